@@ -1,0 +1,1 @@
+"""Bifurcation anatomy, wall thickness and the arc-length map."""

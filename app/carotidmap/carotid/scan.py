@@ -1,0 +1,97 @@
+"""An artery as parallel slices in its standard frame.
+
+The origin is the wall's bifurcation, z runs along the CCA toward the head, and x points from the
+ECA to the ICA. A right artery is mirrored in y.
+"""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from carotidmap.core.arrays import Floats, Ints
+
+RING_POINTS = 96
+MAIN, SIDE = 0, 1
+"""A slice's two places for a ring: MAIN holds the CCA or the ICA, SIDE the ECA."""
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """One boundary's closed contours (rings), for the mean and for each repeat."""
+
+    heights: Floats  # (L,) z of each slice, rising, not always evenly
+    rings: Floats  # (C, RING_POINTS, 2) float32, evenly spaced, anticlockwise
+    index: Ints  # (1 + R, L, 2) the ring in each place of each slice, or -1; the mean first, then each repeat
+    split: float  # z at which the mean boundary divides: CCA below, ICA and ECA above
+
+    def ring(self, level: int, place: int, repeat: int = 0) -> Floats | None:
+        """One ring (RING_POINTS, 2), if it was traced. Repeat 0 is the mean."""
+        number = self.index[repeat, level, place]
+        return self.rings[number] if number >= 0 else None
+
+    def areas(self, repeat: int = 0) -> Floats:
+        """(L, 2) mm² inside each ring; NaN where there is none."""
+        x, y = np.moveaxis(self.rings[self.index[repeat]].astype(float), -1, 0)
+        area = (x * np.roll(y, -1, -1) - y * np.roll(x, -1, -1)).sum(-1) / 2
+        return np.where(self.index[repeat] >= 0, area, np.nan)
+
+    def centres(self) -> Floats:
+        """(L, 2, 2) centre of each mean ring; NaN where there is none."""
+        return np.where(
+            self.index[0, :, :, None] >= 0, self.rings[self.index[0]].mean(2, dtype=float), np.nan
+        )
+
+    def swapped(self) -> "Stack":
+        """Turned half a turn about z, with the branches' names exchanged."""
+        index = np.where((self.heights > self.split)[:, None], self.index[..., ::-1], self.index)
+        return replace(self, rings=np.roll(-self.rings, RING_POINTS // 2, axis=1), index=index)
+
+
+@dataclass(frozen=True)
+class Sector:
+    """A part of the wall that cannot be read, such as a calcium shadow.
+
+    It runs from height `bottom` to `top` (mm from the bifurcation) and anticlockwise from angle
+    `start` to `end` (degrees from +x, about the centre of the CCA or ICA in each slice).
+    """
+
+    bottom: float
+    top: float
+    start: float
+    end: float
+
+
+@dataclass(frozen=True, eq=False)
+class CarotidScan:
+    """All that was traced of one artery at one visit, near its bifurcation."""
+
+    wall: Stack | None  # None in a lumen-only study
+    lumen: Stack | None  # on the same heights as the wall
+    pose: Floats  # (4, 4) from file coordinates to the standard frame
+    tracings: tuple[tuple[str, str], ...]  # (repeat, reader) of each repeat
+    branch_ratio: float  # cross-section of the ICA over that of the ECA, just past the bifurcation
+    branches_named: bool  # the file, the manifest or a reviewer said which is the ICA
+    notices: tuple[str, ...] = ()  # every repair
+    samples: Floats | None = None  # (M, 3) mesh vertices that carry `values`
+    values: dict[str, Floats] = field(default_factory=dict)  # each (M,)
+    shift: float = 0.0  # mm along z by which a reviewer moved the bifurcation
+    unreadable: tuple[Sector, ...] = ()
+
+    @property
+    def outer(self) -> Stack:
+        """The boundary that carries the landmarks: the wall, or the lumen if there is no wall."""
+        stack = self.wall or self.lumen
+        assert stack is not None
+        return stack
+
+    def swapped(self) -> "CarotidScan":
+        """The same scan with the other branch as its ICA."""
+        turn = np.array([-1.0, -1.0, 1.0, 1.0])
+        return replace(
+            self,
+            wall=self.wall and self.wall.swapped(),
+            lumen=self.lumen and self.lumen.swapped(),
+            pose=turn[:, None] * self.pose,
+            branch_ratio=1 / self.branch_ratio,
+            samples=None if self.samples is None else self.samples * turn[:3],
+        )

@@ -1,0 +1,73 @@
+"""What a study consists of, before any geometry is read."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+Kind = Literal["carotid", "layer"]
+
+
+class Artery(NamedTuple):
+    """One organ of one person, followed over visits. `side` is "left", "right" or ""."""
+
+    subject: str
+    side: str
+
+    def __str__(self) -> str:
+        return f"{self.subject} {self.side}".strip()
+
+
+class ScanKey(NamedTuple):
+    """Identifies a scan. Sorting by it gives the order used inside the pipeline."""
+
+    subject: str
+    side: str
+    visit: str
+
+    @property
+    def artery(self) -> Artery:
+        return Artery(self.subject, self.side)
+
+    def __str__(self) -> str:
+        return "/".join(filter(None, self))
+
+
+@dataclass(frozen=True)
+class Source:
+    """One manifest row: where one segmentation lies. Paths are absolute; "" means not given.
+
+    `outer` holds the `wall` or `outer` column, `inner` the `lumen` or `inner` column.
+    """
+
+    file: str = ""
+    outer: str = ""
+    inner: str = ""
+    outer_label: str = ""
+    inner_label: str = ""
+    units: str = "mm"
+    repeat: str = ""
+    reader: str = ""
+
+
+@dataclass(frozen=True)
+class ScanRecord:
+    """All that the manifest says of one scan."""
+
+    key: ScanKey
+    sources: tuple[Source, ...]
+    order: int = 0  # its place in time among its artery's visits; only comparisons are meaningful
+    date: str = ""  # ISO 8601
+    group: str = ""
+    image: str = ""
+    ica: str = ""  # "larger", "smaller" or ""
+    covariates: dict[str, float | str] = field(default_factory=dict)  # empty cells are left out
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """A study's scans, in the order of their first rows."""
+
+    kind: Kind
+    records: tuple[ScanRecord, ...]
+    visits: tuple[str, ...]  # every visit name, earliest first
+    path: str = ""
+    notices: tuple[str, ...] = ()

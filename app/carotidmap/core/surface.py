@@ -1,0 +1,120 @@
+"""A scan laid out on its template, and its values at any template coordinate."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from carotidmap.core.arrays import Floats, Mask, kernel, known_mean, transform
+from carotidmap.core.template import Template
+
+THICKNESS = "thickness"
+
+
+@dataclass(frozen=True, eq=False)
+class MappedSurface:
+    """Float32 images (H, W, ...) over the template's chart, fine enough to interpolate bilinearly."""
+
+    position: Floats  # (H, W, 3) mm in the standard frame; a smooth extension where not covered
+    covered: Mask  # (H, W) where the scan reaches
+    pose: Floats  # (4, 4) from file coordinates to the standard frame; reflects for a right side
+    values: dict[str, Floats] = field(default_factory=dict)  # each (H, W), NaN where unknown
+    inner: Floats | None = None  # (H, W, 3) far end of each thickness line, in the standard frame
+    repeats: Floats | None = None  # (H, W, 2, R) where each repeat cuts that line, from the mean boundary
+    slope: Floats | None = None  # (H, W) Shi's t′, finite, in mm per mm
+
+
+@dataclass(frozen=True, eq=False)
+class Maps:
+    """S scans at N shared landmarks. NaN is unknown; no filled-in value gets here."""
+
+    shapes: Floats  # (S, N, 3) in each scan's standard frame, where scans can be viewed side by side
+    poses: Floats  # (S, 4, 4) from file coordinates to the standard frame
+    inner: Floats  # (S, N, 3) far ends of the thickness lines, in the standard frame
+    areas: Floats  # (S, N) mm² of true surface for each landmark; 0 where not covered
+    values: dict[str, Floats]  # each (S, N): "thickness", "radius", or a mesh's own vertex values
+    thickness_se: Floats  # (S, N) from repeated segmentations
+    thickness_df: Floats  # (S, N) Welch-Satterthwaite degrees of freedom
+
+    @property
+    def thickness(self) -> Floats:
+        """(S, N) mm; all NaN in a study of one boundary."""
+        return self.values.get(THICKNESS, np.full_like(self.areas, np.nan))
+
+    @property
+    def landmarks(self) -> Floats:
+        """(S, N, 3) mm in the coordinates of each scan's own file."""
+        return np.stack(
+            [transform(np.linalg.inv(p), s) for p, s in zip(self.poses, self.shapes, strict=True)]
+        )
+
+
+@kernel
+def cell_of(coordinate: float, size: int) -> tuple[int, float]:
+    """The lower pixel and the fraction beyond it; a coordinate that is all but whole snaps to its pixel."""
+    coordinate = min(max(coordinate, 0.0), size - 1.0)
+    index = min(int(coordinate + 1e-9), size - 2)
+    return index, coordinate - index
+
+
+@kernel
+def _interpolate(image: Floats, pixels: Floats) -> Floats:
+    out = np.zeros((len(pixels), image.shape[2]), np.float32)
+    for n in range(len(pixels)):
+        row, down = cell_of(pixels[n, 0], image.shape[0])
+        column, across = cell_of(pixels[n, 1], image.shape[1])
+        for i in range(2):
+            for j in range(2):
+                weight = (down if i else 1 - down) * (across if j else 1 - across)
+                if weight > 1e-6:  # a NaN that has no weight must not spread
+                    for c in range(image.shape[2]):
+                        out[n, c] += weight * image[row + i, column + j, c]
+    return out
+
+
+def sample(image: Floats, pixels: Floats) -> Floats:
+    """Bilinear values (n, ...) of a chart image (H, W, ...) at (row, column) positions (n, 2)."""
+    channels = np.ascontiguousarray(image.reshape(*image.shape[:2], -1), np.float32)
+    return _interpolate(channels, np.ascontiguousarray(pixels)).reshape(len(pixels), *image.shape[2:])
+
+
+def coverage(surface: MappedSurface, pixels: Floats) -> Mask:
+    """Which of the chart positions (n, 2) the scan reaches."""
+    return sample(surface.covered, pixels) > 0.999
+
+
+def standard_error(repeats: Floats) -> tuple[Floats, Floats]:
+    """SE² = sW²/nW + sL²/nL and its degrees of freedom, from repeats (n, 2, R); NaN with under two."""
+    count = np.isfinite(repeats).sum(-1)
+    freedom = np.where(count > 1, count - 1, np.nan)
+    parts = known_mean((repeats - known_mean(repeats, -1)[..., None]) ** 2, -1) / freedom
+    variance = parts.sum(-1)
+    divisor = (parts**2 / freedom).sum(-1)
+    df = np.where(divisor > 0, variance**2 / np.where(divisor > 0, divisor, 1), freedom.sum(-1))
+    return np.sqrt(variance), df
+
+
+def sample_maps(template: Template, surfaces: Sequence[MappedSurface], displacement: Floats) -> Maps:
+    """Read every surface at its displaced (S, N, D) landmarks.
+
+    Each repeat is carried to the landmark before the spread is taken: interpolating a
+    ready-made standard error would overstate it.
+    """
+    size = (len(surfaces), len(template.points))
+    shapes, inner = np.full((2, *size, 3), np.nan, np.float32)
+    areas, se, df = np.full((3, *size), np.nan, np.float32)
+    names = dict.fromkeys(name for surface in surfaces for name in surface.values)
+    values = {name: np.full(size, np.nan, np.float32) for name in names}
+    for i, surface in enumerate(surfaces):
+        pixels = template.to_chart((template.points + displacement[i])[None], template.grid.landmarks)[0][0]
+        seen = coverage(surface, pixels)
+        pixels = pixels[seen]
+        shapes[i, seen] = sample(surface.position, pixels)
+        areas[i] = template.areas(shapes[i])
+        for name, image in surface.values.items():
+            values[name][i, seen] = sample(image, pixels)
+        if surface.inner is not None:
+            inner[i, seen] = sample(surface.inner, pixels)
+        if surface.repeats is not None:
+            se[i, seen], df[i, seen] = standard_error(sample(surface.repeats, pixels))
+    return Maps(shapes, np.stack([surface.pose for surface in surfaces]), inner, areas, values, se, df)

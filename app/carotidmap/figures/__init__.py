@@ -1,0 +1,1 @@
+"""Colour scales, 3D scenes, publication figures and reports."""

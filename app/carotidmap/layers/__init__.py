@@ -1,0 +1,1 @@
+"""Coupled surfaces on a disk, a sphere or a closed curve."""

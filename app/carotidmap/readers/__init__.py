@@ -1,0 +1,1 @@
+"""Files to manifests, contours and meshes."""

@@ -1,0 +1,1 @@
+"""Simulated phantoms and cohorts with known truth."""

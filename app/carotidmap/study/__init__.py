@@ -1,0 +1,1 @@
+"""The pipeline, its results, the project file and data exports."""

@@ -1,0 +1,119 @@
+"""A study at each stage: read, then mapped. All are immutable; a change makes a new one."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from carotidmap.carotid.scan import Sector
+from carotidmap.core.arrays import Floats, known_mean
+from carotidmap.core.correspondence import Correspondence, Registration
+from carotidmap.core.errors import Problem
+from carotidmap.core.manifest import Artery, Manifest, ScanKey, ScanRecord
+from carotidmap.core.surface import MappedSurface, Maps
+from carotidmap.core.template import Template
+from carotidmap.study.settings import Settings
+
+Scan = Any
+"""A `CarotidScan` or a `LayerScan`, as the manifest's kind says. Both have `notices`."""
+
+
+@dataclass(frozen=True)
+class Correction:
+    """One decision of a reviewer. Swapping or confirming settles the branches for all of an artery's visits."""
+
+    key: ScanKey
+    action: Literal["swap", "confirm", "move", "unreadable", "exclude"]
+    reason: str
+    time: str = ""  # ISO 8601
+    shift: float = 0.0  # for "move": mm toward the head
+    sector: Sector | None = None  # for "unreadable"
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """A manifest with its geometry read and its anatomy found."""
+
+    manifest: Manifest
+    scans: dict[ScanKey, Scan]  # as found, before corrections
+    skipped: dict[ScanKey, tuple[Problem, ...]] = field(default_factory=dict)  # could not be read
+    corrections: tuple[Correction, ...] = ()  # oldest first; undo drops the last
+    stamps: dict[ScanKey, str] = field(default_factory=dict)  # changes when a scan's files or row do
+    seconds: float = 0.0
+
+    @cached_property
+    def records(self) -> dict[ScanKey, ScanRecord]:
+        return {record.key: record for record in self.manifest.records}
+
+    @cached_property
+    def excluded(self) -> dict[ScanKey, str]:
+        """Every scan that is left out of the analysis, and why."""
+        failed = {key: "; ".join(p.cause for p in problems) for key, problems in self.skipped.items()}
+        return failed | {
+            c.key: f"excluded in review: {c.reason}" for c in self.corrections if c.action == "exclude"
+        }
+
+    @cached_property
+    def keys(self) -> tuple[ScanKey, ...]:
+        """The scans to analyse, sorted by identifier."""
+        return tuple(sorted(key for key in self.scans if key not in self.excluded))
+
+    @cached_property
+    def arteries(self) -> dict[Artery, tuple[int, ...]]:
+        """For each artery, the places of its scans in `keys`, earliest visit first."""
+        found: dict[Artery, list[int]] = {}
+        for i, key in enumerate(self.keys):
+            found.setdefault(key.artery, []).append(i)
+        return {
+            a: tuple(sorted(at, key=lambda i: self.records[self.keys[i]].order)) for a, at in found.items()
+        }
+
+    def with_corrections(self, corrections: tuple[Correction, ...]) -> "Study":
+        return replace(self, corrections=corrections)
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """A study's scans on one template, before any warp. Sequences follow `Study.keys`."""
+
+    template: Template
+    scans: tuple[Scan, ...]  # with corrections applied and the visits' branches in agreement
+    surfaces: tuple[MappedSurface, ...]
+    thickness: str  # the definition used
+    eigenvalue_cut: float  # λcut of the description length
+    registrations: dict[Artery, Registration] = field(default_factory=dict)
+    flags: dict[ScanKey, tuple[str, ...]] = field(default_factory=dict)  # doubts about a scan, in a few words
+    unconfirmed: tuple[Artery, ...] = ()  # ICA in doubt: kept out of group results until confirmed
+    notices: tuple[str, ...] = ()
+    stamps: dict[Artery, str] = field(default_factory=dict)  # all that an artery's surfaces depend on
+
+
+@dataclass(frozen=True, eq=False)
+class MappedStudy:
+    """A study with its landmarks placed. The first axis of every array follows `study.keys`."""
+
+    study: Study
+    settings: Settings  # with the choices left open filled in (`rescan_sd` and `master` may stay None)
+    layout: Layout
+    correspondence: Correspondence
+    maps: Maps
+    seconds: dict[str, float]  # "load", "map", "optimize", and "statistics" once they have run
+
+    @property
+    def template(self) -> Template:
+        return self.layout.template
+
+    @property
+    def keys(self) -> tuple[ScanKey, ...]:
+        return self.study.keys
+
+    @cached_property
+    def mean_shape(self) -> Floats:
+        """(N, 3) mm: the mean surface in the standard frame."""
+        return known_mean(self.maps.shapes)
+
+    @cached_property
+    def mean_areas(self) -> Floats:
+        """(N,) mm²: the mean true area of each landmark, over the scans that reach it."""
+        return np.nan_to_num(known_mean(np.where(self.maps.areas > 0, self.maps.areas, np.nan)))
