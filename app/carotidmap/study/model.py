@@ -21,7 +21,7 @@ Scan = Any
 
 @dataclass(frozen=True)
 class Correction:
-    """One decision of a reviewer. Swapping or confirming settles the branches for all of an artery's visits."""
+    """One decision of a reviewer. A swap or confirmation holds for all of an artery's visits."""
 
     key: ScanKey
     action: Literal["swap", "confirm", "move", "unreadable", "exclude"]

@@ -7,7 +7,7 @@ from carotidmap.core.errors import InputError
 
 
 def _setting(default: Any, label: str, text: str, **more: Any) -> Any:
-    """`more` holds `type`, and `choices` or `limits`, `unit`, and `kind` if only one kind of study uses it."""
+    """`more` holds `type`, `choices` or `limits`, `unit`, and `kind` if one kind of study alone uses it."""
     return field(default=default, metadata={"label": label, "help": text, "type": str, **more})
 
 
