@@ -1,0 +1,98 @@
+"""Which format a file has, and how a failure to read it is told."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from carotidmap.core.errors import InputError
+from carotidmap.readers import limits
+
+Format = Literal["table", "mesh", "volume", "markups"]
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+FREESURFER = (".surf", ".white", ".pial")
+ENDINGS: dict[Format, tuple[str, ...]] = {
+    "table": (".csv", ".tsv", ".txt", *WORKBOOKS),
+    "mesh": (".stl", ".ply", ".obj", ".vtp", ".vtk", ".gii", ".gii.gz", *FREESURFER),
+    "volume": (".nii", ".nii.gz", ".seg.nrrd", ".nrrd", ".nhdr", ".mha", ".mhd", ".mgz", ".dcm"),
+    "markups": (".mrk.json", ".json"),
+}
+
+
+def ending(path: Path) -> str:
+    """The known ending of a file's name or, for FreeSurfer and DICOM files with none, their usual one."""
+    name = path.name.lower()
+    known = next((end for ends in ENDINGS.values() for end in ends if name.endswith(end)), "")
+    if known or not path.is_file():
+        return known
+    with path.open("rb") as file:
+        head = file.read(132)
+    return ".surf" if head.startswith(b"\xff\xff\xfe") else ".dcm" if head[128:] == b"DICM" else ""
+
+
+def format_of(path: Path) -> Format:
+    """A folder stands for the markups in it."""
+    end = ".mrk.json" if path.is_dir() else ending(path)
+    for name, ends in ENDINGS.items():
+        if end in ends:
+            return name
+    known = " ".join(end for ends in ENDINGS.values() for end in ends)
+    raise InputError(f"this kind of file cannot be read; use one of {known}")
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Check a file before it is read, and turn whatever goes wrong into an error that names it."""
+    try:
+        if not path.exists():
+            raise InputError("the file is missing (not found)")
+        if not path.is_dir():
+            if not path.stat().st_size:
+                raise InputError("the file is empty")
+            limits.FILE_BYTES.check(path.stat().st_size)
+        yield
+    except InputError as error:
+        raise InputError(error.problems, file=path) from None
+    except PermissionError as error:
+        raise InputError("there is no permission to read it", file=path) from error
+    except (ImportError, MemoryError):
+        raise
+    except Exception as error:  # each format's library has errors of its own
+        detail = (str(error).strip().splitlines() or [type(error).__name__])[-1][:200]
+        raise InputError(f"the file is truncated or damaged ({detail})", file=path) from error
+
+
+def fold(text: str) -> str:
+    """Text as it is compared: without regard to case, spacing or how accents are encoded."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def words(name: str) -> list[str]:
+    """The words and numbers of a name, in lower case: "leftICA_2" gives left, ica, 2."""
+    return re.findall(r"[^\W\d_]+|\d+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
+
+
+def natural(text: str) -> tuple[list[str], str]:
+    """A sort key that puts 2 before 10."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", text)], text
+
+
+def locate(text: str, folder: Path) -> Path:
+    """The absolute path meant by a cell, which may have been typed on a system that ignores case."""
+    path = Path(os.path.normpath(folder.absolute() / text.strip('"').replace("\\", "/")))
+    found = Path(path.anchor)
+    try:
+        if path.exists():
+            return path
+        for part in path.parts[1:]:
+            if (found / part).exists():
+                found /= part
+            else:
+                (found,) = (entry for entry in found.iterdir() if fold(entry.name) == fold(part))
+    except (OSError, ValueError):
+        return path
+    return found

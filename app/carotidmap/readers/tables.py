@@ -1,0 +1,166 @@
+"""CSV, TSV and workbooks as people save them, to rows under a header."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterable
+from datetime import date
+from itertools import islice
+from pathlib import Path
+
+import charset_normalizer
+import numpy as np
+import pandas as pd
+
+from carotidmap.core.arrays import Floats, Mask
+from carotidmap.core.errors import InputError
+from carotidmap.readers import limits
+from carotidmap.readers.files import WORKBOOKS, ending, fold
+
+HEADER_WITHIN = 50  # rows, of which those above the header are titles
+DELIMITERS = ",;\t| "
+
+
+class NoHeaderError(InputError):
+    """The file is not a table of the kind that was asked for."""
+
+
+def column_name(cell: str) -> str:
+    """ "Lumen label" gives lumen_label, and "X (mm)" gives x."""
+    name = "_".join(re.findall(r"[^\W_]+", fold(cell)))
+    return re.sub(r"^([xyz])_?mm$", r"\1", name)
+
+
+def read_table(path: Path, required: Collection[str], numeric: Collection[str] = ()) -> pd.DataFrame:
+    """The rows under the first header that has the `required` columns, indexed by row number.
+
+    Columns keep their names as typed. Cells are text, or NaN where a row ends early; a `numeric`
+    column may already hold numbers, and `numbers` finishes it. Empty rows and unnamed columns are left out.
+    """
+    limits.TABLE_BYTES.check(path.stat().st_size)
+    read = _read_workbook if ending(path) in WORKBOOKS else _read_delimited
+    top, header, table = read(path, required, numeric)
+    table.index += top + 2
+    names = [column_name(cell) for cell in header]
+    if twice := sorted({name for name in names if name and names.count(name) > 1}):
+        raise InputError(f"the header has more than one column named {', '.join(twice)}")
+    named = [i for i, cell in enumerate(header) if cell.strip()]
+    table = table[named].set_axis([header[i].strip() for i in named], axis=1)
+    return table[~_blank(table)]
+
+
+def numbers(column: pd.Series) -> Floats:
+    """A column as floats, with a decimal point or comma; NaN where a cell is not a number."""
+    if column.dtype.kind not in "fiu":
+        text = column.astype(str).str.strip().str.replace(",", ".").str.replace("−", "-")
+        column = pd.to_numeric(text, errors="coerce")
+    return column.to_numpy(float)
+
+
+def _blank(table: pd.DataFrame) -> Mask:
+    """Which rows have nothing in them."""
+    blank = np.ones(len(table), bool)
+    for _, column in sorted(table.items(), key=lambda item: item[1].dtype.kind not in "fiu"):
+        blank[blank] = (
+            [pd.isna(cell) or not str(cell).strip() for cell in column[blank]]
+            if column.dtype.kind not in "fiu"
+            else column[blank].isna()
+        )
+    return blank
+
+
+def _find_header(rows: Iterable[list[str]], required: Collection[str]) -> tuple[int, list[str]] | None:
+    for i, row in enumerate(islice(rows, HEADER_WITHIN)):
+        if len(row) > 1 and set(required) <= {column_name(cell) for cell in row}:
+            return i, row
+    return None
+
+
+def _no_header(required: Collection[str]) -> InputError:
+    return NoHeaderError(f"no header row was found; it needs columns named {', '.join(required)}")
+
+
+def _read_delimited(
+    path: Path, required: Collection[str], numeric: Collection[str]
+) -> tuple[int, list[str], pd.DataFrame]:
+    match = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if match is None:
+        raise NoHeaderError("the file is not text; save it as CSV UTF-8")
+    text = str(match)
+    limits.POINTS.check(text.count("\n"))
+    lines = list(islice(io.StringIO(text[:100_000], newline=None), HEADER_WITHIN))
+    headers = {
+        delimiter: found
+        for delimiter in DELIMITERS
+        if (found := _find_header((_split(line, delimiter) for line in lines), required))
+    }
+    if not headers:
+        raise _no_header(required)
+    delimiter = min(headers, key=lambda d: (d == " ", -len(headers[d][1])))
+    top, header = headers[delimiter]
+    floats = [i for i, cell in enumerate(header) if column_name(cell) in numeric]
+    body = re.split(r"\r\n|\r|\n", text, maxsplit=top + 1)[top + 1 :]
+    width = max(len(_split(line, delimiter)) for line in lines[top:])
+    comma = delimiter != "," and any(re.search(r"\d,\d", line) for line in lines[top + 1 :])
+    try:
+        table = pd.read_csv(
+            io.BytesIO("".join([delimiter.join("-" * width), "\n", *body]).encode()),
+            sep=delimiter,
+            header=0,
+            names=range(width),
+            dtype={i: object for i in range(width) if i not in floats},
+            decimal="," if comma else ".",
+            keep_default_na=False,
+            na_values={i: [""] for i in floats},
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            low_memory=False,
+        )
+    except pd.errors.ParserError as error:
+        line = re.search(r"fields in line (\d+)", str(error))
+        raise (
+            _too_wide(int(line[1]) + top) if line else InputError("a quotation mark is not closed")
+        ) from None
+    if not (blank := _blank(table.iloc[:, len(header) :])).all():
+        raise _too_wide(int(blank.argmin()) + top + 2)
+    return top, header, table
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+
+
+def _too_wide(row: int) -> InputError:
+    return InputError(f"row {row} has more cells than the header; put quotes round a cell with a comma in it")
+
+
+def _read_workbook(
+    path: Path, required: Collection[str], numeric: Collection[str]
+) -> tuple[int, list[str], pd.DataFrame]:
+    from python_calamine import CalamineWorkbook, SheetVisibleEnum
+
+    found = {}
+    with CalamineWorkbook.from_path(path) as book:
+        for about in book.sheets_metadata:
+            if about.visible == SheetVisibleEnum.Visible:
+                sheet = book.get_sheet_by_name(about.name)
+                limits.POINTS.check(sheet.total_height * sheet.total_width / 10)
+                rows = sheet.to_python(skip_empty_area=False)
+                if header := _find_header(([_text(cell) for cell in row] for row in rows), required):
+                    found[about.name] = (*header, rows)
+    if not found:
+        raise _no_header(required)
+    if len(found) > 1:
+        raise InputError(f"the sheets {', '.join(found)} all hold such a table; keep one")
+    ((top, names, rows),) = found.values()
+    table = pd.DataFrame(rows[top + 1 :], columns=range(len(names)), dtype=object)
+    for i, name in enumerate(names):
+        is_number = column_name(name) in numeric
+        table[i] = table[i].infer_objects() if is_number else table[i].map(_text)
+    return top, names, table
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, float):
+        return f"{cell:.15g}"
+    return cell.isoformat() if isinstance(cell, date) else str(cell)
