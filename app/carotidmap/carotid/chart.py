@@ -1,0 +1,59 @@
+"""The image on which a carotid surface is stored, whatever its study's template.
+
+Rows are ROW_STEP mm apart in s. The first ECA_COLUMNS columns run round the ECA's half of the CCA,
+the rest round the ICA's half and, above the bifurcation, round the ICA. Both halves include their ends.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from carotidmap.carotid.scan import MAIN, SIDE
+from carotidmap.core.arrays import Floats, Ints, Mask
+
+ROW_STEP = 0.3
+ECA_COLUMNS, ICA_COLUMNS = 41, 65
+COLUMNS = ECA_COLUMNS + ICA_COLUMNS
+
+
+@dataclass(frozen=True)
+class Chart:
+    """`below` rows lie under the bifurcation's row and `above` over it."""
+
+    below: int
+    above: int
+
+    @classmethod
+    def spanning(cls, cca_length: float, ica_length: float) -> "Chart":
+        return cls(int(np.ceil(cca_length / ROW_STEP - 1e-6)), int(np.ceil(ica_length / ROW_STEP - 1e-6)))
+
+    @property
+    def s(self) -> Floats:
+        """(H,) mm from the bifurcation."""
+        return np.arange(-self.below, self.above + 1) * ROW_STEP
+
+    @property
+    def places(self) -> Ints:
+        """(H, W) the branch that each pixel belongs or leads to."""
+        return np.tile(np.where(np.arange(COLUMNS) < ECA_COLUMNS, SIDE, MAIN), (len(self.s), 1))
+
+    @property
+    def used(self) -> Mask:
+        """(H, W) the L."""
+        return (self.places == MAIN) | (self.s <= 0)[:, None]
+
+    def smoothed(self, image: Floats, known: Mask, pixels: float) -> Floats:
+        """Gaussian mean of an image (H, W, C) over its known pixels, round the seams; 0 far from any."""
+        stacked = np.where(known[..., None], np.dstack([image, np.ones(known.shape)]), 0)
+        stacked = gaussian_filter1d(stacked, pixels, axis=0, mode="constant")
+        for tube in (np.s_[: self.below + 1], np.s_[self.below + 1 :, ECA_COLUMNS:]):
+            stacked[tube] = gaussian_filter1d(stacked[tube], pixels, axis=1, mode="wrap")
+        return stacked[..., :-1] / np.maximum(stacked[..., -1:], 1e-9)
+
+    def tangents(self, image: Floats) -> tuple[Floats, Floats]:
+        """Differences of an image (H, W, ...) along its rows and its columns, never across the halves."""
+        halves = np.split(image, [ECA_COLUMNS], axis=1)
+        along = np.gradient(image, axis=0)
+        along[self.below, :ECA_COLUMNS] = along[self.below - 1, :ECA_COLUMNS]
+        return along, np.concatenate([np.gradient(half, axis=1) for half in halves], axis=1)

@@ -1,0 +1,87 @@
+"""Procrustes alignment of shapes with missing landmarks. It never reflects."""
+
+import numpy as np
+
+from carotidmap.core.arrays import Floats, Mask
+
+
+class Fit:
+    """Shapes (S, 3, N), each moved, turned and scaled onto `reference` (3, N) where it is `seen` (S, N).
+
+    The seen part of a shape is given the centroid and the norm that the reference has there, so a
+    whole shape fitted to a unit-norm reference has unit norm. `aligned` is zero where not seen.
+    """
+
+    def __init__(self, shapes: Floats, seen: Mask, reference: Floats) -> None:
+        self._weights = seen[:, None, :].astype(float)
+        self._count = self._weights.sum(2, keepdims=True)
+        self._reference = reference
+        self._centred = self._centre(shapes)
+        self._centroid = centroid = (self._weights[:, 0] @ reference.T)[..., None] / self._count
+        target = self._weights @ (reference**2).sum(0)[:, None] - self._count * _dot(centroid, centroid)
+        self._norm2 = _dot(self._centred, self._centred)
+        self._scale = np.sqrt(target / self._norm2)
+        left, self._singular, right = np.linalg.svd(reference @ self._centred.mT)
+        handed = np.sign(np.linalg.det(left @ right))
+        left[:, :, 2] *= handed[:, None]
+        self._singular[:, 2] *= handed
+        self._left, self._rotation = left, left @ right
+        self._turned = (self._scale * self._rotation) @ self._centred
+        self.aligned = self._turned + centroid * self._weights
+
+    def _centre(self, values: Floats) -> Floats:
+        return (values - values @ self._weights.mT / self._count) * self._weights
+
+    def carry(self, shapes: Floats) -> Floats:
+        """The fitted shapes (S, 3, N) whole, with the landmarks that took no part in the fit."""
+        centred = shapes - shapes @ self._weights.mT / self._count
+        return (self._scale * self._rotation) @ centred + self._centroid
+
+    def pull_back(self, gradient: Floats) -> Floats:
+        """Turn a gradient with respect to `aligned` into one with respect to the shapes.
+
+        The fit minimises squared distance, not description length, so the change of its rotation
+        and scale counts. The rotation's part solves a 3 × 3 Sylvester equation in the singular basis.
+        """
+        moment = self._left.mT @ (gradient @ self._turned.mT) @ self._left
+        sums = np.maximum(self._singular[:, :, None] + self._singular[:, None, :], 1e-12)
+        spin = self._left @ ((moment - moment.mT) / sums) @ self._left.mT
+        stretch = np.trace(moment, axis1=1, axis2=2)[:, None, None] / self._norm2
+        total = (self._scale * self._rotation.mT) @ gradient - stretch * self._centred
+        return self._centre(total - (self._rotation.mT @ spin) @ self._reference)
+
+
+def _dot(first: Floats, second: Floats) -> Floats:
+    return np.einsum("sij,sij->s", first, second)[:, None, None]
+
+
+def seen_mean(values: Floats, seen: Mask) -> Floats:
+    """Mean (C, N) over the shapes that see each landmark, of values (S, C, N) that are zero elsewhere."""
+    return values.sum(0) / np.maximum(seen.sum(0), 1)
+
+
+def normalised(shape: Floats, seen: Mask) -> Floats:
+    """A shape (3, N) centred and of unit norm over the landmarks that any scan sees (S, N)."""
+    anywhere = seen.any(0)
+    centred = (shape - shape[:, anywhere].mean(1, keepdims=True)) * anywhere
+    return centred / np.linalg.norm(centred)
+
+
+def mean_shape(shapes: Floats, seen: Mask) -> Floats:
+    """The generalised Procrustes mean (3, N) of shapes (S, 3, N), posed like the most complete of them."""
+    fullest = int(seen.sum(1).argmax())
+    shared = seen & seen[fullest]
+    start = normalised(shapes[fullest], seen[fullest][None])
+    mean = normalised(seen_mean(Fit(shapes, shared, start).carry(shapes) * seen[:, None], seen), seen)
+    for _ in range(50):
+        previous, mean = mean, normalised(seen_mean(Fit(shapes, seen, mean).aligned, seen), seen)
+        if np.linalg.norm(mean - previous) < 1e-6:
+            break
+    return mean
+
+
+def align_shapes(shapes: Floats) -> Floats:
+    """Generalised Procrustes alignment of (S, N, 3) shapes to unit norm. NaN landmarks stay NaN."""
+    seen = np.isfinite(shapes).all(2)
+    filled = np.nan_to_num(shapes.astype(float)).mT
+    return np.where(seen[..., None], Fit(filled, seen, mean_shape(filled, seen)).aligned.mT, np.nan)

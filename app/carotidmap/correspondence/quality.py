@@ -1,0 +1,104 @@
+"""The shape model of a correspondence, and how good a model it is."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from carotidmap.core.arrays import Floats, known_mean
+from carotidmap.correspondence.procrustes import align_shapes
+
+MOST_MODES = 30
+"""Quality curves go no further: they have flattened long before."""
+
+
+@dataclass(frozen=True, eq=False)
+class ShapeModel:
+    """Principal components of aligned shapes, scaled back to the cohort's mean size."""
+
+    mean: Floats  # (N, 3) mm; NaN where no scan reaches
+    modes: Floats  # (M, N, 3) orthonormal
+    eigenvalues: Floats  # (M,) mm², largest first
+
+    def shape(self, mode: int, sds: float) -> Floats:
+        """(N, 3) the mean moved by `sds` standard deviations along one mode."""
+        return self.mean + sds * np.sqrt(self.eigenvalues[mode]) * self.modes[mode]
+
+
+@dataclass(frozen=True, eq=False)
+class Quality:
+    """Each is (M,), for models of 1 to M modes, in mm² a landmark. Lower is better."""
+
+    compactness: Floats  # cumulative variance (Eq. 12)
+    compactness_se: Floats  # Σ √(2/S) λ (Eq. 13)
+    generalisation: Floats  # leave-one-out squared error
+    generalisation_se: Floats
+    specificity: Floats  # squared distance from a random shape of the model to the nearest real one
+    specificity_se: Floats
+
+
+def _residuals(shapes: Floats) -> tuple[Floats, Floats]:
+    """The mean (N, 3) and the deviations from it (S, 3N) in mm; a missing landmark deviates by nothing."""
+    aligned = align_shapes(shapes)
+
+    def size(some: Floats) -> Floats:
+        return np.sqrt(np.nansum((some - known_mean(some, 1)[:, None]) ** 2, axis=(1, 2)))
+
+    aligned *= np.mean(size(shapes.astype(float)) / size(aligned))
+    mean = known_mean(aligned)
+    return mean + known_mean(known_mean(shapes)), np.nan_to_num(aligned - mean).reshape(len(shapes), -1)
+
+
+def _components(gram: Floats, count: int) -> tuple[Floats, Floats]:
+    """The `count` largest eigenvalues of a Gram matrix, kept above zero, and their vectors."""
+    values, vectors = np.linalg.eigh(gram)
+    return np.maximum(values[::-1][:count], 1e-12 * max(values[-1], 1e-12)), vectors[:, ::-1][:, :count]
+
+
+def shape_model(shapes: Floats) -> ShapeModel:
+    """The model of S ≥ 2 shapes (S, N, 3), which may have NaN landmarks."""
+    mean, residuals = _residuals(shapes)
+    values, vectors = _components(residuals @ residuals.T, min(len(shapes) - 1, MOST_MODES))
+    modes = (vectors / np.sqrt(values)).T @ residuals
+    modes *= np.sign(np.take_along_axis(modes, np.abs(modes).argmax(1)[:, None], 1))
+    return ShapeModel(mean, modes.reshape(len(values), -1, 3), values / (len(shapes) - 1))
+
+
+def model_quality(shapes: Floats, samples: int = 10_000) -> Quality:
+    """Compactness, generalisation and specificity of S ≥ 2 shapes (S, N, 3), all from the Gram matrix.
+
+    Generalisation leaves out each shape in turn; past 50 shapes, 50 evenly spread ones.
+    """
+    mean, residuals = _residuals(shapes)
+    size, count = len(shapes), min(len(shapes) - 1, MOST_MODES)
+    gram = residuals @ residuals.T / np.isfinite(mean[:, 0]).sum()
+    values, vectors = _components(gram, count)
+    variances = values / (size - 1)
+    left_out = np.unique(np.linspace(0, size - 1, min(size, 50)).round().astype(int))
+    errors = np.stack([_left_out_error(gram, i, count) for i in left_out])
+
+    draws = np.random.default_rng(0).standard_normal((samples, count)) * np.sqrt(variances)
+    scores = vectors * np.sqrt(values)
+    squared = np.tile(np.diag(gram), (samples, 1))
+    nearest = np.empty((samples, count))
+    for m in range(count):
+        squared += draws[:, m, None] * (draws[:, m, None] - 2 * scores[:, m])
+        nearest[:, m] = squared.min(1)
+    compactness = np.cumsum(variances)
+    return Quality(
+        compactness, np.sqrt(2 / size) * compactness, *_mean_and_se(errors), *_mean_and_se(nearest)
+    )
+
+
+def _left_out_error(gram: Floats, left_out: int, count: int) -> Floats:
+    """Squared error (count,) of one shape as fitted by 1, 2, ... modes of the others."""
+    others = np.arange(len(gram)) != left_out
+    row = gram[others].mean(0)
+    centred = gram - row - row[:, None] + row[others].mean()
+    values, vectors = _components(centred[np.ix_(others, others)], count)
+    explained = (centred[left_out, others] @ vectors) ** 2 / values
+    explained[len(gram) - 2 :] = 0  # the others span no more modes than this
+    return np.maximum(centred[left_out, left_out] - np.cumsum(explained), 0)
+
+
+def _mean_and_se(values: Floats) -> tuple[Floats, Floats]:
+    return values.mean(0), values.std(0, ddof=1) / np.sqrt(len(values))
