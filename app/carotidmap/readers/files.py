@@ -23,6 +23,10 @@ ENDINGS: dict[Format, tuple[str, ...]] = {
 }
 
 
+class OtherContentError(InputError):
+    """The file may be sound, but holds something other than what was asked for."""
+
+
 def ending(path: Path) -> str:
     """The known ending of a file's name or, for FreeSurfer and DICOM files with none, their usual one."""
     name = path.name.lower()
@@ -56,7 +60,7 @@ def reading(path: Path) -> Iterator[None]:
             limits.FILE_BYTES.check(path.stat().st_size)
         yield
     except InputError as error:
-        raise InputError(error.problems, file=path) from None
+        raise type(error)(error.problems, file=path) from None
     except PermissionError as error:
         raise InputError("there is no permission to read it", file=path) from error
     except (ImportError, MemoryError):

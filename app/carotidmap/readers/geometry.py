@@ -28,12 +28,16 @@ class Part:
 
     @property
     def points(self) -> Floats:
-        return self.boundary.vertices if isinstance(self.boundary, Mesh) else self.boundary.points
+        return points_of(self.boundary)
 
     def scaled(self, factors: Floats | float) -> "Part":
         if isinstance(self.boundary, Mesh):
             return replace(self, boundary=replace(self.boundary, vertices=self.points * factors))
         return replace(self, boundary=replace(self.boundary, points=self.points * factors))
+
+
+def points_of(boundary: Boundary) -> Floats:
+    return boundary.vertices if isinstance(boundary, Mesh) else boundary.points
 
 
 def counted(number: int, noun: str) -> str:

@@ -13,7 +13,7 @@ from carotidmap.core.errors import InputError, Problem
 from carotidmap.core.manifest import Kind, Manifest, ScanKey, ScanRecord, Source
 from carotidmap.readers import limits
 from carotidmap.readers.dates import read_dates
-from carotidmap.readers.files import ENDINGS, ending, fold, locate, reading, words
+from carotidmap.readers.files import ENDINGS, OtherContentError, ending, fold, locate, reading, words
 from carotidmap.readers.tables import column_name, read_table
 from carotidmap.readers.visits import order_visits, parse_visit
 from carotidmap.readers.vocabulary import SIDES, UNITS
@@ -110,7 +110,7 @@ def is_manifest(path: Path) -> bool:
         with reading(path):
             columns = read_table(path, ["subject"]) if ending(path) in ENDINGS["table"] else []
     except InputError as error:
-        return "row " in str(error.problems[0].cause).removeprefix("no header row ")
+        return not isinstance(error, OtherContentError) and path.stat().st_size > 0
     return any(column_name(name) in GEOMETRY for name in columns)
 
 

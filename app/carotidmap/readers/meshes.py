@@ -14,7 +14,7 @@ from carotidmap.core.manifest import Kind
 from carotidmap.core.tracing import Mesh
 from carotidmap.readers import limits
 from carotidmap.readers.cleaning import clean
-from carotidmap.readers.files import FREESURFER, ending
+from carotidmap.readers.files import FREESURFER, OtherContentError, ending
 from carotidmap.readers.geometry import Part, Space
 
 VTK_READERS = {
@@ -104,7 +104,7 @@ def _read_gifti(path: Path) -> Mesh:
     image = GiftiImage.from_filename(path)
     points, faces = image.get_arrays_from_intent("pointset"), image.get_arrays_from_intent("triangle")
     if not points or not faces:
-        raise InputError("this GIFTI file holds no surface, only values")
+        raise OtherContentError("this GIFTI file holds no surface, only values")
     limits.POINTS.check(len(points[0].data))
     values = {
         array.meta.get("Name", f"values {i}"): array.data

@@ -15,14 +15,10 @@ import pandas as pd
 from carotidmap.core.arrays import Floats, Mask
 from carotidmap.core.errors import InputError
 from carotidmap.readers import limits
-from carotidmap.readers.files import WORKBOOKS, ending, fold
+from carotidmap.readers.files import WORKBOOKS, OtherContentError, ending, fold
 
 HEADER_WITHIN = 50  # rows, of which those above the header are titles
 DELIMITERS = ",;\t| "
-
-
-class NoHeaderError(InputError):
-    """The file is not a table of the kind that was asked for."""
 
 
 def column_name(cell: str) -> str:
@@ -77,7 +73,7 @@ def _find_header(rows: Iterable[list[str]], required: Collection[str]) -> tuple[
 
 
 def _no_header(required: Collection[str]) -> InputError:
-    return NoHeaderError(f"no header row was found; it needs columns named {', '.join(required)}")
+    return OtherContentError(f"no header row was found; it needs columns named {', '.join(required)}")
 
 
 def _read_delimited(
@@ -85,7 +81,7 @@ def _read_delimited(
 ) -> tuple[int, list[str], pd.DataFrame]:
     match = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
     if match is None:
-        raise NoHeaderError("the file is not text; save it as CSV UTF-8")
+        raise OtherContentError("the file is not text; save it as CSV UTF-8")
     text = str(match)
     limits.POINTS.check(text.count("\n"))
     lines = list(islice(io.StringIO(text[:100_000], newline=None), HEADER_WITHIN))

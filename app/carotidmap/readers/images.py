@@ -1,0 +1,84 @@
+"""The image that was segmented, for drawing behind a cross-section."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+
+from carotidmap.core.arrays import Floats, Mask, transform
+from carotidmap.core.errors import InputError
+from carotidmap.core.manifest import Kind, ScanRecord
+from carotidmap.readers.files import format_of, reading
+from carotidmap.readers.geometry import HALF_TURN, Space, points_of
+from carotidmap.readers.tracings import read_scan
+from carotidmap.readers.vocabulary import UNITS
+from carotidmap.readers.volumes import read_volume
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """Grey levels on a grid."""
+
+    voxels: Floats  # (I, J, K)
+    affine: Floats  # (4, 4) from (i, j, k) to mm
+    space: Space
+
+    @property
+    def spacing(self) -> Floats:
+        """(3,) mm between voxels along each axis."""
+        return np.linalg.norm(self.affine[:3, :3], axis=0)
+
+    @cached_property
+    def window(self) -> tuple[float, float]:
+        """The grey levels to show as black and as white: the 1st and 99th percentiles."""
+        low, high = np.nanpercentile(self.voxels[::2, ::2, ::2], [1, 99])
+        return float(low), float(high if high > low else low + 1)
+
+    def covers(self, points: Floats) -> Mask:
+        """(...,) which points (..., 3) lie inside the image."""
+        at = transform(np.linalg.inv(self.affine), points)
+        return np.all((at >= -0.5) & (at <= np.array(self.voxels.shape) - 0.5), axis=-1)
+
+    def sample(self, points: Floats) -> Floats:
+        """(...,) grey levels at points (..., 3), interpolated linearly; NaN outside the image."""
+        at = np.nan_to_num(transform(np.linalg.inv(self.affine), points.reshape(-1, 3)))
+        levels = ndimage.map_coordinates(self.voxels, at.T, np.float32, order=1, mode="nearest")
+        return np.where(self.covers(points), levels.reshape(points.shape[:-1]), np.nan)
+
+
+def read_image(path: str | Path) -> Image:
+    """A volume, or a folder with one DICOM series, in its own coordinates. Of several channels, the first."""
+    path = Path(path)
+    with reading(path):
+        if not path.is_dir() and format_of(path) != "volume":
+            raise InputError("an image must be a volume: NIfTI, NRRD, MetaImage or DICOM")
+        volume = read_volume(path)
+    return Image(volume.layers[0], volume.affine, volume.space)
+
+
+def scan_image(record: ScanRecord, kind: Kind) -> Image:
+    """A scan's `image` in the coordinates of its geometry, and so of its landmarks.
+
+    Where either does not state its space, the image is turned between LPS and RAS only if
+    that brings more of the geometry inside it.
+    """
+    try:
+        own = read_image(record.image)
+    except InputError as error:
+        raise InputError(error.problems, record.key.subject) from None
+    tracings, space = read_scan(record, kind)
+    boundary = tracings[0].outer or tracings[0].inner
+    assert boundary is not None
+    stated = bool(space and own.space)
+    turns = [np.ones(3), HALF_TURN]
+    candidates = [
+        replace(own, affine=np.append(turn * scale, 1)[:, None] * own.affine, space=space)
+        for scale in dict.fromkeys([1.0, UNITS[record.sources[0].units]])
+        for turn in ([turns[space != own.space]] if stated else turns)
+    ]
+    image = max(candidates, key=lambda candidate: candidate.covers(points_of(boundary)).sum())
+    if not image.covers(points_of(boundary)).any():
+        raise InputError("the segmentation lies outside this image", record.key.subject, record.image)
+    return image
