@@ -1,0 +1,105 @@
+"""Reads a layer's surfaces, thickness and values at places of its template."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from carotidmap.core.arrays import Floats, transform, unit
+from carotidmap.core.surface import THICKNESS, MappedSurface
+from carotidmap.core.tracing import Mesh
+from carotidmap.layers.geometry import vertex_normals
+from carotidmap.layers.scan import MIRROR, LayerScan, Shell
+from carotidmap.layers.search import Finder, Spots
+from carotidmap.layers.template import LayerTemplate
+from carotidmap.layers.thickness import Gauge, reach, slope
+
+Placing = Callable[[Floats], Spots]
+"""From places (n, 3) of the domain to the master surface."""
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """A scan as one study uses it: with a master surface, and perhaps mirrored."""
+
+    master: Shell
+    other: Shell | None
+    side: int  # where the other surface lies: -1 inward, 1 outward
+    reflection: Floats  # (4, 4) from file coordinates to these
+
+    @classmethod
+    def of(cls, scan: LayerScan, master_surface: str, mirror: bool) -> "Layer":
+        outer, inner = scan.outer, scan.inner
+        if mirror:
+            outer, inner = outer.mirrored(), inner and inner.mirrored()
+        reflection = MIRROR if mirror else np.eye(4)
+        if inner and master_surface == "inner":
+            return cls(inner.parameterised(), outer, 1, reflection)
+        return cls(outer, inner, -1, reflection)
+
+    @cached_property
+    def finder(self) -> Finder:
+        return Finder(self.master.mesh)
+
+    @cached_property
+    def _other(self) -> Finder | None:
+        return self.other and Finder(self.other.mesh)
+
+    @cached_property
+    def _spread(self) -> Finder:
+        assert self.master.places is not None
+        return Finder(Mesh(self.master.places, self.master.mesh.faces))
+
+    def locate(self, template: LayerTemplate, places: Floats) -> Spots:
+        """Places (n, 3) on the master surface, by the scan's own map."""
+        return template.locate(self._spread, places)
+
+    def outline(self, sketch: LayerTemplate, placing: Placing, pose: Floats) -> Floats:
+        """A chart (H, W, 3 or 6) of the master surface and the nearest points of the other, for alignment."""
+        points = placing(sketch.chart.reshape(-1, 3)).read(self.master.mesh.vertices)
+        both = [points, self._other.project(points)] if self._other else [points]
+        return _image(sketch, np.hstack([transform(pose, some) for some in both]))
+
+    def surface(
+        self, template: LayerTemplate, placing: Placing, pose: Floats, definition: str
+    ) -> MappedSurface:
+        """Everything at every pixel of the chart. `pose` leads from this layer to the standard frame."""
+        mesh, spots = self.master.mesh, placing(template.chart.reshape(-1, 3))
+        points = spots.read(mesh.vertices)
+        values = {name: spots.read(stored) for name, stored in mesh.values.items()}
+        more = {}
+        if self.other and self._other:
+            gauge, normals = Gauge(self.finder, self._other, definition, self.side), vertex_normals(mesh)
+            thickness, outward = gauge(points, unit(spots.read(normals)))
+            far = points + self.side * thickness[:, None] * outward
+            more["inner"] = transform(pose, far)
+            more["slope"] = spots.read(slope(mesh, gauge(mesh.vertices, normals)[0]))
+            ends = np.where(np.isnan(far), points, far)
+            if self.master.repeats:
+                cuts = [
+                    np.stack([reach(Finder(repeat), start, outward) for repeat in shell.repeats], -1)
+                    for shell, start in ((self.master, points), (self.other, ends))
+                ]
+                more["repeats"] = np.where(
+                    np.isnan(thickness)[:, None, None], np.nan, np.stack(cuts[:: -self.side], 1)
+                )
+            if self.other.mesh.values:
+                beyond = self._other.closest(ends)
+                values = {
+                    name: beyond.read(stored) for name, stored in self.other.mesh.values.items()
+                } | values
+            if THICKNESS in values:
+                values[f"stored {THICKNESS}"] = values.pop(THICKNESS)
+            values = {THICKNESS: thickness} | values
+        return MappedSurface(
+            position=_image(template, transform(pose, points)),
+            covered=np.ones(template.chart.shape[:2], bool),
+            pose=pose @ self.reflection,
+            values={name: _image(template, column) for name, column in values.items()},
+            **{name: _image(template, column) for name, column in more.items()},
+        )
+
+
+def _image(template: LayerTemplate, values: Floats) -> Floats:
+    return values.reshape(*template.chart.shape[:2], *values.shape[1:]).astype(np.float32)

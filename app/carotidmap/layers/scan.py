@@ -1,0 +1,133 @@
+"""One scan of a layer: its clean surfaces, in the coordinates of its own file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from carotidmap.core.arrays import Floats, known_mean
+from carotidmap.core.errors import InputError
+from carotidmap.core.manifest import ScanKey
+from carotidmap.core.tracing import Boundary, Contours, Mesh, Tracing
+from carotidmap.layers.curve import plane_of, ribbon, ribbon_places
+from carotidmap.layers.geometry import bulge, dot, radius, turned_over, vertex_areas, vertex_normals
+from carotidmap.layers.parameterise import parameterise
+from carotidmap.layers.search import Finder
+from carotidmap.layers.topology import clean, rims
+
+MIRROR = np.diag([-1.0, 1.0, 1.0, 1.0])
+CUPPED = 0.1  # the `bulge` above which an open surface has a clear inside
+TOUCHING = 1e-3  # of the size: surfaces this near each other coincide
+DOMAIN_WORDS = {"disk": "an open surface", "sphere": "a closed surface", "curve": "a plane contour"}
+
+
+@dataclass(frozen=True, eq=False)
+class Shell:
+    """One boundary of a layer. A plane contour is held as a narrow ribbon."""
+
+    mesh: Mesh  # the mean of the tracings, wound outward
+    domain: str  # "disk", "sphere" or "curve"
+    repeats: tuple[Mesh, ...] = ()  # each tracing, if there are several
+    places: Floats | None = None  # (V, 3) on the domain; found only for a surface that carries landmarks
+
+    def parameterised(self) -> "Shell":
+        if self.places is not None:
+            return self
+        return replace(self, places=(ribbon_places if self.domain == "curve" else parameterise)(self.mesh))
+
+    def mirrored(self) -> "Shell":
+        def mirror(mesh: Mesh) -> Mesh:
+            return turned_over(replace(mesh, vertices=mesh.vertices @ MIRROR[:3, :3]))
+
+        places = None if self.places is None else self.places @ MIRROR[:3, :3]
+        return Shell(mirror(self.mesh), self.domain, tuple(map(mirror, self.repeats)), places)
+
+
+@dataclass(frozen=True, eq=False)
+class LayerScan:
+    """All that was traced of one layer at one visit."""
+
+    key: ScanKey
+    outer: Shell  # or the only surface
+    inner: Shell | None
+    tracings: tuple[tuple[str, str], ...]  # (repeat, reader) of each repeat
+    file: str  # for messages
+    notices: tuple[str, ...] = ()  # every repair
+    crossed: float = 0.0  # share of the outer surface that lies inside the inner
+
+
+def layer_scan(key: ScanKey, tracings: Sequence[Tracing]) -> LayerScan:
+    """Mend and average a scan's tracings, and parameterise its outer surface."""
+    tracings = sorted(tracings, key=lambda tracing: (tracing.repeat, tracing.reader))
+    notices = [repair for tracing in tracings for repair in tracing.repairs]
+    outers, inners = zip(*(_shells(tracing, notices) for tracing in tracings), strict=True)
+    if len({(o.domain, i and i.domain) for o, i in zip(outers, inners, strict=True)}) > 1:
+        raise InputError("its repeats differ in which surfaces they have, or in whether those are closed")
+    outer, inner, crossed = _mean(outers), inners[0] and _mean(inners), 0.0
+    if inner:
+        outer, inner, crossed = _nested(outer, inner)
+    if crossed > 0.01:
+        notices.append(f"{crossed:.0%} of the outer surface lies inside the inner surface")
+    names = tuple((tracing.repeat, tracing.reader) for tracing in tracings)
+    notices = list(dict.fromkeys(notices))
+    return LayerScan(key, outer.parameterised(), inner, names, tracings[0].file, tuple(notices), crossed)
+
+
+def _shells(tracing: Tracing, notices: list[str]) -> tuple[Shell, Shell | None]:
+    """The outer surface, or the only one, and the inner. Repairs are added to `notices`."""
+    given = {side: b for side, b in (("outer", tracing.outer), ("inner", tracing.inner)) if b is not None}
+    if len({type(boundary) for boundary in given.values()}) != 1:
+        raise InputError("a layer needs one or two surfaces, or one or two plane contours", file=tracing.file)
+    first = next(iter(given.values()))
+
+    def shell(side: str, boundary: Boundary) -> Shell:
+        if isinstance(boundary, Contours):
+            assert isinstance(first, Contours)
+            return Shell(ribbon(boundary, plane_of(first), f"{side} boundary"), "curve")
+        mesh, repairs = clean(boundary, f"{side} surface")
+        notices.extend(repairs)
+        return Shell(mesh, "disk" if rims(mesh.faces) else "sphere")
+
+    try:
+        shells = [shell(side, boundary) for side, boundary in given.items()]
+    except InputError as error:
+        raise InputError(error.problems, file=tracing.file) from None
+    return shells[0], shells[1] if len(shells) > 1 else None
+
+
+def _mean(shells: Sequence[Shell]) -> Shell:
+    """The first tracing, moved along its normals by the mean distance to them all."""
+    if len(shells) == 1:
+        return shells[0]
+    base, meshes = shells[0].mesh, tuple(shell.mesh for shell in shells)
+    normals, spots = vertex_normals(base), [Finder(mesh).closest(base.vertices) for mesh in meshes]
+    pairs = list(zip(spots, meshes, strict=True))
+    offset = np.mean([at.read(mesh.vertices) for at, mesh in pairs], axis=0) - base.vertices
+    values = {
+        name: known_mean(np.array([at.read(mesh.values[name]) for at, mesh in pairs if name in mesh.values]))
+        for name in base.values
+    }
+    mean = Mesh(base.vertices + normals * dot(offset, normals)[:, None], base.faces, values)
+    return Shell(mean, shells[0].domain, meshes)
+
+
+def _nested(outer: Shell, inner: Shell) -> tuple[Shell, Shell, float]:
+    """Wind surfaces too flat to have an inside away from the inner one; find the share where they cross."""
+    spots = Finder(inner.mesh).closest(outer.mesh.vertices)
+    gap, areas = outer.mesh.vertices - spots.read(inner.mesh.vertices), vertex_areas(outer.mesh)
+    size, distance = radius(outer.mesh), np.linalg.norm(gap, axis=1)
+    if distance.min() > size / 2 and np.average(distance, weights=areas) > 2 * size:
+        raise InputError(f"its surfaces lie {distance.min():.0f} mm apart; are they in the same coordinates?")
+
+    def outward(shell: Shell, normals: Floats) -> tuple[Shell, float]:
+        height = dot(gap, normals)
+        below, above = (float(areas @ (sign * height > TOUCHING * size) / areas.sum()) for sign in (-1, 1))
+        if below > above and shell.domain == "disk" and bulge(shell.mesh) < CUPPED:
+            return replace(shell, mesh=turned_over(shell.mesh)), above
+        return shell, below
+
+    outer, _ = outward(outer, vertex_normals(outer.mesh))
+    inner, crossed = outward(inner, spots.read(vertex_normals(inner.mesh)))
+    if crossed > 0.9:
+        raise InputError("its outer surface lies inside its inner surface; are the two exchanged?")
+    return outer, inner, crossed

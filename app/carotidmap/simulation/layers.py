@@ -1,0 +1,131 @@
+"""Simulated layers: skull vaults, and the coupled contours of Shi et al. 2007, section 3.1."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from carotidmap.core.arrays import Floats, unit
+from carotidmap.core.manifest import Manifest, ScanKey, ScanRecord, Source
+from carotidmap.core.tracing import Contours, Mesh, Tracing
+from carotidmap.layers.disk import DiskTemplate
+
+Simulated = tuple[Manifest, dict[ScanKey, tuple[Tracing, ...]]]
+
+SEMI_AXES, SEMI_AXES_SD = (90.0, 72.0, 68.0), (4.5, 4.0, 4.0)  # mm: forward, left and up
+FEATURES = (
+    # direction, angular width, outward bulge (mm), added thickness (mm)
+    ((0.85, 0.0, 0.5), 0.40, 4.0, 1.5),  # forehead
+    ((-0.95, 0.0, 0.25), 0.28, 4.0, 3.5),  # back of the head
+    ((-0.35, 0.7, 0.6), 0.35, 5.0, 1.2),  # parietal eminences
+    ((-0.35, -0.7, 0.6), 0.35, 5.0, 1.2),
+    ((0.3, 0.95, 0.1), 0.35, -4.0, -2.5),  # temples
+    ((0.3, -0.95, 0.1), 0.35, -4.0, -2.5),
+)
+PATCH, PATCH_WIDTH = (0.2, 0.45, 0.85), 0.25
+"""Direction and angular width of the part that thickens between visits."""
+
+
+@dataclass(frozen=True, eq=False)
+class Vault:
+    """One subject's anatomy, as functions of direction from the middle of the base."""
+
+    axes: Floats  # (3,) mm
+    directions: Floats  # (K, 3) of the features
+    bulges: Floats  # (K,) mm
+    thickenings: Floats  # (K,) mm
+    base: float  # mm of thickness
+
+    @classmethod
+    def draw(cls, random: np.random.Generator) -> "Vault":
+        directions, _, bulges, thickenings = (np.array(column) for column in zip(*FEATURES, strict=True))
+        return cls(
+            random.normal(SEMI_AXES, SEMI_AXES_SD),
+            unit(directions + random.normal(0, 0.07, directions.shape)),
+            bulges * random.uniform(0.6, 1.4, len(bulges)),
+            thickenings * random.uniform(0.7, 1.3, len(bulges)),
+            random.uniform(5.5, 7.0),
+        )
+
+    def surfaces(self, rays: Floats) -> tuple[Floats, Floats]:
+        """Outer radius and thickness (n,), in mm, along unit rays (n, 3)."""
+        nearness = _bell(rays, self.directions, np.array([feature[1] for feature in FEATURES]))
+        radius = 1 / np.linalg.norm(rays / self.axes, axis=1) + nearness @ self.bulges
+        return radius, self.base + nearness @ self.thickenings
+
+
+def _bell(rays: Floats, directions: Floats, widths: Floats | float) -> Floats:
+    return np.exp((rays @ unit(directions).T - 1) / widths**2)
+
+
+def simulate_vaults(
+    subjects: int = 18,
+    seed: int = 0,
+    *,
+    visits: int = 1,
+    change: float = 0.0,
+    repeats: int = 1,
+    noise: float = 0.1,
+) -> Simulated:
+    """Open skull vaults of ordinary adult size, each scan in its own pose.
+
+    One patch thickens inward by `change` mm from each visit to the next. Each tracing of each
+    surface errs by a smooth field of standard deviation `noise` mm.
+    """
+    disk = DiskTemplate(6, 24, 2)
+    down = np.hypot(*disk.points.T) * np.pi / 2
+    dome = np.c_[unit(disk.points) * np.sin(down)[:, None], np.cos(down)]
+    names = {1: ("",), 2: ("baseline", "follow-up")}.get(
+        visits, tuple(f"visit {v + 1}" for v in range(visits))
+    )
+    scans = {}
+    for subject in range(subjects):
+        random = np.random.default_rng([seed, subject])
+        vault = Vault.draw(random)
+        for order, visit in enumerate(names):
+            rays = Rotation.from_rotvec([0, 0, random.uniform(0, 2 * np.pi)]).apply(
+                dome
+            )  # no shared vertices
+            radius, thickness = vault.surfaces(rays)
+            thickness += order * change * _bell(rays, np.array(PATCH), PATCH_WIDTH)
+            turn, shift = Rotation.from_rotvec(random.normal(0, 0.15, 3)), random.normal(0, 10, 3)
+            tracings = []
+            for repeat in range(repeats):
+                waves = np.cos(
+                    rays @ random.normal(0, 4, (2, 3, 24)) + random.uniform(0, 2 * np.pi, (2, 1, 24))
+                )
+                radii = np.array([radius, radius - thickness]) + noise * waves.sum(2) / np.sqrt(12)
+                outer, inner = (Mesh(turn.apply(rays * r[:, None]) + shift, disk.grid.cells) for r in radii)
+                tracings.append(
+                    Tracing(outer, inner, str(repeat + 1) if repeats > 1 else "", file="simulated")
+                )
+            scans[ScanKey(f"V{subject + 1:02}", "", visit)] = tuple(tracings)
+    return _study(scans, names)
+
+
+def simulate_contours(subjects: int = 50, seed: int = 0) -> Simulated:
+    """Coupled plane contours: a circle round a wavy line, whose seven peaks vary in place and height.
+
+    The paper gives no formula. As it describes, the outer contour has no feature of its own, and 14
+    landmarks are enough for the extremes of thickness.
+    """
+    angle = np.linspace(0, 2 * np.pi, 280, endpoint=False)
+    scans = {}
+    for subject in range(subjects):
+        random = np.random.default_rng([seed, subject])
+        peaks = np.arange(7) * 2 * np.pi / 7 + random.normal(0, 0.08, 7)
+        heights = np.linspace(14, 26, 7) + random.normal(0, 1.5, 7)
+        thickness = 12 + np.exp((np.cos(angle[:, None] - peaks) - 1) / 0.2**2) @ heights
+        turned, scale = angle + random.uniform(0, 2 * np.pi), random.uniform(0.9, 1.1)
+        rays = scale * np.c_[np.cos(turned), np.sin(turned), 0 * turned]
+        outer, inner = (Contours(rays * r, np.array([0, len(rays)])) for r in (100, 100 - thickness[:, None]))
+        scans[ScanKey(f"C{subject + 1:02}", "", "")] = (Tracing(outer, inner, file="simulated"),)
+    return _study(scans, ("",))
+
+
+def _study(scans: dict[ScanKey, tuple[Tracing, ...]], visits: tuple[str, ...]) -> Simulated:
+    records = tuple(
+        ScanRecord(key, tuple(Source(repeat=t.repeat) for t in tracings), visits.index(key.visit))
+        for key, tracings in scans.items()
+    )
+    return Manifest("layer", records, visits, notices=("This cohort is simulated.",)), scans
