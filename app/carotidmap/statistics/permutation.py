@@ -1,0 +1,105 @@
+"""Family-wise corrected p-values, from permutations of whole people."""
+
+import itertools
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from joblib import parallel_config
+from scipy import sparse
+
+from carotidmap.core.arrays import Floats, Ints
+from carotidmap.core.monitor import Monitor, for_each
+from carotidmap.statistics.clusters import enhance
+from carotidmap.statistics.regression import Design, Fit, Model
+
+TIE = 1e-5
+"""Relative difference below which two statistics count as equal."""
+
+
+@dataclass(frozen=True, eq=False)
+class Shuffles:
+    """Rearrangements of a design's n rows. The first leaves them as they are."""
+
+    orders: Ints  # (P, n)
+    signs: Floats  # (P, n)
+    exact: bool  # these are all that there are
+
+
+def shuffles(design: Design, most: int, seed: int = 0) -> Shuffles:
+    """Every distinct rearrangement if there are at most `most`; otherwise that many, at random."""
+    n, k = design.columns.shape
+    random, places = np.random.default_rng(seed), np.arange(n)
+    if design.signs:
+        exact = 2 ** (n - 1) <= most  # flipping every sign changes no two-sided statistic
+        flips = (
+            np.arange(2 ** (n - 1))[:, None] >> places & 1 if exact else random.integers(2, size=(most, n))
+        )
+        flips[0] = 0
+        return Shuffles(np.broadcast_to(places, flips.shape), 1 - 2 * flips.astype(np.int8), exact)
+    first = design.arms[0]
+    if len(design.arms) == k == 2 and math.comb(n, int(first.sum())) <= most:
+        by_arm = np.concatenate([places[first], places[~first]])
+        chosen = itertools.combinations(by_arm.tolist(), int(first.sum()))
+        seats = np.array([[*some, *(i for i in by_arm if i not in some)] for some in chosen])
+        orders, exact = by_arm[np.argsort(seats)], True
+    elif exact := math.factorial(n) <= most:
+        orders = np.array(list(itertools.permutations(range(n))))
+    else:
+        orders = np.vstack([places, random.permuted(np.tile(places, (most - 1, 1)), axis=1)])
+    return Shuffles(orders, np.ones(orders.shape, np.int8), exact)
+
+
+def canonical_order(values: Floats) -> Ints:
+    """An order of people (n, N) that depends on their data alone, so that names never change a result."""
+    return np.argsort(np.nansum(np.square(values, dtype=float), axis=1), kind="stable")
+
+
+def tail(null: Floats, observed: Floats) -> Floats:
+    """The share of `null` (P,), which includes the observed arrangement, that reaches each observed value."""
+    return 1 - np.searchsorted(np.sort(null), observed - TIE * np.abs(observed)) / len(null)
+
+
+@dataclass(frozen=True, eq=False)
+class PermutationTest:
+    """Arrays are (N,)."""
+
+    fit: Fit
+    p: Floats  # family-wise corrected and two-sided; NaN where the landmark cannot be tested
+    permutations: int = 0
+    exact: bool = False
+    smallest_p: float = math.nan  # that any data could give with these people
+
+
+def permutation_test(
+    values: Floats,
+    design: Design,
+    adjacency: sparse.csr_array,
+    areas: Floats,
+    permutations: int = 2000,
+    monitor: Monitor | None = None,
+) -> PermutationTest:
+    """Compare each landmark's enhanced z with the largest on the whole map under every permutation.
+
+    `values` (n, N) has one row for each person, NaN where missing; a person's gaps move with them.
+    """
+    people = canonical_order(values)
+    design = replace(design, columns=design.columns[people], arms=design.arms[:, people])
+    model = Model(values[people], design)
+    fit = model.fit()
+    if not fit.testable.any():
+        return PermutationTest(fit, np.full(len(areas), np.nan))
+    plan = shuffles(design, permutations)
+
+    def enhanced(part: slice) -> Floats:
+        shuffled = model.fit(plan.orders[part], plan.signs[part])
+        return enhance(np.where(shuffled.testable, shuffled.effect.z, 0), adjacency, areas)
+
+    observed = enhanced(slice(1))[0]
+    step = int(np.clip(len(values) // 8, 8, 32))  # small enough for the cache, large enough for BLAS
+    parts = [slice(start, start + step) for start in range(0, len(plan.orders), step)]
+    with parallel_config("threading"):
+        null = for_each(lambda part: enhanced(part).max(1), parts, "Permuting", monitor or Monitor())
+    p = np.where(fit.testable, tail(np.concatenate(null), observed), np.nan)
+    mirrored = plan.exact and len(design.arms) == 2 and 2 * design.arms[0].sum() == len(values)
+    return PermutationTest(fit, p, len(plan.orders), plan.exact, (1 + mirrored) / len(plan.orders))

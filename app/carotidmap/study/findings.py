@@ -1,0 +1,79 @@
+"""All the statistics that a study reports by default."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from carotidmap.core.arrays import Floats
+from carotidmap.core.monitor import Monitor
+from carotidmap.study.agreement import agreement_table, reader_pairs, rescan_pairs
+from carotidmap.study.biomarkers import biomarkers, subject_table
+from carotidmap.study.contrasts import arms
+from carotidmap.study.groups import GroupResult, group_test
+from carotidmap.study.model import MappedStudy
+from carotidmap.study.trial import LearnedRegion, counts, endpoints, learned_region, sample_sizes
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """The default contrast and the tidy tables. A table that does not apply has no rows.
+
+    `quantities.quantity` gives each column's label and unit, and `quantities.for_display` a whole table's.
+    """
+
+    group: GroupResult
+    learned: LearnedRegion | None
+    subjects: pd.DataFrame  # `biomarkers.subject_table`
+    biomarkers: pd.DataFrame  # `biomarkers.biomarkers`
+    endpoints: pd.DataFrame  # `trial.endpoints`
+    sample_sizes: pd.DataFrame  # `trial.sample_sizes`
+    counts: pd.DataFrame  # `trial.counts`
+    agreement: pd.DataFrame  # `agreement.agreement_table`, between visits and between readers
+    notices: tuple[str, ...]
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Every table, by a name fit for a file or a sheet."""
+        names = ("subjects", "biomarkers", "endpoints", "sample_sizes", "counts", "agreement")
+        return {name: getattr(self, name) for name in names} | {"clusters": self.group.clusters}
+
+    @property
+    def change_maps(self) -> dict[str, Floats]:
+        """The group arrays of maps.npz. They are NaN in a study with no second visit."""
+        group = self.group
+        maps = {"group_change": group.effect, "group_p": group.p, "group_p_published": group.p_published}
+        return {
+            name: values + (np.nan if group.contrast.outcome == "value" else 0)
+            for name, values in maps.items()
+        }
+
+
+def find(mapped: MappedStudy, monitor: Monitor | None = None) -> Findings:
+    """Test the default contrast and compute every table."""
+    monitor = monitor or Monitor()
+    group = group_test(mapped, None, monitor)
+    monitor.progress("Measuring biomarkers", 0, 2)
+    table, learned = biomarkers(mapped), learned_region(mapped, group.contrast)
+    monitor.progress("Measuring biomarkers", 1, 2)
+    results = endpoints(mapped, group.contrast, table, learned)
+    notices = list(group.notes)
+    if len(arms(mapped)) > 2:
+        notices.append(
+            f"Of the {len(arms(mapped))} arms, the default compares {' with '.join(group.contrast.arms)}."
+        )
+    if group.contrast.outcome == "value" and mapped.settings.measure is not None:
+        notices.append("No artery has two visits, so there is no change to show.")
+    findings = Findings(
+        group=group,
+        learned=learned,
+        subjects=subject_table(mapped, table),
+        biomarkers=table,
+        endpoints=results,
+        sample_sizes=sample_sizes(results if group.contrast.tests_anything else results[:0]),
+        counts=counts(mapped, group.contrast),
+        agreement=agreement_table(pd.concat([rescan_pairs(mapped, table), reader_pairs(mapped)])),
+        notices=tuple(notices),
+    )
+    monitor.progress("Measuring biomarkers", 2, 2)
+    return findings

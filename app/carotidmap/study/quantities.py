@@ -1,0 +1,101 @@
+"""The name and unit that a clinician reads for each column of the result tables."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from carotidmap.core.surface import THICKNESS
+from carotidmap.study.model import MappedStudy
+
+PLAQUE_THICKNESS = 1.5
+"""mm above which the wall counts as plaque."""
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """`digits` is the number of decimals worth showing; None for text."""
+
+    label: str
+    unit: str = ""
+    digits: int | None = None
+
+    def __str__(self) -> str:
+        return f"{self.label} ({self.unit})" if self.unit else self.label
+
+    def format(self, value: object) -> str:
+        """A table cell: a dash for what is unknown, and "< 0.001" for a p-value that rounds to nothing."""
+        if pd.isna(value):
+            return "–"
+        if self.digits is None or not isinstance(value, int | float):
+            return str(value)
+        return "< 0.001" if self.label.endswith("p-value") and value < 0.001 else f"{value:z.{self.digits}f}"
+
+
+# {name} and {unit} stand for the study's measure.
+_QUANTITIES = {
+    "group": Quantity("Arm"),
+    "earlier": Quantity("From"),
+    "later": Quantity("To"),
+    "flags": Quantity("Quality flags"),
+    "wall_volume": Quantity("Wall volume", "mm³", 0),
+    "lumen_volume": Quantity("Lumen volume", "mm³", 0),
+    "mean_value": Quantity("Mean {name}", "{unit}", 2),
+    "max_value": Quantity("Maximum {name}", "{unit}", 2),
+    "plaque_area": Quantity(f"Area above {PLAQUE_THICKNESS} mm", "mm²", 0),
+    "wall_index": Quantity("Normalised wall index", "", 3),
+    "lumen_diameter": Quantity("Minimum lumen diameter", "mm", 1),
+    "stenosis": Quantity("NASCET stenosis", "%", 0),
+    "learned_region": Quantity("Mean {name} in the learned region", "{unit}", 2),
+    "area": Quantity("Area", "mm²", 1),
+    "wall_volume_change": Quantity("Change in wall volume", "mm³", 0),
+    "mean_change": Quantity("Mean change", "{unit}", 2),
+    "largest_change": Quantity("Largest change", "{unit}", 2),
+    "largest_place": Quantity("Place of largest change"),
+    "significant_area": Quantity("Significant area", "mm²", 1),
+    "published_share": Quantity("Flagged by the published test", "%", 0),
+    "p": Quantity("p-value", "", 3),
+    "corrected_p": Quantity("Corrected p-value", "", 3),
+    "peak": Quantity("Peak effect", "", 2),
+    "mean": Quantity("Mean effect", "", 2),
+    "effect": Quantity("Effect", "", 3),
+    "lower": Quantity("95 % CI from", "", 3),
+    "upper": Quantity("95 % CI to", "", 3),
+    "sd": Quantity("SD", "", 3),
+    "treated_mean": Quantity("Mean, compared arm", "", 3),
+    "control_mean": Quantity("Mean, reference arm", "", 3),
+    "per_arm": Quantity("People an arm for this effect", "", 0),
+    "per_arm_half": Quantity("People an arm for half of it", "", 0),
+    "bias": Quantity("Bias", "", 3),
+    "lower_limit": Quantity("Lower limit of agreement", "", 3),
+    "upper_limit": Quantity("Upper limit of agreement", "", 3),
+    "cv": Quantity("Coefficient of variation", "%", 1),
+    "icc": Quantity("ICC", "", 3),
+}
+
+
+def measure(mapped: MappedStudy) -> Quantity:
+    """What the study's statistics are run on, worded for the middle of a sentence."""
+    name = mapped.settings.measure or THICKNESS
+    label = "VWT" if name == THICKNESS and mapped.study.manifest.kind == "carotid" else name
+    return Quantity(label, "mm" if name in (THICKNESS, "radius") else "", 2)
+
+
+def quantity(mapped: MappedStudy, column: str) -> Quantity:
+    """The label and unit of any column of the result tables, or of a name in their `biomarker` column."""
+    if column not in _QUANTITIES:
+        return Quantity(column.replace("_", " ").capitalize())
+    known, measured = _QUANTITIES[column], measure(mapped)
+    label, unit = known.label.format(name=measured.label), known.unit.format(unit=measured.unit)
+    return Quantity(label, unit, known.digits)
+
+
+def for_display(mapped: MappedStudy, table: pd.DataFrame) -> pd.DataFrame:
+    """A result table as text, with labels and units, and without landmark numbers or empty columns."""
+    shown = {}
+    for column, cells in table.items():
+        if column == "biomarker":
+            cells = cells.map(lambda name: str(quantity(mapped, name)))
+        if column != "landmark" and (cells.notna() & (cells != "")).any():
+            about = quantity(mapped, str(column))
+            shown[str(about)] = [about.format(cell) for cell in cells.tolist()]
+    return pd.DataFrame(shown)
