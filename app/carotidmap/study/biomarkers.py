@@ -14,7 +14,7 @@ from carotidmap.study.change import subject_change
 from carotidmap.study.contrasts import arm_of
 from carotidmap.study.model import MappedStudy
 from carotidmap.study.quantities import PLAQUE_THICKNESS
-from carotidmap.study.visits import measured
+from carotidmap.study.selection import measured
 
 WHOLE = "Whole"
 BIOMARKERS = (

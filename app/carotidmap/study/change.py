@@ -11,7 +11,7 @@ from carotidmap.core.manifest import Artery
 from carotidmap.statistics.pointwise import ALPHA, Estimate, combine, discoveries, weighted_mean
 from carotidmap.study.model import MappedStudy
 from carotidmap.study.quantities import measure
-from carotidmap.study.visits import NO_MEASURE, measured, select, years_of
+from carotidmap.study.selection import NO_MEASURE, measured, select, years_of
 
 DEFAULT_RESCAN_SD = 0.25
 """mm: the error in a scan's thickness that all its tracings share, unless the settings give it."""

@@ -9,7 +9,7 @@ from typing import Literal
 from carotidmap.core.errors import InputError
 from carotidmap.study.model import MappedStudy
 from carotidmap.study.quantities import measure
-from carotidmap.study.visits import select
+from carotidmap.study.selection import select
 
 _CONTROL = re.compile(
     r"\b(placebo|pbo|controls?|ctrl|ctl|sham|vehicle|untreated|standard|usual|reference|healthy|none|no)\b"

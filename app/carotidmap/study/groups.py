@@ -25,7 +25,7 @@ from carotidmap.study.contrasts import Contrast, default_contrast
 from carotidmap.study.model import MappedStudy
 from carotidmap.study.people import People, gather
 from carotidmap.study.quantities import measure
-from carotidmap.study.visits import NO_MEASURE, Selection, measured
+from carotidmap.study.selection import NO_MEASURE, Selection, measured
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from carotidmap.core.manifest import Artery
 from carotidmap.statistics.regression import Design
 from carotidmap.study.contrasts import Contrast, arm_of, arms, covariates
 from carotidmap.study.model import MappedStudy
-from carotidmap.study.visits import Selection, select
+from carotidmap.study.selection import Selection, select
 
 
 @dataclass(frozen=True, eq=False)

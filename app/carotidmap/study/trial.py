@@ -15,7 +15,7 @@ from carotidmap.study.contrasts import Contrast, arm_of, default_contrast
 from carotidmap.study.groups import outcomes
 from carotidmap.study.model import MappedStudy
 from carotidmap.study.people import People, gather
-from carotidmap.study.visits import Selection
+from carotidmap.study.selection import Selection
 
 _ENDPOINT = ["region", "biomarker", "people", "treated_mean", "control_mean", "effect", "lower", "upper", "p"]
 
