@@ -62,6 +62,12 @@ class CarotidTemplate(Template):
         """L_ECA and L_ICA in mm."""
         return self.eca_steps * self.spacing, self.ica_steps * self.spacing
 
+    def with_spacing(self, spacing: float) -> "CarotidTemplate":
+        """About the same L, no longer than this one, with other landmarks."""
+        counts = (self.eca_steps, self.ica_steps, self.cca_rows, self.ica_rows)
+        eca, ica, below, above = (max(int(count * self.spacing / spacing), 1) for count in counts)
+        return CarotidTemplate(spacing, max(eca, 3), max(ica, 3), below, above, self.chart_origin)
+
     def _lines(self, stride: float = 1) -> tuple[Ints, Ints]:
         """The steps of about every `stride`-th row and column, with both ends and zero among them."""
 

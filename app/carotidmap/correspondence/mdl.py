@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 
-from carotidmap.core.arrays import Floats, Ints
+from carotidmap.core.arrays import Floats, Ints, Mask
 from carotidmap.core.correspondence import Correspondence
 from carotidmap.core.monitor import Monitor
 from carotidmap.correspondence.cells import FOLD_MARGIN, Cells
@@ -24,8 +24,11 @@ WINDOW = 5
 class Level:
     """The penalised objective on one grid, as a function of the warps' coefficients (W, K)."""
 
-    def __init__(self, objective: Objective, basis: Floats, mobility: Floats, owners: Ints) -> None:
+    def __init__(
+        self, objective: Objective, basis: Floats, mobility: Floats, base: Floats, owners: Ints
+    ) -> None:
         at = objective.grid.landmarks
+        self._base = base[:, at]
         self.objective, self.cells, self._owners = objective, Cells(objective.grid), owners
         self._basis, self._mobility = basis[at].reshape(-1, basis.shape[2]), mobility[:, at]
         self._members = (owners == np.arange(len(mobility))[:, None]).astype(float)
@@ -33,7 +36,7 @@ class Level:
 
     def warps(self, coefficients: Floats) -> Floats:
         """(W, n, D) displacements."""
-        return (coefficients @ self._basis.T).reshape(self._mobility.shape) * self._mobility
+        return (coefficients @ self._basis.T).reshape(self._mobility.shape) * self._mobility + self._base
 
     def displacement(self, coefficients: Floats) -> Floats:
         """(S, n, D): each scan takes its warp's."""
@@ -72,19 +75,25 @@ def minimise(
     max_iterations: int,
     tolerance: float,
     monitor: Monitor,
+    fixed: Mask | None = None,
 ) -> Correspondence:
     """Optimise one smooth warp for each distinct value of `owners` (S,), going on from `start`.
 
-    Scans with the same owner share a warp. The coefficients average to zero, so no scan is master.
+    Scans with the same owner share a warp. The coefficients average to zero, so no scan is master,
+    unless some warps are `fixed` as they are in `start`.
     """
     history = History(start, monitor, max_iterations, tolerance)
     template = objective.template
     basis = template.basis(modes)
     mobility = np.stack([template.mobility(objective.seen[owners == w]) for w in range(owners.max() + 1)])
-    fine = Level(objective, basis, mobility, owners)
+    base = np.zeros_like(mobility)
+    if fixed is not None:
+        base[owners] = start.displacement
+        mobility[fixed] = 0
+    fine = Level(objective, basis, mobility, base, owners)
     levels = [fine]
     if len(template.coarse.landmarks) < len(template.points):
-        levels.insert(0, Level(objective.on(template.coarse), basis, mobility, owners))
+        levels.insert(0, Level(objective.on(template.coarse), basis, mobility, base, owners))
 
     coefficients = (
         np.zeros((len(mobility), basis.shape[2])) if start.coefficients is None else start.coefficients
@@ -93,7 +102,7 @@ def minimise(
     scale = _preconditioner(basis)
     for level in levels:
         if history.running():
-            coefficients = _descend(level, fine, coefficients, scale, history)
+            coefficients = _descend(level, fine, coefficients, scale, history, centred=fixed is None)
     if not history.reason:
         history.converged()
     coefficients = fine.without_folds(coefficients)
@@ -101,7 +110,7 @@ def minimise(
     objective.realign(objective(displacement))
     final = objective(displacement)
     history.record(final, displacement.copy)
-    return history.result(displacement, final, coefficients=coefficients)
+    return history.result(displacement, final, coefficients=coefficients if fixed is None else None)
 
 
 def _preconditioner(basis: Floats) -> Floats:
@@ -113,18 +122,22 @@ def _preconditioner(basis: Floats) -> Floats:
 PRE = 1.0
 
 
-def _descend(level: Level, fine: Level, start: Floats, scale: Floats, history: History) -> Floats:
+def _descend(
+    level: Level, fine: Level, start: Floats, scale: Floats, history: History, *, centred: bool
+) -> Floats:
     """L-BFGS on one level. The history gets only exact description lengths, on all landmarks."""
     costs: list[float] = []
 
+    def project(change: Floats) -> Floats:
+        return (change - change.mean(0) if centred else change) * scale
+
     def unpack(variables: Floats) -> Floats:
-        change = variables.reshape(start.shape)
-        return start + (change - change.mean(0)) * scale
+        return start + project(variables.reshape(start.shape))
 
     def cost(variables: Floats) -> tuple[float, Floats]:
         history.evaluations += 1
         value, gradient = level.cost(unpack(variables))
-        return value, ((gradient - gradient.mean(0)) * scale).ravel()
+        return value, project(gradient).ravel()
 
     def after_iteration(intermediate_result: OptimizeResult) -> None:
         history.iteration += 1

@@ -46,6 +46,10 @@ class Deformations:
             common = points - self.displacement(common, coefficients)
         return common
 
+    def between(self, points: Floats, coefficients: Floats) -> Floats:
+        """Points of one visit in another, given the coefficients (2, K) of both."""
+        return self.to_visit(self.to_common(points, coefficients[0]), coefficients[1])
+
 
 @dataclass(frozen=True, eq=False)
 class Sheet:

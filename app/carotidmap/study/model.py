@@ -87,6 +87,7 @@ class Layout:
     unconfirmed: tuple[Artery, ...] = ()  # ICA in doubt: kept out of group results until confirmed
     notices: tuple[str, ...] = ()
     stamps: dict[Artery, str] = field(default_factory=dict)  # all that an artery's surfaces depend on
+    keys: tuple[ScanKey, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +108,25 @@ class MappedStudy:
     @property
     def keys(self) -> tuple[ScanKey, ...]:
         return self.study.keys
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        """All that a reader of the results should know: repairs, exclusions and doubts."""
+        study, layout = self.study, self.layout
+        found = [*study.manifest.notices, *layout.notices]
+        found += [f"{key} was left out: {why}" for key, why in study.excluded.items()]
+        found += [
+            f"{artery}: poor registration: {r.doubt}."
+            for artery, r in layout.registrations.items()
+            if r.doubt
+        ]
+        found += [f"{key}: {'; '.join(flags)}." for key, flags in layout.flags.items()]
+        found += [
+            f"{key}: {notice}"
+            for key, scan in zip(self.keys, layout.scans, strict=True)
+            for notice in scan.notices
+        ]
+        return tuple(found)
 
     @cached_property
     def mean_shape(self) -> Floats:

@@ -1,0 +1,98 @@
+"""A stack of rings as a continuous surface.
+
+The surface is the zero set of the slices' signed distance maps, interpolated linearly between
+slices. That joins one contour to two at the bifurcation with no special case.
+"""
+
+import numpy as np
+
+from carotidmap.carotid.rings import nearest
+from carotidmap.carotid.scan import MAIN, SIDE, Stack
+from carotidmap.core.arrays import Floats, Ints, Mask, kernel
+
+MAX_GAP = 5.0
+"""mm. Between slices further apart than this, nothing is known."""
+
+
+@kernel
+def _evaluate(heights: Floats, index: Ints, rings: Floats, points: Floats, margin: float) -> Floats:
+    out = np.full((len(points), 4), np.nan)
+    for n in range(len(points) if len(heights) > 1 else 0):
+        x, y, z = points[n, 0], points[n, 1], points[n, 2]
+        if not (heights[0] - margin <= z <= heights[-1] + margin and abs(x) + abs(y) < np.inf):
+            continue
+        lower, upper = 0, len(heights) - 1
+        while upper - lower > 1:
+            middle = (lower + upper) // 2
+            lower, upper = (middle, upper) if heights[middle] <= z else (lower, middle)
+        gap = heights[upper] - heights[lower]
+        if gap > MAX_GAP:
+            continue
+        out[n, 0] = out[n, 1] = out[n, 2] = out[n, 3] = 0.0
+        for level in (lower, upper):
+            best, gx, gy = np.inf, 0.0, 0.0
+            for place in range(2):
+                if index[level, place] >= 0:
+                    distance, nx, ny, _ = nearest(rings[index[level, place]], x, y)
+                    if distance < best:
+                        best, gx, gy = distance, nx, ny
+            weight = (z - heights[lower] if level == upper else heights[upper] - z) / gap
+            out[n, 0] += weight * best
+            out[n, 1] += weight * gx
+            out[n, 2] += weight * gy
+            out[n, 3] += (best if level == upper else -best) / gap
+    return out
+
+
+def levels_of(stack: Stack, place: int, repeat: int = 0) -> Mask:
+    """The slices in which a repeat has the CCA, or the branch in `place`."""
+    present = stack.index[repeat] >= 0
+    divided = present.all(1)
+    top = max(stack.split, stack.heights[divided.argmax()]) if repeat and divided.any() else stack.split
+    return present[:, place] | (present.any(1) & (stack.heights < top))
+
+
+class Field:
+    """One repeat of a stack; 0 is the mean. Each point is looked up along the branch (place) it is on."""
+
+    def __init__(self, stack: Stack, repeat: int = 0) -> None:
+        self._rings = stack.rings
+        levels = [levels_of(stack, place, repeat) for place in (MAIN, SIDE)]
+        self._slices = [(stack.heights[at], stack.index[repeat, at]) for at in levels]
+
+    def __call__(self, points: Floats, places: Ints, margin: float = 1e-6) -> tuple[Floats, Floats]:
+        """In-plane signed distance (n,) at points (n, 3) and its gradient (n, 3).
+
+        They are NaN more than `margin` mm beyond the last slice.
+        """
+        out = np.empty((len(points), 4))
+        for place, (heights, index) in enumerate(self._slices):
+            at = places == place
+            out[at] = _evaluate(heights, index, self._rings, points[at].astype(float, copy=False), margin)
+        return out[:, 0], out[:, 1:]
+
+    def distance(self, points: Floats, places: Ints) -> tuple[Floats, Floats]:
+        """Signed 3D distance (n,), to first order, and outward unit normals (n, 3)."""
+        value, gradient = self(points, places)
+        length = np.maximum(np.linalg.norm(gradient, axis=1), 0.3)
+        return value / length, gradient / length[:, None]
+
+    def project(self, points: Floats, places: Ints, in_plane: bool = False) -> tuple[Floats, Mask]:
+        """The nearest points of the surface, by Newton's method, and which of them the stack reaches."""
+        points = points.astype(float)
+        active = np.arange(len(points))
+        error = np.full(len(points), np.inf)
+        for _ in range(10):
+            value, gradient = self(points[active], places[active], margin=1.0)
+            error[active] = np.abs(value)
+            going = np.abs(value) > 2e-3
+            active, value, gradient = active[going], value[going], gradient[going]
+            if in_plane:
+                gradient[:, 2] = 0
+            points[active] -= gradient * (value / np.maximum(np.sum(gradient**2, 1), 0.5))[:, None]
+        return points, (error < 0.1) & self.reaches(points, places)
+
+    def reaches(self, points: Floats, places: Ints) -> Mask:
+        """Whether points lie between the first and last slices of their branch, to within 0.02 mm."""
+        ends = np.array([(h[0], h[-1]) if len(h) else (np.inf, -np.inf) for h, _ in self._slices])[places]
+        return (points[:, 2] > ends[:, 0] - 0.02) & (points[:, 2] < ends[:, 1] + 0.02)

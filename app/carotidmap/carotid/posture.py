@@ -1,0 +1,69 @@
+"""How an artery's shape may differ between visits when only the neck and the probe have moved."""
+
+from functools import cache
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from carotidmap.core.arrays import Floats
+
+LENGTH = 15.0
+"""mm. Standard deviations below are displacements, in mm, at this distance from the bifurcation."""
+SHIFT, TURN, TWIST, BEND, BRANCH_ANGLE = 3.0, 4.0, 3.0, 1.5, 1.0
+STRAIN, CURVED_STRAIN = 0.2, 0.3
+RIPPLE = 0.15
+"""mm, of a smooth field with no particular form."""
+RIPPLE_WIDTH = 7.0
+
+_PAIRS = list(combinations_with_replacement(range(3), 2))
+_KNOTS = np.array([-7.0, 0, 7]), np.array([-3.5, 3.5]), np.array([-17.5, -10.5, -3.5, 3.5, 10.5])
+_LINEAR, _QUADRATIC, _CUBIC, _BRANCHES, _BUMPS = 1, 4, 10, 11, 13
+
+
+def functions(points: Floats) -> Floats:
+    """(n, B): 1; x, y, z; their products; z³; a hinge for each branch; Gaussian bumps."""
+    scaled = points / LENGTH
+    x, _, z = points.T
+    hinge = np.logaddexp(0, z) / LENGTH
+    side = np.tanh(x / 2)
+    bx, by, bz = (np.exp(-(((points[:, d, None] - _KNOTS[d]) / RIPPLE_WIDTH) ** 2)) for d in range(3))
+    return np.column_stack(
+        [
+            np.ones(len(points)),
+            scaled,
+            *(scaled[:, i] * scaled[:, j] for i, j in _PAIRS),
+            scaled[:, 2] ** 3,
+            hinge * (1 + side) / 2,
+            hinge * (1 - side) / 2,
+            (bx[:, :, None, None] * by[:, None, :, None] * bz[:, None, None]).reshape(len(points), -1),
+        ]
+    )
+
+
+@cache
+def mixing() -> Floats:
+    """(B, 3, K) each mode of deformation as weights on `functions`, scaled to its standard deviation."""
+    size = functions(np.zeros((1, 3))).shape[1]
+
+    def product(i: int, j: int) -> int:
+        return _QUADRATIC + _PAIRS.index((i, j))
+
+    loose = np.repeat(
+        [SHIFT, STRAIN, CURVED_STRAIN, BRANCH_ANGLE, RIPPLE],
+        np.diff([0, _LINEAR, _QUADRATIC, _BRANCHES, _BUMPS, size]),
+    )
+    modes = [
+        {(b, d): loose[b] / (3 if _BRANCHES <= b < _BUMPS and d == 2 else 1)}
+        for b in range(size)
+        for d in range(3)
+    ]
+    modes += [{(_LINEAR + i, j): TURN, (_LINEAR + j, i): -TURN} for i, j in ((0, 1), (0, 2), (1, 2))]
+    modes.append({(product(0, 2), 1): TWIST, (product(1, 2), 0): -TWIST})
+    for d in (0, 1):  # a bend moves the sections aside, and may or may not tilt them with it
+        modes.append({(product(2, 2), d): BEND / 2})
+        modes.append({(product(2, 2), d): BEND / 2, (product(d, 2), 2): -BEND})
+    weights = np.zeros((size, 3, len(modes)))
+    for k, mode in enumerate(modes):
+        for (b, d), weight in mode.items():
+            weights[b, d, k] = weight
+    return weights

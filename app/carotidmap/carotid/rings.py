@@ -1,0 +1,183 @@
+"""Geometry of rings: closed, evenly spaced, anticlockwise contours of RING_POINTS points."""
+
+import numpy as np
+
+from carotidmap.carotid.scan import RING_POINTS
+from carotidmap.core.arrays import Floats, Ints, kernel
+
+BLOCK = 8
+
+
+@kernel
+def nearest(ring: Floats, x: float, y: float) -> tuple[float, float, float, float]:
+    """Signed distance to a float32 ring (negative inside), its gradient, and the nearest point's index.
+
+    Even spacing bounds how near a block of segments can be, so most blocks are passed over.
+    """
+    bound = np.inf
+    for k in range(BLOCK // 2, RING_POINTS, BLOCK):
+        bound = min(bound, (ring[k, 0] - x) ** 2 + (ring[k, 1] - y) ** 2)
+    step = 0.0
+    for k in (0, RING_POINTS // 3, RING_POINTS // 2):
+        step = max(step, (ring[k + 1, 0] - ring[k, 0]) ** 2 + (ring[k + 1, 1] - ring[k, 1]) ** 2)
+    reach = (np.sqrt(bound) + np.sqrt(step) * BLOCK / 2) ** 2
+    best, segment, along = np.inf, 0, 0.0
+    for middle in range(BLOCK // 2, RING_POINTS, BLOCK):
+        if (ring[middle, 0] - x) ** 2 + (ring[middle, 1] - y) ** 2 <= reach:
+            for k in range(middle - BLOCK // 2, middle + BLOCK // 2):
+                after = k + 1 if k + 1 < RING_POINTS else 0
+                ex, ey = ring[after, 0] - ring[k, 0], ring[after, 1] - ring[k, 1]
+                dx, dy = x - ring[k, 0], y - ring[k, 1]
+                t = min(max((dx * ex + dy * ey) / (ex * ex + ey * ey + 1e-20), 0.0), 1.0)
+                squared = (dx - t * ex) ** 2 + (dy - t * ey) ** 2
+                if squared < best:
+                    best, segment, along = squared, k, t
+    before, after, beyond = segment - 1, (segment + 1) % RING_POINTS, (segment + 2) % RING_POINTS
+    # The normal is blended between the segment's ends, so it is continuous and is right at a corner.
+    nx = (1 - along) * (ring[after, 1] - ring[before, 1]) + along * (ring[beyond, 1] - ring[segment, 1])
+    ny = (1 - along) * (ring[before, 0] - ring[after, 0]) + along * (ring[segment, 0] - ring[beyond, 0])
+    dx = x - ((1 - along) * ring[segment, 0] + along * ring[after, 0])
+    dy = y - ((1 - along) * ring[segment, 1] + along * ring[after, 1])
+    distance = np.sqrt(best) if dx * nx + dy * ny >= 0 else -np.sqrt(best)
+    length = np.sqrt(nx * nx + ny * ny) + 1e-20
+    return distance, nx / length, ny / length, segment + along
+
+
+@kernel
+def nearest_all(ring: Floats, points: Floats) -> Floats:
+    """(n, 2) signed distance and nearest index for each of points (n, 2), float64."""
+    out = np.empty((len(points), 2))
+    for n in range(len(points)):
+        out[n, 0], _, _, out[n, 1] = nearest(ring, points[n, 0], points[n, 1])
+    return out
+
+
+@kernel
+def arc(polygon: Floats, start: float, span: float, count: int) -> Floats:
+    """`count` points evenly along a closed float64 polygon (P, C), from index `start` over `span` indices.
+
+    Both ends are included. Indices may be fractional, and a negative span runs backwards. Length is
+    measured in the first two coordinates.
+    """
+    size = len(polygon)
+    lengths = np.zeros(3 * size + 1)  # three laps, of which `start` lies in the second
+    for k in range(3 * size):
+        a, b = k % size, (k + 1) % size
+        lengths[k + 1] = lengths[k] + np.sqrt(
+            (polygon[b, 0] - polygon[a, 0]) ** 2 + (polygon[b, 1] - polygon[a, 1]) ** 2
+        )
+    first = start % size + size
+    k, j = min(int(first), 3 * size - 1), min(int(first + span), 3 * size - 1)
+    begin = lengths[k] + (first - k) * (lengths[k + 1] - lengths[k])
+    end = lengths[j] + (first + span - j) * (lengths[j + 1] - lengths[j])
+    out = np.empty((count, polygon.shape[1]))
+    for n in range(count):
+        target = begin + (end - begin) * n / (count - 1)
+        while k < 3 * size - 1 and lengths[k + 1] < target:
+            k += 1
+        while k > 0 and lengths[k] > target:
+            k -= 1
+        t = (target - lengths[k]) / max(lengths[k + 1] - lengths[k], 1e-20)
+        for c in range(polygon.shape[1]):
+            out[n, c] = (1 - t) * polygon[k % size, c] + t * polygon[(k + 1) % size, c]
+    return out
+
+
+@kernel
+def crossing(polygon: Floats, axis: int, at: float, toward: float) -> float:
+    """Index where a polygon crosses the line `axis` = `at`, furthest along the other axis `toward` ±1."""
+    best, found = -np.inf, 0.0
+    for k in range(len(polygon)):
+        after = (k + 1) % len(polygon)
+        if (polygon[k, axis] <= at) != (polygon[after, axis] <= at):
+            t = (at - polygon[k, axis]) / (polygon[after, axis] - polygon[k, axis])
+            reach = toward * ((1 - t) * polygon[k, 1 - axis] + t * polygon[after, 1 - axis])
+            if reach > best:
+                best, found = reach, k + t
+    return found
+
+
+@kernel
+def to_rings(points: Floats, bounds: Ints) -> Floats:
+    """Rings (C, RING_POINTS, ...) of the polygons points[a:b], each starting due +x of its centroid."""
+    out = np.empty((len(bounds), RING_POINTS, points.shape[1]))
+    for c in range(len(bounds)):
+        polygon = points[bounds[c, 0] : bounds[c, 1]]
+        area = moment = 0.0
+        for k in range(len(polygon)):
+            cross = polygon[k - 1, 0] * polygon[k, 1] - polygon[k, 0] * polygon[k - 1, 1]
+            area += cross
+            moment += cross * (polygon[k - 1, 1] + polygon[k, 1])
+        start = crossing(polygon, 1, moment / (3 * area), 1.0)
+        ring = arc(polygon, start, len(polygon) * (1.0 if area > 0 else -1.0), RING_POINTS + 1)
+        for k in range(RING_POINTS):
+            for d in range(points.shape[1]):
+                out[c, k, d] = ring[k, d]
+    return out
+
+
+def as_ring(polygon: Floats) -> Floats:
+    """One polygon (P, 2) as a float32 ring."""
+    return to_rings(np.ascontiguousarray(polygon, float), np.array([[0, len(polygon)]]))[0].astype(np.float32)
+
+
+def point_at(ring: Floats, index: Floats) -> Floats:
+    """Values (n, C) of anything given round a ring (RING_POINTS, C), at fractional indices (n,)."""
+    lower = np.floor(index).astype(int)
+    fraction = (index - lower)[:, None]
+    return (1 - fraction) * ring[lower % RING_POINTS] + fraction * ring[(lower + 1) % RING_POINTS]
+
+
+@kernel
+def match(first: Floats, second: Floats) -> Floats:
+    """The point of ring `second` (RING_POINTS, 2) that matches each point of ring `first`.
+
+    Mutual nearest neighbours are kept, as many as can be without two crossing; the points between them
+    are matched by arc length.
+    """
+    size = RING_POINTS
+    target, mutual, origin, least = np.empty(size), np.zeros(size, np.bool_), 0, np.inf
+    for i in range(size):
+        gap, _, _, target[i] = nearest(second, np.float64(first[i, 0]), np.float64(first[i, 1]))
+        k, t = int(target[i]) % size, target[i] % 1
+        x = (1 - t) * second[k, 0] + t * second[(k + 1) % size, 0]
+        y = (1 - t) * second[k, 1] + t * second[(k + 1) % size, 1]
+        mutual[i] = abs((nearest(first, x, y)[3] - i + size / 2) % size - size / 2) < 0.5
+        if abs(gap) < least:
+            origin, least = i, abs(gap)
+    # The longest rising chain of mutual pairs, once round from the closest pair.
+    ahead, chain, parent = np.empty(size + 1), np.zeros(size + 1, np.int64), np.zeros(size + 1, np.int64)
+    ahead[0], chain[0] = 0.0, 1
+    for i in range(1, size + 1):
+        ahead[i] = (target[(origin + i) % size] - target[origin]) % size if i < size else size
+        if i == size or mutual[(origin + i) % size]:
+            for j in range(i - 1, -1, -1):
+                if chain[i] > j + 1:
+                    break
+                if chain[j] and ahead[j] <= ahead[i] and chain[j] >= chain[i]:
+                    chain[i], parent[i] = chain[j] + 1, j
+    out = np.empty((size, 2))
+    end = size
+    while end:
+        begin = parent[end]
+        for i in range(begin, end):
+            at = target[origin] + ahead[begin] + (ahead[end] - ahead[begin]) * (i - begin) / (end - begin)
+            k, t = int(at) % size, at % 1
+            for d in range(2):
+                out[(origin + i) % size, d] = (1 - t) * second[k, d] + t * second[(k + 1) % size, d]
+        end = begin
+    return out
+
+
+def mean_ring(rings: Floats) -> Floats:
+    """The mean of repeated rings (R, RING_POINTS, 2), each matched symmetrically to their rough average."""
+    rough = as_ring(rings.mean(0))
+    return as_ring(sum(match(rough, ring) for ring in rings) / np.float64(len(rings)))
+
+
+def joined(first: Floats, second: Floats) -> Floats:
+    """Two rings as one, bridged where they are nearest."""
+    gaps = nearest_all(second, first.astype(float))
+    start = int(gaps[:, 0].argmin())
+    lap = np.arange(RING_POINTS + 1.0)
+    return as_ring(np.concatenate([point_at(first, start + lap), point_at(second, gaps[start, 1] + lap)]))

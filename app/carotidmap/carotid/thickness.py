@@ -1,0 +1,94 @@
+"""Vessel-wall-plus-plaque thickness at points of the mean wall, and where each repeat cuts its line."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from carotidmap.carotid.field import Field, levels_of
+from carotidmap.carotid.rings import joined, match, nearest_all, point_at
+from carotidmap.carotid.scan import MAIN, SIDE, Stack
+from carotidmap.core.arrays import Floats, Ints, unit
+
+OVERRUN = 0.75
+"""mm by which a slanting thickness line may pass the last slice of the lumen."""
+DETOUR = 1.5
+"""A normal that grazes or misses the lumen ends at this multiple of the shortest way to it."""
+STRAY = 2.5
+"""mm. A repeat further than this from the mean has traced something else there."""
+
+
+@dataclass(frozen=True, eq=False)
+class Lines:
+    """Thickness lines from n points of the wall."""
+
+    directions: Floats  # (n, 3) unit, inward
+    lengths: Floats  # (n,) mm; 0 where the lumen crosses the wall, NaN where it was not traced
+
+
+def along_normals(lumen: Stack, points: Floats, places: Ints, normals: Floats) -> Lines:
+    """From each point straight in along the wall's outward `normals`, to the lumen."""
+    field = Field(lumen)
+    gap, gradient = field(points, places)
+    steepness = np.linalg.norm(gradient, axis=1)
+    lengths = np.where(np.isnan(gap), np.nan, 0.0)
+    active = np.flatnonzero(gap > 0)
+    value, gradient = gap[active], gradient[active]
+    for _ in range(10):
+        closing = np.maximum(
+            np.sum(gradient * normals[active], 1), 0.5 * np.linalg.norm(gradient, axis=1) + 0.05
+        )
+        lengths[active] = np.clip(lengths[active] + value / closing, 0, DETOUR * gap[active])
+        active = active[(np.abs(value) > 5e-3) & (lengths[active] < DETOUR * gap[active])]
+        value, gradient = field(
+            points[active] - lengths[active, None] * normals[active], places[active], OVERRUN
+        )
+    slanting = np.flatnonzero(lengths * steepness > DETOUR * np.abs(gap))
+    nearest, reached = field.project(points[slanting], places[slanting])
+    shortest = np.where(reached, np.linalg.norm(nearest - points[slanting], axis=1), np.inf)
+    lengths[slanting] = np.minimum(lengths[slanting], DETOUR * shortest)
+    return Lines(-normals, lengths)
+
+
+def in_plane(wall: Stack, lumen: Stack, points: Floats, places: Ints, normals: Floats) -> Lines:
+    """As published: between matched points of the mean contours, interpolated between slices."""
+    vectors = np.full((len(points), 3), np.nan)
+    for place in (MAIN, SIDE):
+        levels = np.flatnonzero(levels_of(wall, place) & levels_of(lumen, place))
+        mine = np.flatnonzero(places == place)
+        if len(levels) < 2:
+            continue
+        at = np.interp(points[mine, 2], wall.heights[levels], np.arange(len(levels)))
+        vectors[mine] = 0
+        for number, level in enumerate(levels):
+            weight = 1 - np.abs(at - number)
+            near = mine[weight > 0]
+            if len(near):
+                ring, lines = _slice_lines(wall, lumen, level, place)
+                index = nearest_all(ring, np.ascontiguousarray(points[near, :2]))[:, 1]
+                vectors[near] += weight[weight > 0, None] * point_at(lines, index)
+    gap = Field(lumen)(points, places)[0]
+    lengths = np.where(np.isnan(gap), np.nan, np.where(gap > 0, vectors[:, 2], 0))
+    inward = np.where(vectors[:, 2:] > 0.05, vectors, -normals) * [1, 1, 0]
+    return Lines(unit(inward), lengths)
+
+
+def _slice_lines(wall: Stack, lumen: Stack, level: int, place: int) -> tuple[Floats, Floats]:
+    """One slice's wall ring, and (RING_POINTS, 3) the x, y and length of the line from each of its points."""
+    divided = wall.heights[level] > wall.split
+    ring = wall.rings[wall.index[0, level, place if divided else MAIN]]
+    numbers = lumen.index[0, level]
+    if divided and numbers[place] >= 0:
+        inner = lumen.rings[numbers[place]]
+    else:
+        inner = joined(*lumen.rings[numbers]) if numbers.min() >= 0 else lumen.rings[numbers.max()]
+    lines = match(ring, inner) - ring
+    return ring, np.column_stack([lines, np.linalg.norm(lines, axis=1)])
+
+
+def repeat_offsets(stack: Stack, points: Floats, places: Ints, directions: Floats) -> Floats:
+    """(n, R) how far along each line, inward from points of the mean boundary, each repeat cuts it."""
+    mean, gradient = Field(stack)(points, places, OVERRUN)
+    closing = np.maximum(-np.sum(gradient * directions, 1), 0.5 * np.linalg.norm(gradient, axis=1) + 0.05)
+    values = [Field(stack, repeat)(points, places, OVERRUN)[0] for repeat in range(1, len(stack.index))]
+    offsets = (np.column_stack(values) - mean[:, None]) / closing[:, None]
+    return np.where(np.abs(offsets) < STRAY, offsets, np.nan)

@@ -1,0 +1,188 @@
+"""Simulated cohorts: who is scanned when, what changes, and the truth about it."""
+
+import json
+from dataclasses import asdict, dataclass, replace
+from datetime import date, timedelta
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from carotidmap.core.arrays import Floats
+from carotidmap.core.errors import InputError
+from carotidmap.core.manifest import Manifest, ScanKey, ScanRecord
+from carotidmap.core.monitor import Monitor, for_each
+from carotidmap.core.tracing import Contours, Tracing
+from carotidmap.simulation.artery import Plaque, random_artery
+from carotidmap.simulation.positioning import random_position
+from carotidmap.simulation.scanner import WALL, Scene, smooth_noise, trace, tracing_error
+
+
+@dataclass(frozen=True, kw_only=True)
+class Design:
+    """Lengths are mm. The same seed gives the same arteries, positions and errors whatever the change."""
+
+    subjects: int = 10
+    seed: int = 0
+    change: float = 0.0  # peak of a focal thickening of the bulb's outer wall, by the last visit
+    growth: Literal["inward", "outward", "mixed"] = "inward"
+    visits: int = 2  # a year apart
+    repeats: int = 5
+    arms: int = 1  # with two, "control" and "treated", only the treated arm changes
+    both_sides: bool = False  # else each subject has one artery, left or right
+    noise: float = 0.2  # SD of each tracing's error
+    shared_error: float = 0.0  # SD of a thickness error that all of a scan's repeats share
+    repositioning: float = 1.0  # scales tilt, roll, bend, twist and ripple
+    ica_angle_sd: float = 0.0  # degrees by which the ICA's angle differs from scan to scan
+    ragged: bool = False  # scans cover different lengths, often less than the template
+    slice_spacing: float = 1.0
+
+    def __post_init__(self) -> None:
+        if min(self.subjects, self.visits, self.repeats) < 1 or self.arms not in (1, 2):
+            raise InputError("a cohort needs at least one subject, visit and repeat, and one or two arms")
+        if self.seed < 0 or not (
+            abs(self.change) <= 3 and 0 <= self.noise <= 1 and 0 <= self.shared_error <= 1
+        ):
+            raise InputError(
+                "the seed cannot be negative, the change is at most 3 mm, and errors are 0 to 1 mm"
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    design: Design
+    manifest: Manifest
+    tracings: dict[ScanKey, tuple[Tracing, ...]]
+    truth: dict[ScanKey, Scene]
+
+    def planted(self, key: ScanKey, points: Floats) -> Floats:
+        """True thickening (n,) since the first visit, at points (n, 3) on one scan's wall."""
+        scene = self.truth[key]
+        first = replace(scene, artery=self.truth[key._replace(visit=self.manifest.visits[0])].artery)
+        return scene.thickness(points) - first.thickness(points)
+
+
+def simulate(design: Design, monitor: Monitor | None = None) -> Cohort:
+    """Make a cohort in memory."""
+    later = ["follow-up"] if design.visits == 2 else [f"follow-up {n}" for n in range(1, design.visits)]
+    visits = ("baseline", *later)
+    plan = [entry for number in range(design.subjects) for entry in _plan_subject(design, visits, number)]
+    records, scenes, _ = zip(*plan, strict=True)
+    tracings = for_each(
+        partial(_scan, design), [entry[1:] for entry in plan], "Simulating scans", monitor or Monitor()
+    )
+    keys = [record.key for record in records]
+    manifest = Manifest("carotid", records, visits, notices=("This cohort is simulated.",))
+    return Cohort(
+        design, manifest, dict(zip(keys, tracings, strict=True)), dict(zip(keys, scenes, strict=True))
+    )
+
+
+def _plan_subject(
+    design: Design, visits: tuple[str, ...], number: int
+) -> list[tuple[ScanRecord, Scene, int]]:
+    rng = np.random.default_rng([design.seed, number])
+    group = ("control", "treated")[number % 2] if design.arms == 2 else ""
+    change = 0.0 if group == "control" else design.change
+    covariates: dict[str, float | str] = {"age": float(rng.integers(52, 82))}
+    covariates["ldl_change"] = round(float(rng.normal(1.5 * change, 0.4)), 2)
+    enrolled, side = date(2020, 1, 6) + timedelta(int(rng.integers(300))), str(rng.choice(["left", "right"]))
+    plan = []
+    for each in ("left", "right") if design.both_sides else (side,):
+        artery = random_artery(rng)
+        outward = {"inward": 0.0, "outward": 1.0, "mixed": rng.uniform()}[design.growth]
+        growth = Plaque(change, rng.normal(2.5, 0.7), rng.normal(0, 0.12), 2.5, 0.65, outward)
+        for order, visit in enumerate(visits):
+            grown = replace(growth, height=change * order / max(len(visits) - 1, 1))
+            position = random_position(
+                rng,
+                mirror=each == "right",
+                amount=design.repositioning,
+                hinge_sd=np.radians(design.ica_angle_sd),
+            )
+            below, above = rng.uniform([9, 6], [20, 15]) if design.ragged else rng.uniform([18, 13], [20, 15])
+            heights = np.round(position.shift[2] + np.arange(-below, above, design.slice_spacing), 2)
+            record = ScanRecord(
+                key=ScanKey(f"sim-{number + 1:0{max(2, len(str(design.subjects)))}}", each, visit),
+                sources=(),
+                order=order,
+                date=(enrolled + timedelta(365 * order + int(rng.integers(15)))).isoformat(),
+                group=group,
+                covariates=covariates,
+            )
+            scene = Scene(replace(artery, plaques=(*artery.plaques, grown)), position, heights)
+            plan.append((record, scene, int(rng.integers(2**62))))
+    return plan
+
+
+def _scan(design: Design, job: tuple[Scene, int]) -> tuple[Tracing, ...]:
+    scene, seed = job
+    return trace_repeats(*scene.volume(scene.heights), design, np.random.default_rng(seed))
+
+
+def trace_repeats(
+    axes: list[Floats], fields: tuple[Floats, Floats], design: Design, rng: np.random.Generator
+) -> tuple[Tracing, ...]:
+    """Trace a wall and a lumen, given as signed distances on a grid, with the design's errors."""
+    seen = [field + design.shared_error * 0.5**0.5 * smooth_noise(rng, axes, (4, 4, 4)) for field in fields]
+    tracings = []
+    for repeat in range(1, design.repeats + 1):
+        wall, lumen = (trace(axes, field + design.noise * tracing_error(rng, axes)) for field in seen)
+        tracings.append(Tracing(wall, lumen, repeat=str(repeat)))
+    return tuple(tracings)
+
+
+def write_cohort(cohort: Cohort, folder: Path, monitor: Monitor | None = None) -> Path:
+    """Write contour tables, `study.csv` (whose path is returned) and the truth."""
+    import pandas as pd
+
+    manifest = folder / "study.csv"
+    if manifest.exists() and not (folder / "truth" / "design.json").exists():
+        raise InputError(
+            "a study that was not simulated is already here; choose another folder", file=manifest
+        )
+    for part in ("contours", "truth"):
+        (folder / part).mkdir(parents=True, exist_ok=True)
+    (folder / "truth" / "design.json").write_text(
+        json.dumps({"simulated": True, **asdict(cohort.design)}, indent=2)
+    )
+    rows, jobs = [], []
+    for record in cohort.manifest.records:
+        key = record.key
+        name = "_".join(key).replace(" ", "-") + ".csv"
+        rows.append(
+            key._asdict()
+            | {"file": f"contours/{name}", "date": record.date}
+            | ({"group": record.group} if record.group else {})
+            | record.covariates
+        )
+        first = key._replace(visit=cohort.manifest.visits[0])
+        part = replace(
+            cohort, tracings={key: cohort.tracings[key]}, truth={k: cohort.truth[k] for k in (first, key)}
+        )
+        jobs.append((part, key, folder, name))
+    for_each(_write_scan, jobs, "Writing scans", monitor or Monitor())
+    pd.DataFrame(rows).to_csv(manifest, index=False)
+    return manifest
+
+
+def _write_scan(job: tuple[Cohort, ScanKey, Path, str]) -> None:
+    cohort, key, folder, name = job
+    lines = ["boundary,repeat,contour,x,y,z\n"]
+    for tracing in cohort.tracings[key]:
+        for boundary, contours in (("wall", tracing.outer), ("lumen", tracing.inner)):
+            assert isinstance(contours, Contours)
+            for number, polygon in enumerate(np.split(contours.points, contours.starts[1:-1])):
+                row = f"{boundary},{tracing.repeat},{number},%.3f,%.3f,%.3f\n"
+                lines.append(row * len(polygon) % tuple(polygon.ravel().tolist()))
+    (folder / "contours" / name).write_text("".join(lines))
+
+    scene = cohort.truth[key]
+    axes, fields = scene.volume(scene.heights)
+    wall = trace(axes, fields[WALL]).points[::3]
+    table = np.column_stack(
+        [wall, scene.position.to_rest(wall), scene.thickness(wall), cohort.planted(key, wall)]
+    )
+    header = "x,y,z,rest_x,rest_y,rest_z,thickness,change"
+    np.savetxt(folder / "truth" / name, table, "%.3f", ",", header=header, comments="")

@@ -1,0 +1,177 @@
+"""A carotid study's scans onto one L-shaped template."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from carotidmap.carotid.anatomy import find_anatomy
+from carotidmap.carotid.chart import ECA_COLUMNS, ROW_STEP, Chart
+from carotidmap.carotid.scan import CarotidScan
+from carotidmap.carotid.template import CarotidTemplate
+from carotidmap.core.arrays import known_mean
+from carotidmap.core.errors import InputError, Problem
+from carotidmap.core.manifest import Artery, ScanKey, ScanRecord
+from carotidmap.core.monitor import Monitor, for_each
+from carotidmap.core.surface import MappedSurface, sample_maps
+from carotidmap.core.tracing import Tracing
+from carotidmap.correspondence.objective import PUBLISHED_CUT
+from carotidmap.correspondence.procrustes import align_shapes
+from carotidmap.study.carotid_visits import Visits, add_visit, corrected, map_visits
+from carotidmap.study.model import Correction, Layout, Study
+from carotidmap.study.settings import Settings
+
+POOR_COVERAGE = 0.7
+OUTLYING = 4.0
+"""Robust standard deviations from the mean shape at which a scan is flagged."""
+
+
+def build_scan(record: ScanRecord, tracings: tuple[Tracing, ...]) -> CarotidScan:
+    return find_anatomy(tracings, mirror=record.key.side == "right", ica=record.ica)
+
+
+def lay_out(
+    study: Study, settings: Settings, previous: Layout | None, monitor: Monitor, frozen: bool = False
+) -> Layout:
+    """Map every artery that `previous` does not already hold. `frozen` keeps its template and its maps."""
+    thickness, paired = settings.thickness or "normal", settings.method == "paired"
+    if thickness not in ("normal", "in-plane"):
+        raise InputError(f"{thickness} thickness is for layer studies; a carotid's is normal or in-plane")
+    _check_boundaries_alike(study)
+    chart = Chart.spanning(settings.cca_length, settings.ica_length)
+    jobs = {artery: _job(study, artery) for artery in study.arteries}
+    stamps = {
+        artery: repr(
+            (chart, thickness, paired and len(keys) > 1, [study.stamps[key] for key in keys], corrections)
+        )
+        for artery, (keys, _, corrections) in jobs.items()
+    }
+    earlier = _visits_in(previous) if previous else {}
+    mapped: dict[Artery, tuple[Sequence[ScanKey], Visits]] = {}
+    for artery, (keys, scans, corrections) in jobs.items():
+        if previous and artery in earlier and (frozen or previous.stamps.get(artery) == stamps[artery]):
+            had, visits = earlier[artery]
+            new = [key for key in keys if key not in had]
+            for key in new:
+                monitor.progress("Adding visits", len(mapped), len(jobs))
+                scan = corrected([key], [scans[keys.index(key)]], corrections)[0]
+                visits = add_visit(visits, scan, chart, thickness, paired)
+            if new or previous.stamps.get(artery) != stamps[artery]:
+                stamps[artery] += " frozen"  # never mistaken for a fresh analysis of the same scans
+            mapped[artery] = ([*had, *new], visits)
+    left = [artery for artery in jobs if artery not in mapped]
+    work = partial(map_visits, chart=chart, thickness=thickness, paired=paired)
+    for artery, visits in zip(
+        left, for_each(work, [jobs[a] for a in left], "Mapping arteries", monitor), strict=True
+    ):
+        mapped[artery] = (jobs[artery][0], visits)
+
+    found = {
+        key: (visits.scans[v], visits.surfaces[v])
+        for keys, visits in mapped.values()
+        for v, key in enumerate(keys)
+    }
+    all_scans, surfaces = zip(*(found[key] for key in study.keys), strict=True)
+    template = previous.template if frozen and previous else fit_template(surfaces, chart, settings)
+    assert isinstance(template, CarotidTemplate)
+    unconfirmed = tuple(artery for artery in jobs if mapped[artery][1].unconfirmed)
+    return Layout(
+        template=template,
+        keys=study.keys,
+        scans=all_scans,
+        surfaces=surfaces,
+        thickness=thickness,
+        eigenvalue_cut=PUBLISHED_CUT,
+        registrations={a: found for a in jobs if (found := mapped[a][1].registration)},
+        flags=_flags(study.keys, template, surfaces, unconfirmed),
+        unconfirmed=unconfirmed,
+        notices=_extent_notices(template, settings),
+        stamps=stamps,
+    )
+
+
+def _job(study: Study, artery: Artery) -> tuple[list[ScanKey], list[CarotidScan], list[Correction]]:
+    """An artery's scans in the order of their names, so that nothing in mapping sees which came first."""
+    keys = [study.keys[i] for i in sorted(study.arteries[artery])]
+    return keys, [study.scans[key] for key in keys], [c for c in study.corrections if c.key.artery == artery]
+
+
+def _visits_in(layout: Layout) -> dict[Artery, tuple[list[ScanKey], Visits]]:
+    places: dict[Artery, list[int]] = {}
+    for i, key in enumerate(layout.keys):
+        places.setdefault(key.artery, []).append(i)
+    return {
+        artery: (
+            [layout.keys[i] for i in at],
+            Visits(
+                tuple(layout.scans[i] for i in at),
+                tuple(layout.surfaces[i] for i in at),
+                layout.registrations.get(artery),
+                artery in layout.unconfirmed,
+            ),
+        )
+        for artery, at in places.items()
+    }
+
+
+def _check_boundaries_alike(study: Study) -> None:
+    bare = [key for key in study.keys if study.scans[key].wall is None]
+    if 0 < len(bare) < len(study.keys):
+        raise InputError(
+            Problem(f"visit {key.visit} has no wall, but other scans do", key.subject) for key in bare
+        )
+
+
+def fit_template(surfaces: Sequence[MappedSurface], chart: Chart, settings: Settings) -> CarotidTemplate:
+    """As long as at least half of the scans reach, and so wide that each part has the cohort's mean area."""
+    reached = np.mean([surface.covered[:, -1] for surface in surfaces], 0) >= 0.5
+    strips = []
+    for surface in surfaces:
+        spans = np.linalg.norm(np.cross(*chart.tangents(surface.position)), axis=2)
+        spans = np.where(surface.covered, spans, np.nan) / ROW_STEP
+        strips.append([np.trapezoid(half, axis=1) for half in np.split(spans, [ECA_COLUMNS], axis=1)])
+    girths = known_mean(np.array(strips))[:, reached]
+    s = chart.s[reached]
+    eca, ica = (round(float(known_mean(g)) / settings.spacing) for g in (girths[0, s <= 0], girths[1]))
+    below, above = min(-s.min(initial=0), settings.cca_length), min(s.max(initial=0), settings.ica_length)
+    rows = (max(int(length / settings.spacing + 1e-6), 1) for length in (below, above))
+    return CarotidTemplate(settings.spacing, max(eca, 3), max(ica, 3), *rows, chart.below)
+
+
+def _extent_notices(template: CarotidTemplate, settings: Settings) -> tuple[str, ...]:
+    parts = (("CCA", template.cca_rows, settings.cca_length), ("ICA", template.ica_rows, settings.ica_length))
+    return tuple(
+        f"Most scans reach only {rows * template.spacing:.1f} mm of the {name}, so the template ends there."
+        for name, rows, wanted in parts
+        if (rows + 1) * template.spacing < wanted
+    )
+
+
+def _flags(
+    keys: Sequence[ScanKey],
+    template: CarotidTemplate,
+    surfaces: Sequence[MappedSurface],
+    unconfirmed: Sequence[Artery],
+) -> dict[ScanKey, tuple[str, ...]]:
+    """Why a reviewer should look at a scan. Shape is judged on a sparse copy of the template."""
+    sparse = template.with_spacing(1.5)
+    maps = sample_maps(sparse, surfaces, np.zeros((len(surfaces), 1, 2)))
+    coverage = np.isfinite(next(iter(maps.values.values()))).mean(1)
+    outlying = np.zeros(len(keys), bool)
+    if len(keys) >= 8:
+        aligned = align_shapes(maps.shapes)
+        distance = np.sqrt(known_mean(np.sum((aligned - known_mean(aligned)) ** 2, 2), 1))
+        middle = np.median(distance)
+        outlying = distance > max(
+            middle + OUTLYING * 1.4826 * np.median(np.abs(distance - middle)), 2 * middle
+        )
+    flags = {}
+    for key, share, odd in zip(keys, coverage, outlying, strict=True):
+        doubts = (
+            (key.artery in unconfirmed, "ICA and ECA are alike in size"),
+            (share < POOR_COVERAGE, f"covers {share:.0%} of the template"),
+            (odd, "outlying shape"),
+        )
+        if found := tuple(text for applies, text in doubts if applies):
+            flags[key] = found
+    return flags

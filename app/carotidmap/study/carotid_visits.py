@@ -1,0 +1,139 @@
+"""One carotid through its visits: corrections, agreement on its branches, registration and mapping."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from carotidmap.carotid import posture
+from carotidmap.carotid.chart import Chart
+from carotidmap.carotid.field import Field
+from carotidmap.carotid.measuring import measure
+from carotidmap.carotid.pairing import share_map, surface_samples
+from carotidmap.carotid.scan import CarotidScan
+from carotidmap.carotid.unfolding import Unfolded, unfold
+from carotidmap.core.correspondence import Registration
+from carotidmap.core.manifest import ScanKey
+from carotidmap.core.surface import MappedSurface
+from carotidmap.correspondence.registration import Deformations, Sheet, register
+from carotidmap.study.model import Correction
+
+PLAIN_RATIO = 1.4
+"""Branches whose cross-sections differ this much are told apart by size alone, visit by visit."""
+DOUBTFUL_RATIO = 1.15
+"""Below this, size does not say which branch is the ICA, and a reviewer must."""
+POOR_RESIDUAL = 0.6
+"""mm. Registered walls that stay further apart than this are flagged."""
+POSTURE = Deformations(posture.functions, posture.mixing())
+
+
+@dataclass(frozen=True, eq=False)
+class Visits:
+    """One artery's scans, mapped."""
+
+    scans: tuple[CarotidScan, ...]
+    surfaces: tuple[MappedSurface, ...]
+    registration: Registration | None
+    unconfirmed: bool
+
+
+def _register(scans: Sequence[CarotidScan], iterations: int = 20) -> Registration:
+    sheets = [
+        [
+            Sheet(*surface_samples(scan, stack), Field(stack).distance)
+            for stack in (scan.wall, scan.lumen)
+            if stack
+        ]
+        for scan in scans
+    ]
+    found = register(sheets, POSTURE, iterations)
+    if found.residuals[-1] > POOR_RESIDUAL:
+        return replace(
+            found, doubt=f"the visits' walls stay {found.residuals[-1]:.1f} mm apart after registration"
+        )
+    return found
+
+
+def agree_on_branches(scans: Sequence[CarotidScan]) -> list[CarotidScan]:
+    """Make the same vessel the ICA at every visit: by shape where size is unclear, then by all visits' sizes."""
+    evidence = [np.log(scan.branch_ratio) for scan in scans]
+    anchor = max(range(len(scans)), key=lambda v: (scans[v].branches_named, abs(evidence[v])))
+    plain = [
+        scan.branches_named or each > np.log(PLAIN_RATIO) for scan, each in zip(scans, evidence, strict=True)
+    ]
+    agreed = list(scans)
+    for v, scan in enumerate(scans):
+        alike = plain[v] and plain[anchor] and (scan.branches_named or evidence[anchor] > 0)
+        if v != anchor and not alike:
+            options = (scan, scan.swapped())
+            agreed[v] = min(options, key=lambda option: _register([scans[anchor], option], 4).residuals[-1])
+    if not scans[anchor].branches_named and np.prod([scan.branch_ratio for scan in agreed]) < 1:
+        return [scan.swapped() for scan in agreed]
+    return agreed
+
+
+def corrected(
+    keys: Sequence[ScanKey], scans: Sequence[CarotidScan], corrections: Sequence[Correction]
+) -> list[CarotidScan]:
+    """An artery's scans with their branches in agreement and a reviewer's decisions applied, in order."""
+    done = agree_on_branches(scans)
+    for correction in corrections:
+        if correction.action in ("swap", "confirm"):
+            done = [
+                replace(s.swapped() if correction.action == "swap" else s, branches_named=True) for s in done
+            ]
+        elif correction.key in keys:
+            v = keys.index(correction.key)
+            if correction.action == "move":
+                done[v] = replace(done[v], shift=done[v].shift + correction.shift)
+            elif correction.sector:
+                done[v] = replace(done[v], unreadable=(*done[v].unreadable, correction.sector))
+    return done
+
+
+def in_doubt(scans: Sequence[CarotidScan]) -> bool:
+    """Whether nothing says, and size does not show, which branch is the ICA."""
+    ratio = np.exp(np.mean([np.log(scan.branch_ratio) for scan in scans]))
+    return bool(ratio < DOUBTFUL_RATIO and not any(scan.branches_named for scan in scans))
+
+
+def map_visits(
+    job: tuple[Sequence[ScanKey], Sequence[CarotidScan], Sequence[Correction]],
+    chart: Chart,
+    thickness: str,
+    paired: bool,
+) -> Visits:
+    """Unfold and measure an artery's scans; if `paired`, on one map that their registration gives."""
+    scans = corrected(*job)
+    unfolded = [unfold(scan, chart) for scan in scans]
+    registration = None
+    if paired and len(scans) > 1:
+        registration = _register(scans)
+        carries = [
+            [partial(carry, coefficients=c) for c in registration.deformations]
+            for carry in (POSTURE.to_common, POSTURE.to_visit)
+        ]
+        unfolded = share_map(scans, chart, unfolded, *carries)
+    surfaces = [
+        measure(scan, chart, surface, thickness) for scan, surface in zip(scans, unfolded, strict=True)
+    ]
+    return Visits(tuple(scans), tuple(surfaces), registration, in_doubt(scans))
+
+
+def add_visit(known: Visits, scan: CarotidScan, chart: Chart, thickness: str, paired: bool) -> Visits:
+    """Map one more scan of an artery, leaving the others as they are.
+
+    If `paired`, it is registered to each of them and takes the mean of the places where their maps land.
+    """
+    anchor = replace(known.scans[0], branches_named=True)
+    scan = agree_on_branches([anchor, replace(scan, branches_named=False)])[1]
+    unfolded, registration = unfold(scan, chart), known.registration
+    if paired:
+        fits = [_register([earlier, scan]) for earlier in known.scans]
+        maps = [Unfolded(surface.position.astype(float), surface.covered) for surface in known.surfaces]
+        carries = [partial(POSTURE.between, coefficients=fit.deformations) for fit in fits]
+        unfolded = share_map([scan], chart, maps, carries, [np.asarray])[0]
+        registration = max([*fits, *filter(None, [registration])], key=lambda fit: fit.residuals[-1])
+    surface = measure(scan, chart, unfolded, thickness)
+    return Visits((*known.scans, scan), (*known.surfaces, surface), registration, known.unconfirmed)

@@ -1,0 +1,100 @@
+"""From a manifest to a study whose every scan has been read and understood."""
+
+import hashlib
+import os
+import time
+import uuid
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+
+from carotidmap.core.errors import InputError, Problem
+from carotidmap.core.manifest import Kind, Manifest, ScanKey, ScanRecord
+from carotidmap.core.monitor import Monitor, for_each
+from carotidmap.core.tracing import Tracing
+from carotidmap.study.corrections import read_corrections
+from carotidmap.study.kinds import stages_of
+from carotidmap.study.model import Scan, Study
+
+PROJECT_SUFFIX = ".carotid"
+
+
+def load_study(
+    source: str | os.PathLike[str] | Manifest,
+    *,
+    skip_bad: bool = False,
+    previous: Study | None = None,
+    monitor: Monitor | None = None,
+) -> Study:
+    """Read a manifest, a folder or a saved project.
+
+    One `InputError` lists the problems of all scans. With `skip_bad` they go to `Study.skipped`
+    instead. Scans of `previous` whose files and rows are unchanged are not read again.
+    """
+    from carotidmap.readers.manifest import read_manifest
+
+    began = time.perf_counter()
+    if not isinstance(source, Manifest) and Path(source).suffix.lower() == PROJECT_SUFFIX:
+        from carotidmap.study.project import open_project
+
+        return open_project(Path(source)).study
+    manifest = source if isinstance(source, Manifest) else read_manifest(Path(source))
+    corrections = read_corrections(manifest)
+    stamps = {record.key: _stamp(record) for record in manifest.records}
+    scans = (
+        {key: scan for key, scan in previous.scans.items() if previous.stamps[key] == stamps.get(key)}
+        if previous
+        else {}
+    )
+    jobs = [(record, None) for record in manifest.records if record.key not in scans]
+    built, skipped = _build_all(manifest.kind, jobs, monitor)
+    study = Study(manifest, scans | built, skipped, corrections, stamps, time.perf_counter() - began)
+    waived = {c.key for c in corrections if c.action == "exclude"}
+    if not study.scans or (skipped.keys() - waived and not skip_bad):
+        raise InputError(problem for problems in skipped.values() for problem in problems)
+    return study
+
+
+def study_from(
+    manifest: Manifest, tracings: Mapping[ScanKey, tuple[Tracing, ...]], monitor: Monitor | None = None
+) -> Study:
+    """A study of geometry that is already in memory."""
+    began = time.perf_counter()
+    scans, skipped = _build_all(manifest.kind, [(r, tracings[r.key]) for r in manifest.records], monitor)
+    if skipped:
+        raise InputError(problem for problems in skipped.values() for problem in problems)
+    return Study(
+        manifest, scans, stamps={key: uuid.uuid4().hex for key in scans}, seconds=time.perf_counter() - began
+    )
+
+
+def _stamp(record: ScanRecord) -> str:
+    """Changes when anything that the scan's geometry depends on does."""
+    paths = [
+        Path(name) for source in record.sources for name in (source.file, source.outer, source.inner) if name
+    ]
+    files = [(found.st_size, found.st_mtime_ns) for found in (path.stat() for path in paths if path.exists())]
+    return hashlib.sha256(repr((record.key, record.sources, record.ica, files)).encode()).hexdigest()
+
+
+def _build_all(
+    kind: Kind,
+    jobs: "list[tuple[ScanRecord, tuple[Tracing, ...]]] | list[tuple[ScanRecord, None]]",
+    monitor: Monitor | None,
+) -> tuple[dict[ScanKey, Scan], dict[ScanKey, tuple[Problem, ...]]]:
+    stages_of(kind)  # imported once here, not by several threads at once
+    outcomes = for_each(partial(_build, kind), jobs, "Reading scans", monitor or Monitor())
+    found = {record.key: outcome for (record, _), outcome in zip(jobs, outcomes, strict=True)}
+    skipped = {key: outcome.problems for key, outcome in found.items() if isinstance(outcome, InputError)}
+    return {key: scan for key, scan in found.items() if key not in skipped}, skipped
+
+
+def _build(kind: Kind, job: tuple[ScanRecord, tuple[Tracing, ...] | None]) -> Scan | InputError:
+    from carotidmap.readers.tracings import read_tracings
+
+    record, tracings = job
+    try:
+        tracings = tracings or read_tracings(record, kind)
+        return stages_of(kind).build_scan(record, tracings)
+    except InputError as error:
+        return InputError(error.problems, record.key.subject, tracings[0].file if tracings else "")
