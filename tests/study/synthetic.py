@@ -57,7 +57,7 @@ def mapped_study(scans, se=np.nan, template=TEMPLATE, unconfirmed=(), **settings
     )
     tubes = tuple(tube(np.nanmean(values)) for values in thickness)
     surface = MappedSurface(np.zeros((2, 2, 3)), np.ones((2, 2), bool), np.eye(4))
-    visits = tuple(visit for visit in VISITS if any(entry.key.visit == visit for entry in records))
+    visits = tuple(dict.fromkeys(entry.key.visit for entry in records))
     return MappedStudy(
         Study(Manifest("carotid", records, visits), dict(zip(sorted(by_key), tubes, strict=True))),
         Settings(**{"measure": "thickness", **settings}),

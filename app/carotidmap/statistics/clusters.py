@@ -7,37 +7,49 @@ from carotidmap.core.arrays import Floats, Ints, kernel
 
 
 @kernel
-def _enhance(z: Floats, orders: Ints, starts: Ints, neighbours: Ints, areas: Floats, out: Floats) -> None:
-    """Lower the threshold past one landmark at a time. Each becomes the root of the clusters it joins."""
+def _enhance(
+    z: Floats, orders: Ints, counts: Ints, starts: Ints, neighbours: Ints, areas: Floats, out: Floats
+) -> None:
+    """Lower the threshold past one landmark at a time, joining clusters by union-find; then sum back up.
+
+    A cluster is named by the step (from 1) that began it; 0 is none. Each step is a node of the tree of
+    clusters, whose parent is the next step that changes its cluster.
+    """
     size = len(areas)
-    root, parent, extent = np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size)
-    side = np.empty(size, np.int8)
+    label = np.zeros((2, size), np.uint32)  # each landmark's cluster, for each sign
+    links, sums = np.zeros((3, size + 1), np.uint32), np.zeros((3, size + 1))
+    root, latest, parent, extent, cube, total = links[0], links[1], links[2], sums[0], sums[1], sums[2]
     for b in range(len(z)):
-        heights, order = z[b], orders[b]
-        for v in range(size):
-            side[v] = 0
-        count = 0
-        while count < size and heights[order[count]] != 0:
-            v = order[count]
-            count += 1
-            sign = 1 if heights[v] > 0 else -1
-            root[v], parent[v], area = v, -1, areas[v]
+        label.fill(0)
+        steps = counts[b]
+        for step in range(1, steps + 1):
+            v = orders[b, step - 1]
+            side, area, home = np.uint8(z[b, v] > 0), areas[v], np.uint32(0)
+            for edge in range(starts[v], starts[v + 1]):  # free of branches, which would dominate the time
+                home = max(home, root[label[side, neighbours[edge]]])
+            while root[home] != home:
+                home = root[home]
+            if home:
+                parent[latest[home]] = step
+                area += extent[latest[home]]
+            else:
+                root[step] = home = np.uint32(step)
             for edge in range(starts[v], starts[v + 1]):
-                u = neighbours[edge]
-                if side[u] == sign:
-                    while root[u] != u:
-                        above = root[u]
-                        root[u] = v
-                        u = above
-                    if u != v:
-                        root[u] = parent[u] = v
-                        area += extent[u]
-            side[v], extent[v] = sign, area
-        for i in range(count - 1, -1, -1):
-            v = order[i]
-            u = parent[v]
-            floor, below = (0.0, 0.0) if u < 0 else (np.float64(heights[u]), out[b, u])
-            out[b, v] = below + np.sqrt(extent[v]) * abs(np.float64(heights[v]) ** 3 - floor**3) / 3
+                first = label[side, neighbours[edge]]
+                other = root[first]
+                if min(other, other ^ home):  # neither none nor home
+                    while root[other] != other:
+                        other = root[other]
+                    if other != home:
+                        parent[latest[other]] = step
+                        area += extent[latest[other]]
+                    root[first] = root[other] = root[home] = min(home, other)
+                    home = root[first]
+            label[side, v], latest[home], parent[step] = home, step, 0
+            extent[step], cube[step] = area, abs(np.float64(z[b, v])) ** 3 / 3
+        for step in range(steps, 0, -1):
+            total[step] = total[parent[step]] + np.sqrt(extent[step]) * (cube[step] - cube[parent[step]])
+            out[b, orders[b, step - 1]] = total[step]
 
 
 def enhance(z: Floats, adjacency: sparse.csr_array, areas: Floats) -> Floats:
@@ -51,7 +63,7 @@ def enhance(z: Floats, adjacency: sparse.csr_array, areas: Floats) -> Floats:
     keys.sort()
     out = np.zeros(z.shape)
     links = adjacency.indptr.astype(np.uint32), adjacency.indices.astype(np.uint32)
-    _enhance(z, keys.astype(np.uint32), *links, np.array(areas, float), out)
+    _enhance(z, keys.astype(np.uint32), np.count_nonzero(z, axis=1), *links, np.array(areas, float), out)
     return out
 
 

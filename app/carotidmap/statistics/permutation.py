@@ -57,7 +57,7 @@ def canonical_order(values: Floats) -> Ints:
 
 def tail(null: Floats, observed: Floats) -> Floats:
     """The share of `null` (P,), which includes the observed arrangement, that reaches each observed value."""
-    return 1 - np.searchsorted(np.sort(null), observed - TIE * np.abs(observed)) / len(null)
+    return (len(null) - np.searchsorted(np.sort(null), observed - TIE * np.abs(observed))) / len(null)
 
 
 @dataclass(frozen=True, eq=False)

@@ -51,7 +51,7 @@ class Fit:
 
     effect: Estimate
     sd: Floats  # of the residuals, pooled over the arms
-    testable: Mask  # enough people reach the landmark, and they vary
+    testable: Mask  # enough people reach the landmark
 
 
 def _inverse(gram: Floats) -> Floats:
@@ -89,7 +89,7 @@ class Model:
         inverse = self._spread(_inverse(_times(others[:, None] * others, self._patterns)))
         self._residuals = known * (filled - others.T @ (inverse * (others @ filled)).sum(1))
         self._squares = self._residuals**2
-        self._rounding = 1e-13 * (filled**2).sum(0)
+        self._rounding = 1e-13 * (filled**2).sum(0) + 1e-40  # keeps t finite where people agree exactly
 
     def _spread(self, by_pattern: Floats) -> Floats:
         """From patterns (..., U) to landmarks."""
@@ -116,14 +116,15 @@ class Model:
         if len(arms) > 1:  # an arm's own residuals are not orthogonal to the design
             products = 2 * products - np.einsum("gij...,j...->gi...", self._spread(grams), slopes)
         squares = _times(arms, self._squares) - np.einsum("gi...,i...->g...", products, slopes)
-        squares *= squares > self._rounding
-        parts = squares * self._spread(shares / freedom)
+        squares = np.maximum(squares, self._rounding)
+        estimable = np.where(inverse[0, 0] > 0, 1, np.nan)
+        parts = squares * self._spread(estimable * np.abs(shares) / freedom)
         variance = parts.sum(0)
         df = self._spread(freedom)
         effect = Estimate(
-            slopes[0] * self._spread(np.where(inverse[0, 0] > 0, 1, np.nan)),
-            np.sqrt(np.where(variance > 0, variance, np.nan)),
+            slopes[0] * self._spread(estimable),
+            np.sqrt(variance),
             ratio(variance**2, (parts**2 / df).sum(0)) if len(arms) > 1 else df[0] + 0 * variance,
         )
-        enough = self._spread((counts >= FEWEST / len(arms)).all(0))
+        enough = self._spread(counts.min(0) >= FEWEST / len(arms))
         return Fit(effect, np.sqrt(squares.sum(0) / df.sum(0)), enough & (variance > 0))

@@ -37,8 +37,11 @@ def agreement(first: Floats, second: Floats) -> Agreement:
 def sample_size(difference: Floats, sd: Floats) -> Floats:
     """People in each of two arms for a t-test to find `difference` with 80 % power; NaN for no difference.
 
-    The normal formula, with Guenther's (1981) correction for estimating the SD.
+    The normal formula with Guenther's (1981) correction is at most one short; the noncentral t settles it.
     """
-    return np.maximum(
-        np.ceil(2 * ratio(((_Z + special.ndtri(POWER)) * sd) ** 2, difference**2) + _Z**2 / 4), 2
+    size = ratio(np.abs(difference), sd)
+    n = np.maximum(np.ceil(2 * ratio(_Z + special.ndtri(POWER), size) ** 2 + _Z**2 / 4), 2)
+    missed = special.nctdtr(
+        2 * n - 2, np.minimum(size * np.sqrt(n / 2), 30), special.stdtrit(2 * n - 2, 1 - ALPHA / 2)
     )
+    return n + (missed > 1 - POWER)

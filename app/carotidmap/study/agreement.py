@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from carotidmap.core.arrays import Floats, known_mean
+from carotidmap.core.surface import THICKNESS
 from carotidmap.statistics.reliability import Agreement, agreement
 from carotidmap.study.biomarkers import BIOMARKERS, Extent, biomarkers, by_scan, standard_regions
 from carotidmap.study.contrasts import Contrast, default_contrast
@@ -54,7 +55,7 @@ def reader_pairs(mapped: MappedStudy) -> pd.DataFrame:
                     for repeat in range(len(readers[scan]))
                 ]
             )
-            if mapped.settings.measure != "thickness":  # no other map is kept for each tracing
+            if mapped.settings.measure != THICKNESS:  # no other map is kept for each tracing
                 traced[:, [name.endswith("_value") for _, name in columns]] = np.nan
             for two in combinations(sorted(set(readers[scan]) - {""}), 2):
                 both = np.stack([known_mean(traced[np.array(readers[scan]) == reader]) for reader in two])

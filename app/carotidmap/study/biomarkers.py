@@ -51,7 +51,7 @@ class Extent:
         to_slices = self.mapped.layout.scans[scan].pose @ np.linalg.inv(self.mapped.maps.poses[scan])
         return transform(to_slices, self.mapped.maps.shapes[scan, self.shared])[:, 2]
 
-    def _from_slices(self, slices: Profile, region: Mask) -> Row:
+    def _from_slices(self, slices: Profile, region: Mask, whole: bool) -> Row:
         """Each row of landmarks stands for half a step either way, so that the regions sum to the whole."""
         s = self.mapped.template.points[:, 1]
         half = np.diff(np.unique(s)).min() / 2
@@ -63,14 +63,14 @@ class Extent:
             "lumen_volume": lumen,
             "wall_index": wall / (wall + lumen) if lumen > 0 else np.nan,
             "lumen_diameter": slices.narrowest(low, high),
-            "stenosis": slices.stenosis(self._top) if region.all() else np.nan,
+            "stenosis": slices.stenosis(self._top) if whole else np.nan,
         }
 
     def _volumes(self, scan: int) -> Floats:
         """(N,) mm³ under each landmark: prisms between the surfaces, for which Simpson's rule is exact."""
         template, maps = self.mapped.template, self.mapped.maps
         if template.grid.cells.shape[1] != 3 or np.isnan(maps.inner[scan]).all():
-            return np.full(len(self.shared), np.nan)
+            return np.full(len(template.points), np.nan)
         outer, inner = maps.shapes[scan][template.grid.cells], maps.inner[scan][template.grid.cells]
         layers = np.stack([outer, (outer + inner) / 2, inner])
         spans = np.cross(layers[:, :, 1] - layers[:, :, 0], layers[:, :, 2] - layers[:, :, 0]) / 2
@@ -86,7 +86,7 @@ class Extent:
         places = template.points + mapped.correspondence.displacement[scan]
         pixels = template.to_chart(places[None], template.grid.landmarks)[0][0]
         outer, inner = sample(repeats[..., repeat - 1], pixels).T
-        return np.maximum(mapped.maps.thickness[scan] + outer - inner, 0)
+        return np.maximum(mapped.maps.thickness[scan] - outer + inner, 0)  # both are measured inward
 
     def rows(self, scan: int, regions: dict[str, Mask], repeat: int = 0) -> Iterator[Row]:
         """The biomarkers of each region, for the mean boundaries or for one tracing (1, 2, ...)."""
@@ -106,7 +106,7 @@ class Extent:
                 row["mean_value"] = float(weighted_mean(values[at], areas))
                 row["max_value"] = float(np.fmax.reduce(values[at]))
                 if self.sliced:
-                    row |= self._from_slices(slices, region)
+                    row |= self._from_slices(slices, at, name == WHOLE)
                     if np.isfinite(thickness[at]).any():
                         row["plaque_area"] = areas[thickness[at] > PLAQUE_THICKNESS].sum()
                 if not self.sliced or shadowed or name not in (WHOLE, *mapped.template.regions):

@@ -1,6 +1,5 @@
 """Maps of what a group of people has in common, with family-wise control of false findings."""
 
-from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,7 +22,7 @@ from carotidmap.statistics.regression import FEWEST, Model
 from carotidmap.study.change import NO_REPEATS
 from carotidmap.study.contrasts import Contrast, default_contrast
 from carotidmap.study.model import MappedStudy
-from carotidmap.study.people import People, gather
+from carotidmap.study.people import OTHER_ARM, People, gather
 from carotidmap.study.quantities import measure
 from carotidmap.study.selection import NO_MEASURE, Selection, measured
 
@@ -91,7 +90,7 @@ def _published(mapped: MappedStudy, people: People) -> tuple[Estimate, list[str]
         return nothing, ["The published test takes no covariates."]
     each = stack([mean(stack([of_artery(side) for side in own])) for own in people.sides.values()])
     once = int(np.isnan(each.se).all(1).sum())
-    notes = [f"{NO_REPEATS} It leaves out {once} of {len(people.sides)} people."] if once else []
+    notes = [f"{NO_REPEATS} They leave out {once} of {len(people.sides)} people."] if once else []
     if once == len(people.sides):
         return nothing, [NO_REPEATS]
     if len(contrast.arms) < 2:
@@ -102,7 +101,7 @@ def _published(mapped: MappedStudy, people: People) -> tuple[Estimate, list[str]
 
 def _clusters(mapped: MappedStudy, effect: Floats, p: Floats) -> tuple[pd.DataFrame, Ints]:
     areas, labels, rows = mapped.mean_areas, np.zeros(len(p), int), []
-    found = connected(np.where(p <= ALPHA + 1e-12, np.sign(effect), 0), mapped.template.adjacency)
+    found = connected(np.where(p <= ALPHA, np.sign(effect), 0), mapped.template.adjacency)
     for number, members in enumerate(sorted(found, key=lambda at: (p[at].min(), -areas[at].sum())), 1):
         labels[members] = number
         peak = int(members[np.abs(effect[members]).argmax()])
@@ -116,8 +115,11 @@ def _notes(mapped: MappedStudy, people: People, test: PermutationTest) -> list[s
     if mapped.settings.measure is None:
         return [NO_MEASURE]
     contrast, count = people.contrast, len(people.sides)
-    reasons = Counter(reason for reason in people.left_out.values() if reason != "in another arm")
-    notes = [f"Left out of the group result: {n} with {why!r}." for why, n in reasons.items()]
+    notes = []
+    for reason in sorted(set(people.left_out.values()) - {OTHER_ARM}):
+        names = [str(artery) for artery, why in people.left_out.items() if why == reason]
+        more = f" and {len(names) - 5} more" if len(names) > 5 else ""
+        notes.append(f"Left out of the group result ({reason}): {', '.join(names[:5])}{more}.")
     if not contrast.tests_anything:
         return [*notes, "A mean at one visit is shown without a test."]
     have = f"{count} {'person' if count == 1 else 'people'}"
@@ -130,10 +132,8 @@ def _notes(mapped: MappedStudy, people: People, test: PermutationTest) -> list[s
             f"That takes {need}."
         )
     elif not test.permutations:
-        notes.append(
-            f"With {have} nothing can be significant: the group test takes {need} who reach the same "
-            "landmark and differ there."
-        )
+        where = " at a landmark" if count >= FEWEST else ""
+        notes.append(f"With {have} nothing can be significant: the group test takes {need}{where}.")
     return notes
 
 

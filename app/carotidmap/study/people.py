@@ -13,6 +13,8 @@ from carotidmap.study.contrasts import Contrast, arm_of, arms, covariates
 from carotidmap.study.model import MappedStudy
 from carotidmap.study.selection import Selection, select
 
+OTHER_ARM = "in another arm"
+
 
 @dataclass(frozen=True, eq=False)
 class People:
@@ -54,6 +56,8 @@ def gather(mapped: MappedStudy, contrast: Contrast) -> People:
     table, arm = covariates(mapped, contrast.visits), arm_of(mapped)
     needed = tuple(filter(None, (contrast.covariate, *contrast.adjust)))
     _check_names("visit", contrast.visits, mapped.study.manifest.visits)
+    if list(contrast.visits) != sorted(contrast.visits, key=mapped.study.manifest.visits.index):
+        raise InputError(f"name the earlier visit first: {', '.join(reversed(contrast.visits))}")
     _check_names("arm", contrast.arms, arms(mapped))
     _check_names("covariate", needed, tuple(table))
     if any(isinstance(cell, str) for cell in table.get(contrast.covariate, {}).values()):
@@ -63,9 +67,9 @@ def gather(mapped: MappedStudy, contrast: Contrast) -> People:
     for artery in mapped.study.arteries:
         chosen = select(mapped, artery, contrast.visits, contrast.outcome == "rate")
         if contrast.arms and arm.get(artery.subject) not in contrast.arms:
-            left_out[artery] = "in another arm" if artery.subject in arm else "no arm given"
+            left_out[artery] = OTHER_ARM if artery.subject in arm else "no arm given"
         elif artery in mapped.layout.unconfirmed:
-            left_out[artery] = "which branch is the ICA is not confirmed"
+            left_out[artery] = "ICA not confirmed"
         elif chosen.reason:
             left_out[artery] = chosen.reason
         elif lacking := [name for name in needed if artery.subject not in table[name]]:

@@ -42,12 +42,12 @@ def years_of(mapped: MappedStudy, scans: tuple[int, ...]) -> Floats:
 
 
 def select(mapped: MappedStudy, artery: Artery, visits: tuple[str, ...], per_year: bool) -> Selection:
-    """The named visits. With none named, the first and the last or, for a rate, all that have dates."""
+    """The named visits in the artery's own order; if none, its first and last, or for a rate all."""
     own = {mapped.keys[i].visit: i for i in mapped.study.arteries.get(artery, ())}
     if missed := [visit for visit in visits if visit not in own]:
         return Selection(reason=f"no scan at {' or '.join(missed)}")
-    scans = tuple(own[visit] for visit in visits or own)
-    if len(set(scans)) < 2 and len(visits) != 1:
+    scans = tuple(i for visit, i in own.items() if visit in visits or not visits)
+    if len(scans) < 2 and len(visits) != 1:
         return Selection(reason="only one visit")
     if not per_year:
         return Selection(scans if visits else (scans[0], scans[-1]))

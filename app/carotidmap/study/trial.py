@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from carotidmap.core.arrays import Floats, Mask, known_mean
+from carotidmap.core.arrays import Floats, Mask
 from carotidmap.statistics.pointwise import weighted_mean
 from carotidmap.statistics.region import FEWEST_IN_ARM, separate
 from carotidmap.statistics.regression import Design, Model
@@ -37,13 +37,13 @@ def learned_region(mapped: MappedStudy, contrast: Contrast | None = None) -> Lea
     """Cross-validate the region biomarker. None unless the contrast has two arms of at least four people."""
     people = gather(mapped, contrast or default_contrast(mapped))
     values, treated = outcomes(mapped, people), people.treated
-    seen = np.isfinite(values).any(1)
+    seen = np.isfinite(values).sum(1) > 0
     if len(people.contrast.arms) < 2 or min(seen[treated].sum(), seen[~treated].sum()) < FEWEST_IN_ARM:
         return None
     found = separate(values, treated, mapped.mean_areas, mapped.settings.permutations)
     sd = Model(found.values[:, None], Design.between(treated, people.adjusters[:, :0])).fit().sd[0]
-    means = (float(weighted_mean(found.values, arm)) for arm in (treated, ~treated))
-    return LearnedRegion(found.region, tuple(people.sides), found.values, *means, float(sd), found.p)
+    first, second = weighted_mean(found.values, np.stack([treated, ~treated])).tolist()
+    return LearnedRegion(found.region, tuple(people.sides), found.values, first, second, float(sd), found.p)
 
 
 def _endpoint(people: People, outcome: Floats, baseline: Floats) -> dict[str, float]:
@@ -57,11 +57,11 @@ def _endpoint(people: People, outcome: Floats, baseline: Floats) -> dict[str, fl
         design = Design.against_zero(adjusters)
     fit = Model(outcome[:, None], design).fit()
     effect, margin = fit.effect.value[0], fit.effect.margin[0]
-    arms = (predictor > 0, predictor == 0) if len(contrast.arms) == 2 else (known[known] & False,) * 2
+    means = weighted_mean(outcome, np.stack([predictor, 1 - predictor]) * (len(contrast.arms) == 2))
     return {
         "people": len(outcome),
-        "treated_mean": float(known_mean(outcome[arms[0]])),
-        "control_mean": float(known_mean(outcome[arms[1]])),
+        "treated_mean": means[0],
+        "control_mean": means[1],
         "effect": effect,
         "lower": effect - margin,
         "upper": effect + margin,
@@ -111,9 +111,10 @@ def sample_sizes(table: pd.DataFrame) -> pd.DataFrame:
 
     After a one-arm study, that is a treatment that stops the observed change, or halves it.
     """
-    sizes = table.loc[table["sd"] > 0, ["region", "biomarker", "effect", "sd"]].reset_index(drop=True)
+    sizes = table[["region", "biomarker", "effect", "sd"]]
     effect, sd = sizes["effect"].to_numpy(float), sizes["sd"].to_numpy(float)
-    return sizes.assign(per_arm=sample_size(effect, sd), per_arm_half=sample_size(effect / 2, sd))
+    sizes = sizes.assign(per_arm=sample_size(effect, sd), per_arm_half=sample_size(effect / 2, sd))
+    return sizes.dropna().reset_index(drop=True)
 
 
 def counts(mapped: MappedStudy, contrast: Contrast | None = None) -> pd.DataFrame:
