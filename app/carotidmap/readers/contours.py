@@ -75,7 +75,7 @@ def _points(table: pd.DataFrame) -> Floats:
         rows, axes = np.nonzero(~np.isfinite(points))
         cell = table[AXES[axes[0]]].iloc[rows[0]]
         what = "missing" if pd.isna(cell) or not str(cell).strip() else f"“{cell}”, not a finite number"
-        more = f" (and {counted(len(set(rows)) - 1, 'more row')})" * (rows[0] != rows[-1])
+        more = f" (and {counted(len(set(rows)) - 1, 'more row')})" * bool(rows[0] != rows[-1])
         hint = "; the file seems truncated" * bool(rows[0] == len(table) - 1)
         raise InputError(f"row {table.index[rows[0]]}: {AXES[axes[0]]} is {what}{more}{hint}")
     return points

@@ -16,7 +16,6 @@ from carotidmap.readers.meshes import VTK_LOCK, triangles
 SIGMA = 1.3
 BAND = 4.0  # distances are needed only this far from the edge
 CLEARANCE = 0.04  # between the surface and a voxel's centre
-TOO_FINE = 0.2  # smoothing that takes a voxel this far to the wrong side has met a feature, not a step
 
 
 def isosurface(mask: Mask, affine: Floats) -> Mesh:
@@ -29,7 +28,7 @@ def isosurface(mask: Mask, affine: Floats) -> Mesh:
     )
     smooth = _blur(depth, spacing)
     smooth += _blur(depth - smooth, spacing)
-    if (lost := side * smooth < -TOO_FINE).any():
+    if (lost := side * smooth < 0).any():  # smoothing has met a fine feature there, not a step
         np.copyto(smooth, depth, where=ndimage.maximum_filter(lost, 3))
     vertices, faces = _contour(side * np.maximum(side * smooth, CLEARANCE))
     return Mesh(

@@ -31,18 +31,25 @@ class Voxels:
     def spacing(self) -> Floats:
         return np.linalg.norm(self.affine[:3, :3], axis=0)
 
+    @property
+    def whole(self) -> Mask:
+        """(I, J, K) the union of the masks."""
+        return np.logical_or.reduce(self.masks)
+
+    def moved(self, masks: Mask, corner: Ints) -> "Voxels":
+        """Other masks on the same grid, whose first voxel is this one's `corner`."""
+        affine = self.affine.copy()
+        affine[:3, 3] = transform(self.affine, corner)
+        return Voxels(np.ascontiguousarray(masks), affine)
+
     def within(self, box: tuple[slice, ...]) -> "Voxels":
-        shifted = self.affine.copy()
-        shifted[:3, 3] = transform(self.affine, np.array([edge.start for edge in box]))
-        return Voxels(np.ascontiguousarray(self.masks[:, *box]), shifted)
+        return self.moved(self.masks[:, *box], np.array([edge.start for edge in box]))
 
     def cropped(self) -> "Voxels":
-        return self.within(box_round(self.masks.any(axis=0), MARGIN))
+        return self.within(box_round(self.whole, MARGIN))
 
     def padded(self, width: int) -> "Voxels":
-        shifted = self.affine.copy()
-        shifted[:3, 3] = transform(self.affine, np.full(3, -width))
-        return Voxels(np.pad(self.masks, [(0, 0)] + [(width, width)] * 3), shifted)
+        return self.moved(np.pad(self.masks, [(0, 0)] + [(width, width)] * 3), np.full(3, -width))
 
     def keeping(self, kept: Mask) -> "Voxels":
         return Voxels(self.masks & kept, self.affine).cropped()
@@ -61,14 +68,10 @@ def on_one_grid(outer: Voxels, inner: Voxels) -> Voxels:
     before = np.maximum(-corners.min(0), 0)
     after = np.maximum(corners.max(0) + 1 - outer.masks.shape[1:], 0)
     limits.MESHED_VOXELS.check(np.prod(before + after + outer.masks.shape[1:], dtype=float))
-    first = np.pad(outer.masks[0], np.column_stack([before, after]))
-    affine = outer.affine.copy()
-    affine[:3, 3] = transform(outer.affine, -before)
-    to_inner = np.linalg.inv(inner.affine) @ affine
-    share = ndimage.affine_transform(
-        inner.masks[0], to_inner, output_shape=first.shape, output=np.float32, order=1, mode="grid-constant"
-    )
-    return Voxels(np.stack([first, share >= 0.5]), affine)
+    grown = outer.moved(np.pad(outer.masks, [(0, 0), *zip(before, after, strict=True)]), -before)
+    to_inner, shape = np.linalg.inv(inner.affine) @ grown.affine, grown.masks.shape[1:]
+    share = ndimage.affine_transform(inner.masks[0], to_inner, 0, shape, np.float32, 1, "grid-constant")
+    return Voxels(np.stack([grown.masks[0], share >= 0.5]), grown.affine)
 
 
 def one_side(voxels: Voxels, side: str, space: Space) -> tuple[Voxels, bool]:
@@ -108,13 +111,13 @@ def without_strays(voxels: Voxels, kind: Kind) -> tuple[Voxels, int]:
 
 def bridged(voxels: Voxels) -> tuple[Voxels, int]:
     """Fill slices that the reader skipped, by interpolating the distance to the outline; and how many."""
-    whole, masks, count = voxels.masks.any(axis=0), voxels.masks.copy(), 0
+    whole, masks, count = voxels.whole, voxels.masks.copy(), 0
     for axis, areas in enumerate(_slice_areas(whole)):
         in_plane = np.delete(voxels.spacing, axis)
-        for low, high in pairwise(np.flatnonzero(areas)):
+        for low, high in pairwise(map(int, np.flatnonzero(areas))):
             if not 0 < (high - low - 1) * voxels.spacing[axis] <= LONGEST_GAP:
                 continue
-            ends = (filled(whole.take(end, axis)) for end in (low, high))
+            ends = (filled(np.moveaxis(whole, axis, 0)[end]) for end in (low, high))
             if np.logical_and(*ends).sum() < 0.3 * max(areas[low], areas[high]):
                 continue
             weight = np.linspace(0, 1, high - low + 1)[1:-1, None, None]
@@ -123,7 +126,7 @@ def bridged(voxels: Voxels) -> tuple[Voxels, int]:
                     below, above = (_depth(filled(slices[end]), in_plane) for end in (low, high))
                     slices[low + 1 : high] = (1 - weight) * below + weight * above > 0
             count += high - low - 1
-    return Voxels(masks, voxels.affine), int(count)
+    return Voxels(masks, voxels.affine), count
 
 
 def filled(mask: Mask, across: int | None = None) -> Mask:
@@ -175,7 +178,7 @@ def _slice_areas(mask: Mask) -> list[Ints]:
 
 def _pieces(voxels: Voxels, corners: bool = True) -> tuple[Ints, int]:
     limits.MESHED_VOXELS.check(voxels.masks[0].size)
-    return ndimage.label(voxels.masks.any(axis=0), np.ones((3, 3, 3)) if corners else None)
+    return ndimage.label(voxels.whole, np.ones((3, 3, 3)) if corners else None)
 
 
 def _depth(mask: Mask, spacing: Floats) -> Floats:

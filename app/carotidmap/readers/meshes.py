@@ -123,19 +123,22 @@ def _ply_values(path: Path) -> dict[str, Floats]:
         raise InputError("the file is truncated, or is not PLY: its header does not begin with vertices")
     count, faces = int(elements[0][1]), sum(int(n) for name, n, _ in elements if name == "face")
     order = ">" if b"binary_big_endian" in header else "<"
-    properties = re.findall(r"property (\w+) (\S+)", elements[0][2])
-    row = np.dtype([(name, np.dtype(PLY_TYPES.get(t, t)).newbyteorder(order)) for t, name in properties])
+
+    def dtype(name: str) -> np.dtype:
+        return np.dtype(order + np.dtype(PLY_TYPES.get(name, name)).str[1:])
+
+    row = np.dtype(
+        [(name, dtype(kind)) for kind, name in re.findall(r"property (\w+) (\S+)", elements[0][2])]
+    )
     if b"format ascii" in header:
         lines = body.splitlines()
         last = lines[count + faces - 1].split() if len(lines) >= count + faces else []
         if len(last) > (int(last[0]) if last and faces else 0):
             return dict(zip(row.names or (), np.loadtxt(lines[:count], ndmin=2).T, strict=True))
     else:
-        types = re.search(rb"property list (\w+) (\w+) vertex_ind", header)
-        size, index = (
-            (np.dtype(PLY_TYPES.get(t.decode(), t)).itemsize for t in types.groups()) if types else (0, 0)
-        )
-        if len(body) >= count * row.itemsize + faces * (size + 3 * index):
+        lists = re.findall(r"property list (\w+) (\w+) vertex_ind", header.decode("latin-1"))
+        triangle = sum(dtype(size).itemsize + 3 * dtype(index).itemsize for size, index in lists)
+        if len(body) >= count * row.itemsize + faces * triangle:
             table = np.frombuffer(body, row, count)
             return {name: table[name] for name in row.names or ()}
     raise InputError("the file is truncated: it is shorter than its header says")

@@ -24,7 +24,7 @@ def split_polygons(points: Floats, starts: Ints, identified: bool) -> Ints:
     """
     if len(points) < 6:
         return starts
-    tolerance = FLATNESS * length(np.ptp(points[:: len(points) // 2000 + 1], axis=0))
+    tolerance = FLATNESS * float(length(np.ptp(points[:: len(points) // 2000 + 1], axis=0)))
     divided = _parallel_planes(points, starts, tolerance)
     if divided is None:
         divided = starts if identified else _free_planes(points, starts, 2 * tolerance)
@@ -66,9 +66,11 @@ def _free_planes(points: Floats, starts: Ints, tolerance: float) -> Ints:
         while end - start > 3:
             spokes = points[start : min(end, start + 2000)] - points[start]
             area = np.cumsum(np.cross(spokes[:-2], spokes[1:-1]), axis=0)
-            off_plane = np.abs(np.einsum("ij,ij->i", unit(area), spokes[2:] - spokes[1:-1])) > tolerance
-            curved = length(area) > 4 * tolerance * np.maximum.accumulate(length(spokes[1:-1]))
-            if not (leaves := off_plane & curved).any():
+            steps = spokes[2:] - spokes[1:-1]
+            lever = length(steps) * np.maximum.accumulate(length(spokes[1:-1]))  # of the plane's own error
+            leaves = np.abs(np.einsum("ij,ij->i", area, steps)) > tolerance * (length(area) + lever)
+            leaves[0] = False
+            if not leaves.any():
                 break
             start += leaves.argmax() + 2
             cuts.append(start)

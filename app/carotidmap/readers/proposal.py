@@ -10,6 +10,7 @@ from carotidmap.core.errors import InputError
 from carotidmap.readers import limits
 from carotidmap.readers.files import ENDINGS, OtherContentError, ending, format_of, natural, reading, words
 from carotidmap.readers.meshes import read_mesh
+from carotidmap.readers.rows import Row
 from carotidmap.readers.tables import read_table
 from carotidmap.readers.vocabulary import FILLER, INNER, OUTER, SIDES, role
 
@@ -23,7 +24,7 @@ PATTERNS = (  # tried in this order; each takes its words out of the name
     ("visit", r"(?:pre|post)(?:[ _-]?(?:op|treatment|tx))?|before|after"),
     ("visit", r"(?:visit|time[ _-]?point|tp|session|ses)[ _-]?\d+|v\d+"),
     ("visit", rf"{TIME}[ _-]?\d+|\d+[ -]?{TIME}|\d+_{TIME}"),
-    ("repeat", r"(?:repeat|rep|trial|tracing|run)[ _-]?(\d+)|seg(\d)"),
+    ("repeat", r"(?:repeat|rep|tracing)[ _-]?(\d+)|seg(\d)"),
     ("reader", r"(?:reader|observer|obs|rater)(?:[ _-]?(\d+|[a-z])|[ _-]([a-z]+))"),
     ("subject", r"(?:subject|subj|sub|patient|pat|pt|participant|case|id)[ _-]?[a-z]{0,3}\d+(?:-\d+)*"),
 )
@@ -32,8 +33,6 @@ SHORT_PATTERNS = (
     ("repeat", r"r(\d)"),
 )  # never a subject's name
 IDENTITY = ("subject", "side", "visit", "reader", "repeat")
-
-Row = dict[str, str]
 
 
 def propose(paths: Iterable[str | Path]) -> list[Row]:
@@ -54,7 +53,7 @@ def propose(paths: Iterable[str | Path]) -> list[Row]:
     alike: dict[tuple[str, ...], list[Row]] = defaultdict(list)
     for file, cells in parsed.items():
         column = _column(cells["boundary"], layer)
-        same = alike[tuple(cells.get(name, "") for name in IDENTITY)]
+        same = alike[*(cells.get(name, "") for name in IDENTITY), *re.findall(r"\d+", cells["rest"])]
         if not (len(same) == 1 and column not in same[0] and "file" not in (column, *same[0])):
             same.append({name: cells[name] for name in (*IDENTITY, "date") if name in cells})
             rows.append(same[-1])
@@ -133,7 +132,7 @@ def _parse(parts: list[str]) -> Row:
 
         return re.sub(rf"(?<![^\W_])(?:{pattern})(?![^\W_])", note, text, flags=re.IGNORECASE)
 
-    text = re.sub(r"(?i)follow\0up", "followup", text).replace("\0", "_")
+    text = re.sub(r"(?i)(follow)\0(up)", r"\1\2", text).replace("\0", "_")
     text = re.sub(r"(?i)ses-(?=[a-z])", "", text)
     for name, pattern in PATTERNS:
         text = take(name, pattern)

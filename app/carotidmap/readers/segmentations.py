@@ -21,7 +21,7 @@ from carotidmap.readers.vocabulary import SIDES, UNITS, only, role
 from carotidmap.readers.volumes import Segment, Volume
 
 BARE_MM, BARE_VOXELS = 1.5, 2.0  # the wall has vanished where none is labelled within both of these
-HOLLOW = 0.15  # a lone mask is a ring of wall if this much of what it encloses is unlabelled
+HOLLOW = 0.2  # a lone mask is a ring of wall if this much of what it encloses is unlabelled
 
 
 def read_segmentation(paths: dict[str, Path], source: Source, side: str, kind: Kind) -> list[Part]:
@@ -103,11 +103,11 @@ def _tidied(voxels: Voxels, kind: Kind, repairs: list[str]) -> Voxels:
 def _layer(voxels: Voxels, names: list[str], repairs: list[str]) -> dict[str, Mesh]:
     """Closed surfaces, the outer enclosing the inner."""
     voxels = _tidied(voxels, "layer", repairs).padded(masks.MARGIN)
-    meshes = {}
-    for i, name in enumerate(names):
-        solid = masks.filled(voxels.masks[i:].any(axis=0))
-        meshes[name] = _closed_surface(solid, voxels.affine, name, repairs)
-    return meshes
+    solids = {names[0]: voxels.whole} | dict(zip(names[1:], voxels.masks[1:], strict=True))
+    return {
+        name: _closed_surface(masks.filled(solid), voxels.affine, name, repairs)
+        for name, solid in solids.items()
+    }
 
 
 def _closed_surface(solid: Mask, affine: Floats, name: str, repairs: list[str]) -> Mesh:
@@ -128,20 +128,21 @@ def _closed_surface(solid: Mask, affine: Floats, name: str, repairs: list[str]) 
 def _artery(voxels: Voxels, names: list[str], one_file: bool, repairs: list[str]) -> dict[str, Mesh]:
     """Surfaces that are open where the vessel leaves the volume."""
     voxels = _tidied(voxels, "carotid", repairs)
-    labelled = voxels.masks.any(axis=0)
-    axis = masks.long_axis(labelled, voxels.spacing)
+    labelled = voxels.whole
+    axis = masks.long_axis(labelled & ~voxels.masks[1] if len(names) == 2 else labelled, voxels.spacing)
     outer = masks.filled(masks.filled(labelled, axis))
+    is_ring = 1 - labelled.sum() / outer.sum() > HOLLOW
     if len(names) == 2:
         lumen = masks.filled(voxels.masks[1])
-        if lumen[outer].all():
-            raise InputError("the wall label adds nothing to the lumen label; are the two exchanged?")
-    elif one_file and 1 - labelled.sum() / outer.sum() > HOLLOW:
+        if masks.filled(lumen, axis)[outer].mean() > 0.99:
+            raise InputError("the wall label lies within the lumen label; are the two exchanged?")
+    elif one_file and is_ring:
         lumen = outer & ~labelled
         repairs.append("the only label is a ring, so it was taken as the wall and its hole as the lumen")
     elif one_file and names == ["outer"]:
         raise InputError("the wall label has no lumen inside it; name the lumen under `lumen_label`")
     else:
-        return {names[0]: isosurface(outer, voxels.affine)}
+        return {names[0]: isosurface(outer if names == ["outer"] else masks.filled(labelled), voxels.affine)}
     voxels = masks.cut_at_ends(Voxels(np.stack([outer, lumen]), voxels.affine), axis)
     wall, inner = (isosurface(mask, voxels.affine) for mask in voxels.masks)
     return {"outer": _where_labelled(wall, voxels, repairs), "inner": inner}

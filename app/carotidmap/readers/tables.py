@@ -136,12 +136,16 @@ def _read_workbook(
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     found = {}
+    merges = ending(path) != ".ods"  # which the library cannot list
     with CalamineWorkbook.from_path(path) as book:
         for about in book.sheets_metadata:
             if about.visible == SheetVisibleEnum.Visible:
-                sheet = book.get_sheet_by_name(about.name)
+                sheet = book.get_sheet_by_name(about.name, load_merged_cells=merges)
                 limits.POINTS.check(sheet.total_height * sheet.total_width / 10)
                 rows = sheet.to_python(skip_empty_area=False)
+                for (first, column), (last, _) in sheet.merged_cell_ranges if merges else []:
+                    for row in rows[first + 1 : last + 1]:  # a cell merged down its column is in each row
+                        row[column : column + 1] = rows[first][column : column + 1]
                 if header := _find_header(([_text(cell) for cell in row] for row in rows), required):
                     found[about.name] = (*header, rows)
     if not found:

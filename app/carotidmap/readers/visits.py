@@ -63,7 +63,8 @@ def order_visits(dates: dict[ScanKey, str]) -> Timeline:
     arteries: dict[Artery, dict[str, str]] = defaultdict(dict)
     for key in sorted(dates):
         arteries[key.artery][key.visit] = dates[key]
-    order, notices, unsettled = {}, [], defaultdict(list)
+    order: dict[ScanKey, int] = {}
+    notices, unsettled = [], defaultdict(list)
     before: Counter[tuple[str, str]] = Counter()
     for artery, days in arteries.items():
         sequence = named = order_by_name(days)
