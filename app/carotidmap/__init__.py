@@ -9,11 +9,35 @@ from typing import Any
 __version__ = "0.1.0"
 
 _HOMES = {
+    "Artery": "core.manifest",
+    "Cancelled": "core.errors",
+    "Contrast": "study.contrasts",
+    "Design": "simulation.cohort",
     "InputError": "core.errors",
     "Monitor": "core.monitor",
+    "ScanKey": "core.manifest",
     "Settings": "study.settings",
     "analyze": "study.pipeline",
+    "biomarkers": "study.biomarkers",
+    "conclude": "study.pipeline",
+    "demo_study": "study.demo",
+    "estimate_rescan_sd": "study.change",
+    "extend": "study.pipeline",
+    "group_test": "study.groups",
     "load_study": "study.loading",
+    "map_study": "study.pipeline",
+    "open_project": "study.project",
+    "optimise": "study.pipeline",
+    "save_project": "study.project",
+    "simulate": "simulation.cohort",
+    "subject_change": "study.change",
+    "write_cohort": "simulation.cohort",
+    "write_mat": "study.exports",
+    "write_npz": "study.exports",
+    "write_results": "study.exports",
+    "write_surfaces": "study.surface_files",
+    "write_table": "study.exports",
+    "write_workbook": "study.exports",
 }
 __all__ = list(_HOMES)
 
