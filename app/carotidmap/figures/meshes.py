@@ -1,0 +1,199 @@
+"""The triangles to draw in 3D: a mapped surface, and the rest of what was traced round it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from carotidmap.carotid.rings import as_ring
+from carotidmap.carotid.scan import MAIN, RING_POINTS, SIDE, Stack
+from carotidmap.core.arrays import Floats, Ints, Mask, known_mean, transform, unit
+from carotidmap.core.template import Template
+from carotidmap.core.tracing import Mesh
+from carotidmap.figures.raster import border_edges, level_segments
+from carotidmap.layers.geometry import vertex_normals
+from carotidmap.study.model import MappedStudy
+
+BEYOND = 3.0
+"""mm of traced wall that are shown past each end of the map."""
+INSET = 0.06
+"""mm by which the unmapped wall is shrunk, so that the map lies over it where they overlap."""
+RIBBON = 0.025
+"""Half the width at which a closed curve is drawn, as a share of its size."""
+
+
+@dataclass(frozen=True, eq=False)
+class Surface(Mesh):
+    """A mapped surface. Its vertices are the landmarks, but twice over for a curve's ribbon."""
+
+    @property
+    def normals(self) -> Floats:
+        return vertex_normals(self)
+
+    def spread(self, values: Floats) -> Floats:
+        """Anything given for each landmark (N, ...), for each vertex."""
+        return np.concatenate([values] * (len(self.vertices) // len(values)))
+
+    def outline(self, mask: Mask | None, lift: float = 0.0) -> Floats:
+        """(K, 2, 3) segments round the landmarks of a mask, `lift` mm above the surface."""
+        if mask is None:
+            return np.zeros((0, 2, 3))
+        return level_segments(self.vertices + lift * self.normals, self.faces, self.spread(mask) - 0.5)
+
+
+def quads(table: Ints) -> Ints:
+    """(F, 3) two triangles for each cell of a table (rows, columns) of vertex numbers."""
+    a, b, c, d = (part.ravel() for part in (table[:-1, :-1], table[:-1, 1:], table[1:, 1:], table[1:, :-1]))
+    return np.r_[np.c_[a, b, c], np.c_[a, c, d]]
+
+
+def tube(rings: int, points: int) -> Ints:
+    """(F, 3) triangles that join closed rings of equally many points."""
+    table = np.arange(rings * points).reshape(rings, points)
+    return quads(np.c_[table, table[:, 0]])
+
+
+def landmark_normals(template: Template, shape: Floats) -> Floats:
+    """(N, 3) outward unit normals of a shape; a curve's lie in its plane."""
+    if template.name != "curve":
+        return surface(template, shape).normals
+    along = np.roll(shape, -1, 0) - np.roll(shape, 1, 0)
+    return unit(np.cross(along, np.cross(shape - shape.mean(0), along).sum(0)))
+
+
+def surface(template: Template, shape: Floats) -> Surface:
+    """The cells of a shape (N, 3) that are whole. Missing landmarks keep their numbers, in no triangle."""
+    shape, cells = shape.astype(float), template.grid.cells
+    if template.name == "curve":
+        across = RIBBON * np.ptp(shape, axis=0).max() * landmark_normals(template, shape)
+        return Surface(np.r_[shape + across, shape - across], tube(2, len(shape)))
+    known = np.isfinite(shape[:, 0])
+    return Surface(
+        np.where(known[:, None], shape, np.nan_to_num(known_mean(shape))), cells[known[cells].all(1)]
+    )
+
+
+def joined(meshes: list[Mesh]) -> Mesh:
+    """Several meshes as one."""
+    starts = np.cumsum([0, *(len(mesh.vertices) for mesh in meshes)])
+    faces = [mesh.faces + start for mesh, start in zip(meshes, starts, strict=False)]
+    return Mesh(
+        np.concatenate([np.zeros((0, 3)), *(m.vertices for m in meshes)]),
+        np.concatenate([np.zeros((0, 3), int), *faces]),
+    )
+
+
+def _in_step(rings: Floats) -> Floats:
+    """Rings (L, P, 2), each started at the point that best matches the start of the one before."""
+    plane = rings[..., 0] + 1j * rings[..., 1]
+    spectra = np.fft.fft(plane - plane.mean(1, keepdims=True))
+    turns = np.fft.ifft(spectra[1:] * spectra[:-1].conj()).real.argmax(1)
+    index = (np.arange(rings.shape[1]) + np.r_[0, turns.cumsum()][:, None]) % rings.shape[1]
+    return np.take_along_axis(rings, index[..., None], 1)
+
+
+def _loft(rings: Floats, heights: Floats) -> Mesh:
+    vertices = np.c_[_in_step(rings.astype(float)).reshape(-1, 2), np.repeat(heights, RING_POINTS)]
+    return Mesh(vertices, tube(len(heights), RING_POINTS))
+
+
+def _share(trunk: Floats, branch: Floats, other: Floats) -> Floats:
+    """The part of the last trunk ring that is nearer to one branch than to the other, closed by a chord."""
+    near, far = (np.linalg.norm(trunk[:, None] - ring, axis=2).min(1) for ring in (branch, other))
+    own = near <= far
+    own |= np.roll(own, 1)
+    return as_ring(trunk[own].astype(float)) if own.sum() > 2 else branch
+
+
+def stack_mesh(stack: Stack, low: float, high: float, repeat: int = 0) -> Mesh:
+    """A boundary between two heights, lofted through its rings: the trunk, then each branch."""
+    index = np.where(((stack.heights >= low) & (stack.heights <= high))[:, None], stack.index[repeat], -1)
+    divided = np.maximum.accumulate(stack.index[repeat, :, SIDE] >= 0)
+    trunk, *branches = (
+        np.flatnonzero((index[:, place] >= 0) & (divided == above))
+        for place, above in ((MAIN, False), (MAIN, True), (SIDE, True))
+    )
+    parts = [(stack.rings[index[trunk, MAIN]], stack.heights[trunk])]
+    for place, levels in enumerate(branches):
+        rings, heights = stack.rings[index[levels, place]], stack.heights[levels]
+        if len(trunk) and len(levels):
+            root, others = parts[0][0][-1], branches[1 - place]
+            root = _share(root, rings[0], stack.rings[index[others[0], 1 - place]]) if len(others) else root
+            rings, heights = np.concatenate([root[None], rings]), np.r_[stack.heights[trunk[-1]], heights]
+        parts.append((rings, heights))
+    return joined([_loft(rings, heights) for rings, heights in parts if len(heights) > 1])
+
+
+def traced(
+    mapped: MappedStudy, scan: int, boundary: str, span: tuple[float, float], repeat: int = 0
+) -> Mesh | None:
+    """The "outer" or "inner" boundary of a scan, in the frame of its landmarks; None if it has none.
+
+    Repeat 0 is the mean. A carotid is cut back to the heights `span`.
+    """
+    source, pose = mapped.layout.scans[scan], mapped.maps.poses[scan]
+    if mapped.study.manifest.kind == "carotid":
+        stack = source.wall if boundary == "outer" else source.lumen
+        if stack is None or repeat >= len(stack.index):
+            return None
+        pose = pose @ np.linalg.inv(source.pose)
+        mesh = stack_mesh(stack, span[0] - pose[2, 3], span[1] - pose[2, 3], repeat)
+    else:
+        shell = getattr(source, boundary)
+        if shell is None or repeat > len(shell.repeats):
+            return None
+        mesh = (shell.mesh, *shell.repeats)[repeat]
+    return Mesh(transform(pose, mesh.vertices), mesh.faces[:, :: int(np.sign(np.linalg.det(pose)))])
+
+
+def _span(mapped: MappedStudy) -> tuple[float, float]:
+    s = mapped.template.points[:, -1]
+    return s.min() - BEYOND, s.max() + BEYOND
+
+
+def inner_mesh(mapped: MappedStudy, scan: int | None) -> Mesh | None:
+    """What lies under the mapped surface: the lumen, or a layer's other surface. None means the mean's."""
+    if np.isnan(mapped.maps.inner if scan is None else mapped.maps.inner[scan]).all():
+        return None
+    if scan is not None and mapped.study.manifest.kind == "carotid":
+        return traced(mapped, scan, "inner", _span(mapped))
+    return surface(
+        mapped.template, known_mean(mapped.maps.inner) if scan is None else mapped.maps.inner[scan]
+    )
+
+
+def context_mesh(mapped: MappedStudy, scan: int | None) -> Mesh | None:
+    """A carotid's wall where the map is not: the ECA, and a little past each end. None means the mean's."""
+    if mapped.study.manifest.kind != "carotid":
+        return None
+    if scan is None:
+        return _mean_eca(mapped)
+    from scipy.spatial import KDTree
+
+    wall = traced(mapped, scan, "outer" if mapped.layout.scans[scan].wall else "inner", _span(mapped))
+    assert wall is not None
+    covered = surface(mapped.template, mapped.maps.shapes[scan])
+    if not len(covered.faces):
+        return wall
+    used = np.unique(covered.faces)
+    distance, nearest = KDTree(covered.vertices[used]).query(wall.vertices)
+    under = (distance < 1 + mapped.settings.spacing) & ~np.isin(used[nearest], border_edges(covered.faces))
+    inset = np.where(under, 4 * INSET, INSET)[:, None] * vertex_normals(wall)
+    return replace(wall, vertices=wall.vertices - inset, faces=wall.faces[~under[wall.faces].all(1)])
+
+
+def _mean_eca(mapped: MappedStudy, length: int = 7) -> Mesh | None:
+    """A stub that starts on the mean shape's ECA origin and follows the mean of some scans' ECA."""
+    r, s = mapped.template.points.T
+    origin = mapped.mean_shape[(s == 0) & (r <= 0)][::-1].astype(float)
+    heights, stubs = np.arange(1.0, length + 1), []
+    for scan in mapped.layout.scans[:: len(mapped.keys) // 40 + 1]:
+        levels = np.flatnonzero(scan.outer.index[0, :, SIDE] >= 0)
+        if len(levels) and scan.outer.heights[levels[-1]] > length - 0.5:
+            nearest = levels[np.abs(scan.outer.heights[levels] - heights[:, None]).argmin(1)]
+            stubs.append(scan.outer.rings[scan.outer.index[0, nearest, SIDE]])
+    if not stubs or np.isnan(origin).any():
+        return None
+    root = as_ring(origin[:, :2].copy())
+    rings = np.mean([_in_step(np.concatenate([root[None], stub])) for stub in stubs], 0)
+    rings = np.concatenate([root[None], rings])
+    return _loft(rings, np.r_[origin[:, 2].min() - 0.3, origin[:, 2].mean(), heights])

@@ -1,0 +1,129 @@
+"""Colour scales that are perceptually uniform and safe for colour-blind readers."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal
+
+import numpy as np
+
+from carotidmap.core.arrays import Floats, Ints, Mask
+
+Style = Literal["outline", "fade", "black and white"]
+STYLES: tuple[Style, ...] = ("outline", "fade", "black and white")
+SEQUENTIAL = ("viridis", "magma", "plasma")
+DIVERGING = ("blue-red", "purple-orange", "teal-brown")
+MISSING = (150, 150, 150, 255)
+"""No palette passes through this grey, faded or not."""
+LEVELS = 255
+FADE = 0.72
+"""How far toward white the colour of a place that is not significant moves."""
+
+_BREWER = dict(zip(DIVERGING, ("RdBu_r", "PuOr_r", "BrBG_r"), strict=True))
+_ROUND = np.array([1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10])
+
+
+def lightness(colours: Floats) -> Floats:
+    """CIE L* of sRGB colours (..., 3) in 0 to 1."""
+    linear = np.where(colours > 0.04045, ((colours + 0.055) / 1.055) ** 2.4, colours / 12.92)
+    return 116 * np.cbrt(linear @ [0.2126, 0.7152, 0.0722]) - 16
+
+
+@cache
+def palette(name: str) -> Ints:
+    """(LEVELS, 4) uint8 RGBA. Both arms of a diverging one darken evenly, and equally, from the middle."""
+    from matplotlib import colormaps
+
+    places = np.linspace(0, 1, LEVELS)
+    source = colormaps[_BREWER.get(name, name)].resampled(4 * LEVELS + 1)
+    if name in _BREWER:
+        arms = np.linspace(0.5, [0, 1], LEVELS).T
+        shades = lightness(source(arms)[..., :3])
+        wanted = np.linspace(shades[0, 0], shades[:, -1].max() + 6, LEVELS // 2 + 1)
+        low, high = (np.interp(-wanted, -shade, arm) for shade, arm in zip(shades, arms, strict=True))
+        places = np.r_[low[:0:-1], high]
+    return source(places, bytes=True)
+
+
+@dataclass(frozen=True)
+class Scale:
+    """A palette spread over a range. Values beyond the range take the colour of its end."""
+
+    palette: str
+    low: float
+    high: float
+    key: str = "value"  # panels with one key share a range; `Look.ranges` overrides it by this name
+    log: bool = False
+    reverse: bool = False
+
+    @property
+    def diverging(self) -> bool:
+        return self.palette in DIVERGING
+
+    @property
+    def table(self) -> Ints:
+        """(LEVELS, 4) uint8 RGBA from `low` to `high`, for a colour bar."""
+        return palette(self.palette)[:: -1 if self.reverse else 1]
+
+    @property
+    def ticks(self) -> Floats:
+        """A few round values to label a colour bar with; `position` places them."""
+        from matplotlib.ticker import MaxNLocator
+
+        if self.diverging:
+            return np.array([self.low, float(self.log), self.high])
+        if self.log:
+            ticks = 10.0 ** np.arange(np.floor(np.log10(self.low)), np.log10(self.high) + 1)
+        else:
+            ticks = MaxNLocator(4, steps=[1, 2, 5, 10], integer=self.key == "n").tick_values(
+                self.low, self.high
+            )
+        return np.round(ticks[np.abs(self.position(ticks) - 0.5) < 0.5001], 12) + 0.0
+
+    def position(self, values: Floats) -> Floats:
+        """Where values lie along the colour bar: 0 at `low`, 1 at `high`."""
+        if self.log:
+            return np.log(np.maximum(values, 1e-30) / self.low) / np.log(self.high / self.low)
+        return (values - self.low) / (self.high - self.low)
+
+    def colours(self, values: Floats, significant: Mask | None = None, style: Style = "outline") -> Ints:
+        """(..., 4) uint8 RGBA. An outline is drawn separately, so that style leaves the colours alone."""
+        index = (np.fmin(np.fmax(self.position(values), 0), 1) * (LEVELS - 1) + 0.5).astype(np.intp)
+        shown = dulled = self.table
+        if significant is not None and style != "outline":
+            index += LEVELS * ~significant
+            if style == "fade":
+                dulled = shown + FADE * (255 - shown)
+            else:
+                shown, dulled = np.full_like(shown, 255), np.tile([0, 0, 0, 255], (LEVELS, 1))
+        index[np.isnan(values)] = -1
+        table = np.concatenate([shown, dulled, [MISSING]]).astype(np.uint8)
+        return table.view(np.uint32)[:, 0].take(index).view(np.uint8).reshape(*index.shape, 4)
+
+
+def _round_up(value: float) -> float:
+    power = 10 ** np.floor(np.log10(value))
+    return float(f"{power * _ROUND[np.searchsorted(_ROUND, value / power - 1e-6)]:.3g}")
+
+
+def _spread(values: Floats) -> tuple[float, float]:
+    """All but the most extreme thousandth at each end, which one stray landmark would set."""
+    known = values[np.isfinite(values)]
+    low, high = np.percentile(known, [0.1, 99.9]) if len(known) else (0, 0)
+    return float(low), float(high)
+
+
+def sequential_range(values: Floats) -> tuple[float, float]:
+    """Round limits for values of any shape: from zero, unless they all lie far from it."""
+    low, high = _spread(values)
+    if 0 <= low <= 0.5 * high:
+        return 0.0, _round_up(high) if high else 1.0
+    step = _round_up(max(high - low, 0.1 * abs(high)))
+    step = 10 ** np.floor(np.log10(step / 2))
+    first = np.floor(low / step)
+    return float(f"{first * step:.6g}"), float(f"{max(np.ceil(high / step), first + 1) * step:.6g}")
+
+
+def symmetric_range(values: Floats, least: float = 0.0) -> tuple[float, float]:
+    """Round limits either side of zero, at least `least` from it, so that mere noise stays pale."""
+    limit = _round_up(float(np.fmax(np.abs(_spread(values)).max(), least)) or 1.0)
+    return -limit, limit
