@@ -136,9 +136,13 @@ def biomarkers(mapped: MappedStudy, regions: dict[str, Mask] | None = None) -> p
 
 def by_scan(mapped: MappedStudy, table: pd.DataFrame) -> tuple[Floats, list[tuple[str, str]]]:
     """A `biomarkers` table as values (S, K) in the order of `keys`, and each column's (region, biomarker)."""
-    wide = table.set_index(["subject", "side", "visit", "region"])[list(BIOMARKERS)]
-    regions = list(table["region"].unique())
-    values = wide.reindex([(*key, region) for key in mapped.keys for region in regions]).to_numpy(float)
+    labels = [table[name].tolist() for name in ("subject", "side", "visit", "region")]
+    row_of, regions = (
+        {label: i for i, label in enumerate(zip(*labels, strict=True))},
+        dict.fromkeys(labels[3]),
+    )
+    rows = [row_of[*key, region] for key in mapped.keys for region in regions]
+    values = table[list(BIOMARKERS)].to_numpy(float)[rows]
     return values.reshape(len(mapped.keys), -1), [(region, name) for region in regions for name in BIOMARKERS]
 
 

@@ -9,7 +9,7 @@ from carotidmap.core.arrays import Floats
 from carotidmap.core.monitor import Monitor
 from carotidmap.study.agreement import agreement_table, reader_pairs, rescan_pairs
 from carotidmap.study.biomarkers import biomarkers, subject_table
-from carotidmap.study.contrasts import arms
+from carotidmap.study.contrasts import Contrast, arms
 from carotidmap.study.groups import GroupResult, group_test
 from carotidmap.study.model import MappedStudy
 from carotidmap.study.trial import LearnedRegion, counts, endpoints, learned_region, sample_sizes
@@ -17,7 +17,7 @@ from carotidmap.study.trial import LearnedRegion, counts, endpoints, learned_reg
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    """The default contrast and the tidy tables. A table that does not apply has no rows.
+    """One contrast and the tidy tables. A table that does not apply has no rows.
 
     `quantities.quantity` gives each column's label and unit, and `quantities.for_display` a whole table's.
     """
@@ -40,7 +40,7 @@ class Findings:
 
     @property
     def change_maps(self) -> dict[str, Floats]:
-        """The group arrays of maps.npz. They are NaN in a study with no second visit."""
+        """The group arrays of maps.npz. They are NaN unless the contrast is of change."""
         group = self.group
         maps = {"group_change": group.effect, "group_p": group.p, "group_p_published": group.p_published}
         return {
@@ -49,20 +49,20 @@ class Findings:
         }
 
 
-def find(mapped: MappedStudy, monitor: Monitor | None = None) -> Findings:
-    """Test the default contrast and compute every table."""
+def find(mapped: MappedStudy, monitor: Monitor | None = None, contrast: Contrast | None = None) -> Findings:
+    """Test a contrast, by default `default_contrast`, and compute every table."""
     monitor = monitor or Monitor()
-    group = group_test(mapped, None, monitor)
+    group = group_test(mapped, contrast, monitor)
     monitor.progress("Measuring biomarkers", 0, 2)
     table, learned = biomarkers(mapped), learned_region(mapped, group.contrast)
     monitor.progress("Measuring biomarkers", 1, 2)
     results = endpoints(mapped, group.contrast, table, learned)
     notices = list(group.notes)
-    if len(arms(mapped)) > 2:
+    if contrast is None and len(arms(mapped)) > 2:
         notices.append(
             f"Of the {len(arms(mapped))} arms, the default compares {' with '.join(group.contrast.arms)}."
         )
-    if group.contrast.outcome == "value" and mapped.settings.measure is not None:
+    if contrast is None and group.contrast.outcome == "value" and mapped.settings.measure is not None:
         notices.append("No artery has two visits, so there is no change to show.")
     findings = Findings(
         group=group,
