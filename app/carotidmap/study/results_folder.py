@@ -14,6 +14,7 @@ from carotidmap.core.manifest import Manifest
 from carotidmap.study.filenames import check_not_input
 
 LEDGER = ".carotidmap-results.json"
+DRAFT = ".carotidmap-draft-"
 
 
 def own_files(folder: Path) -> list[str]:
@@ -43,7 +44,9 @@ def publishing(manifest: Manifest, folder: Path, *, fresh: bool = False) -> Iter
     With `fresh`, all earlier results go at that moment, so that none is mistaken for a new one.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder) as scratch:
+    for abandoned in folder.glob(f"{DRAFT}*"):  # by a run that was killed
+        shutil.rmtree(abandoned, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix=DRAFT, dir=folder) as scratch:
         draft = Path(scratch)
         yield draft
         names = [path.relative_to(draft).as_posix() for path in draft.rglob("*") if path.is_file()]

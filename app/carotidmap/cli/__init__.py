@@ -1,0 +1,34 @@
+"""The `carotidmap` command. Each subcommand imports what it needs only once it has been chosen."""
+
+import io
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from carotidmap.cli.arguments import parse
+from carotidmap.core.errors import InputError
+
+DONE, FAILED, BAD_INPUT = 0, 1, 2
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Do what the arguments say and return the exit status. Only a fault of the program shows a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    options = parse(sys.argv[1:] if arguments is None else arguments)
+    try:
+        return import_module(f"carotidmap.cli.{options.command}").main(options) or DONE
+    except InputError as error:
+        return fail(*str(error).splitlines(), status=BAD_INPUT)
+    except KeyboardInterrupt:
+        return fail("interrupted")
+    except MemoryError:
+        return fail("there is not enough memory")
+    except OSError as error:
+        return fail(": ".join(str(part) for part in (error.filename, error.strerror or error) if part))
+
+
+def fail(*lines: str, status: int = FAILED) -> int:
+    for line in lines:
+        print(f"carotidmap: {line}", file=sys.stderr)
+    return status

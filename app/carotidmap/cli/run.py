@@ -1,0 +1,160 @@
+"""`carotidmap run`: the whole analysis with no display."""
+
+from argparse import Namespace
+from contextlib import suppress
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+from carotidmap import __version__
+from carotidmap.cli.arguments import chosen, flag
+from carotidmap.cli.output import REPORT, check_writable, print_summary, write_all
+from carotidmap.cli.progress import progress
+from carotidmap.core.errors import InputError
+from carotidmap.core.manifest import Manifest
+from carotidmap.core.monitor import Monitor
+from carotidmap.readers.manifest import read_manifest
+from carotidmap.study.analysis import Analysis
+from carotidmap.study.change import estimate_rescan_sd
+from carotidmap.study.contrasts import Contrast, default_contrast
+from carotidmap.study.exports import PROJECT, check_results_folder
+from carotidmap.study.loading import PROJECT_SUFFIX, load_study
+from carotidmap.study.model import MappedStudy
+from carotidmap.study.people import gather
+from carotidmap.study.pipeline import conclude, extend, map_study, optimise
+from carotidmap.study.project import open_project, written_by
+from carotidmap.study.settings import Settings
+
+SETTINGS = tuple(setting.name for setting in fields(Settings))
+STATISTICAL = ("rescan_sd", "permutations")
+"""The settings that no map depends on."""
+
+
+def main(options: Namespace) -> None:
+    choices, figures = chosen(options, SETTINGS), not options.no_figures
+    _check_options(options, choices)
+    with progress() as monitor:
+        source = _source(options.study, monitor)
+        rescans = options.rescan_study and _source(options.rescan_study, monitor)
+        for each in filter(None, (source, rescans)):
+            check_results_folder(_manifest(each), options.output, options.export, [REPORT] * figures)
+        mapped = _extended(source, options, monitor) if options.frozen else _mapped(source, options, monitor)
+        del source  # a large project's old maps need not stay in memory
+        mapped = replace(mapped, settings=replace(mapped.settings, **chosen(options, STATISTICAL)))
+        contrast = _contrast(mapped, options)
+        if rescans:
+            sd = _rescan_sd(mapped, rescans, options, monitor)
+            mapped = replace(mapped, settings=replace(mapped.settings, rescan_sd=sd))
+        analysis = conclude(optimise(mapped, monitor), monitor, *filter(None, [contrast]))
+        analysis = _with_origins(analysis, options)
+        write_all(analysis, options.output, monitor, figures, options.export)
+    print_summary(analysis, options.output, figures)
+
+
+def _check_options(options: Namespace, choices: dict[str, Any]) -> None:
+    Settings(**choices)
+    if options.rescan_study and "rescan_sd" in choices:
+        raise InputError("give --rescan-sd or --rescan-study, not both")
+    if options.frozen and (fixed := [name for name in choices if name not in STATISTICAL]):
+        raise InputError(f"a frozen project keeps its settings, so {flag(fixed[0])} cannot be given")
+    check_writable(options.output)
+    project = options.output / PROJECT
+    for path in filter(None, (options.study, options.frozen, options.rescan_study)):
+        if path.exists() and project.exists() and path.samefile(project):
+            raise InputError("the results would replace this project; write to another folder", file=path)
+
+
+def _source(path: Path, monitor: Monitor) -> MappedStudy | Manifest:
+    return open_project(path, monitor) if path.suffix.lower() == PROJECT_SUFFIX else read_manifest(path)
+
+
+def _manifest(source: MappedStudy | Manifest) -> Manifest:
+    return source if isinstance(source, Manifest) else source.study.manifest
+
+
+def _mapped(source: MappedStudy | Manifest, options: Namespace, monitor: Monitor) -> MappedStudy:
+    """A project keeps its own settings, and its maps too unless an option changes them."""
+    choices = chosen(options, SETTINGS)
+    if isinstance(source, MappedStudy):
+        if not options.fresh and set(choices) <= set(STATISTICAL):
+            return source
+        previous = None if options.fresh else source
+        return map_study(
+            source.study, replace(source.settings, **choices), previous=previous, monitor=monitor
+        )
+    previous = None if options.fresh else _earlier_run(source, options.output / PROJECT, monitor)
+    study = load_study(
+        source, skip_bad=options.skip_bad, previous=previous and previous.study, monitor=monitor
+    )
+    return map_study(study, Settings(**choices), previous=previous, monitor=monitor)
+
+
+def _earlier_run(manifest: Manifest, project: Path, monitor: Monitor) -> MappedStudy | None:
+    """The output folder's project, if this version made it from the same manifest."""
+    with suppress(InputError):
+        if written_by(project) == __version__:
+            found = open_project(project, monitor)
+            if (found.study.manifest.path, found.study.manifest.kind) == (manifest.path, manifest.kind):
+                return found
+    return None
+
+
+def _extended(source: MappedStudy | Manifest, options: Namespace, monitor: Monitor) -> MappedStudy:
+    frozen = open_project(options.frozen, monitor)
+    if _manifest(source).kind != frozen.study.manifest.kind:
+        raise InputError(f"this project is a {frozen.study.manifest.kind} study", file=options.frozen)
+    if isinstance(source, MappedStudy):
+        return extend(frozen, source.study, monitor)
+    study = load_study(source, skip_bad=options.skip_bad, previous=frozen.study, monitor=monitor)
+    return extend(frozen, study, monitor)
+
+
+def _contrast(mapped: MappedStudy, options: Namespace) -> Contrast | None:
+    """The default contrast with what the options change, checked before the optimiser runs."""
+    changes: dict[str, Any] = {}
+    if options.visits:
+        changes |= {
+            "outcome": "value" if len(options.visits) == 1 else "change",
+            "visits": tuple(options.visits),
+        }
+    if options.per_year:
+        changes |= {"outcome": "rate", "visits": tuple(options.visits or ())}
+    if options.covariate:
+        changes |= {"covariate": options.covariate, "arms": ()}
+    if options.arms is not None:
+        changes["arms"] = tuple(options.arms)
+    if options.adjust:
+        changes["adjust"] = tuple(options.adjust)
+    if not changes:
+        return None
+    contrast, order = replace(default_contrast(mapped), **changes), mapped.study.manifest.visits
+    gather(mapped, contrast)
+    if len(contrast.visits) == 2 and order.index(contrast.visits[0]) >= order.index(contrast.visits[1]):
+        raise InputError(f"--visits takes the earlier visit first; their order is {', '.join(order)}")
+    return contrast
+
+
+def _rescan_sd(
+    mapped: MappedStudy, rescans: MappedStudy | Manifest, options: Namespace, monitor: Monitor
+) -> float:
+    """The rescans are mapped as the study is, so that their error is the same."""
+    if _manifest(rescans).kind != mapped.study.manifest.kind:
+        raise InputError(
+            f"the rescans must be a {mapped.study.manifest.kind} study too", file=options.rescan_study
+        )
+    if isinstance(rescans, Manifest):
+        study, previous = load_study(rescans, skip_bad=options.skip_bad, monitor=monitor), None
+    else:
+        study, previous = rescans.study, rescans
+    repeated = map_study(study, replace(mapped.settings, master=None), previous=previous, monitor=monitor)
+    return estimate_rescan_sd(optimise(repeated, monitor))
+
+
+def _with_origins(analysis: Analysis, options: Namespace) -> Analysis:
+    """Adds a notice for each other study that the results depend on."""
+    notices = list(analysis.findings.notices)
+    if options.rescan_study:
+        notices.append(f"The rescan SD was estimated from {options.rescan_study}.")
+    if options.frozen:
+        notices.append(f"The template and the earlier maps are those of {options.frozen}.")
+    return replace(analysis, findings=replace(analysis.findings, notices=tuple(notices)))
