@@ -93,7 +93,7 @@ def test_polygons_are_told_apart_without_ids(seed, count, spacing, fan, decimals
             ring = circle(radius, count=count, start=shuffled * random.uniform(0, 6))
             ring = ring * (1 + random.normal(0, 0.3 / count, (count, 1))) + np.array([x, 0, 0])
             ring = ring[:: random.choice([-1, 1]) if shuffled else 1]
-            polygons.append(tilt.apply(np.vstack([ring, ring[:closed]])) + [0, 0, level * spacing])
+            polygons.append(tilt.apply(np.vstack([ring, ring[:closed]])) + np.array([0, 0, level * spacing]))
     if shuffled:
         random.shuffle(polygons)
     points = (Rotation.random(rng=random).apply(np.concatenate(polygons)) + CENTRE).round(decimals)

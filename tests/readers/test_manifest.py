@@ -142,6 +142,23 @@ def test_a_faulty_table_is_refused_with_its_cause(tmp_path, text, cause):
     assert cause in problems(tmp_path, text)
 
 
+@pytest.mark.parametrize(
+    ("cell", "value", "notice"),
+    [
+        ("1,071.25", 1071.25, ""),
+        ("1.071,25", 1071.25, ""),
+        ("1\xa0071", 1071, ""),
+        ("−0,5", -0.5, ""),
+        ("1,071", 1.071, "read as 1.071"),
+        ("about 3", "about 3", "read as text"),
+    ],
+)
+def test_a_covariate_is_a_number_or_a_notice_says_why_not(tmp_path, cell, value, notice):
+    manifest = load(tmp_path, f"subject;outer;dose\na;f;{cell}\nb;f;2\nc;f;3\n")
+    assert manifest.records[0].covariates == {"dose": value}
+    assert notice in "".join(manifest.notices) and bool(manifest.notices) == bool(notice)
+
+
 def test_a_layer_study_needs_no_sides(tmp_path):
     assert load(tmp_path, "subject,outer\n1,a\n2,b\n").kind == "layer"
     assert load(tmp_path, "subject,file,outer_label\n1,a,1+2\n").records[0].sources[0].outer_label == "1+2"

@@ -71,8 +71,9 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def fold(text: str) -> str:
-    """Text as it is compared: without regard to case, spacing or how accents are encoded."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    """Text as it is compared: without regard to case, spacing, invisible marks or how accents are encoded."""
+    spaced = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return spaced if spaced.isprintable() else "".join(filter(str.isprintable, spaced))
 
 
 def words(name: str) -> list[str]:

@@ -8,11 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from carotidmap.core.errors import InputError, Problem
+from carotidmap.core.files import replacing
 from carotidmap.core.manifest import Manifest
 from carotidmap.readers import limits
 from carotidmap.readers.files import ENDINGS, WORKBOOKS, OtherContentError, ending, reading
-from carotidmap.readers.rows import COLUMNS, GEOMETRY, PATHS, Checker, Row, as_number, tidy
-from carotidmap.readers.tables import column_name, read_table
+from carotidmap.readers.rows import COLUMNS, GEOMETRY, PATHS, Checker, Row, tidy
+from carotidmap.readers.tables import as_number, column_name, read_table
 
 FORMULA = r"'*[=+\-@]"  # how a cell starts that a spreadsheet would evaluate
 
@@ -52,20 +53,23 @@ def write_manifest(rows: Iterable[Mapping[str, str]], path: str | Path) -> None:
     used = dict.fromkeys(["subject", *(name for row in tidied for name in row)])
     header = sorted(used, key=lambda name: COLUMNS.index(name) if name in COLUMNS else len(COLUMNS))
     table = [header, *([row.get(name, "") for name in header] for row in tidied)]
-    draft = path.with_name(f".{path.name}.part")
-    if path.suffix.lower() == ".xlsx":
-        import xlsxwriter
+    with replacing(path) as draft:
+        if path.suffix.lower() == ".xlsx":
+            _write_workbook(table, draft)
+        else:
+            with draft.open("w", encoding="utf-8-sig", newline="") as file:
+                writer = csv.writer(file, delimiter="\t" if path.suffix.lower() == ".tsv" else ",")
+                writer.writerows([_escaped(cell) for cell in cells] for cells in table)
 
-        with xlsxwriter.Workbook(draft, {"strings_to_formulas": False, "strings_to_urls": False}) as book:
-            sheet = book.add_worksheet()
-            for i, cells in enumerate(table):
-                for j, cell in enumerate(cells):
-                    sheet.write_string(i, j, cell)
-    else:
-        with draft.open("w", encoding="utf-8-sig", newline="") as file:
-            writer = csv.writer(file, delimiter="\t" if path.suffix.lower() == ".tsv" else ",")
-            writer.writerows([_escaped(cell) for cell in cells] for cells in table)
-    draft.replace(path)
+
+def _write_workbook(table: list[list[str]], path: Path) -> None:
+    import xlsxwriter
+
+    with xlsxwriter.Workbook(path) as book:
+        sheet = book.add_worksheet()
+        for i, cells in enumerate(table):
+            for j, cell in enumerate(cells):
+                sheet.write_string(i, j, cell)
 
 
 def find_manifest(folder: Path) -> Path | None:

@@ -1,9 +1,8 @@
 """A manifest's rows, checked and gathered into scans."""
 
-import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from carotidmap.core.errors import InputError, Problem
@@ -11,7 +10,7 @@ from carotidmap.core.manifest import Kind, Manifest, ScanKey, ScanRecord, Source
 from carotidmap.readers import limits
 from carotidmap.readers.dates import read_dates
 from carotidmap.readers.files import fold, locate, words
-from carotidmap.readers.tables import column_name
+from carotidmap.readers.tables import as_number, column_name
 from carotidmap.readers.visits import order_visits, parse_visit
 from carotidmap.readers.vocabulary import SIDES, UNITS
 
@@ -24,7 +23,7 @@ COLUMNS = (
     *("units", "ica", "group", "date", "image"),
 )
 VERBATIM = ("subject", "visit", "reader")  # in the other columns, NA and its like mean an empty cell
-ABSENT = {"na", "n/a", "#n/a", "nan", "null", "-", "–"}
+ABSENT = {"na", "n/a", "nan", "null", "-", "–", "#n/a", "#div/0!", "#value!", "#num!", "#ref!"}
 CHOICES = {
     "side": SIDES,
     "ica": {"larger": "larger", "smaller": "smaller"},
@@ -37,13 +36,6 @@ CHOICES = {
 }
 
 Row = dict[str, str]
-
-
-def as_number(cell: str) -> float | None:
-    with suppress(ValueError):
-        value = float(cell.replace(",", ".").replace("−", "-"))
-        return value if math.isfinite(value) and "_" not in cell else None
-    return None
 
 
 def tidy(row: Mapping[str, str], folder: Path) -> Row:
@@ -226,6 +218,12 @@ class Checker:
         for name in sorted({name for row in self.rows.values() for name in row} - set(COLUMNS)):
             numbers = {row[name]: as_number(row[name]) for row in self.rows.values() if name in row}
             numeric = None not in numbers.values()
+            texts = sorted(cell for cell, number in numbers.items() if number is None)
+            commas = sorted(cell for cell in numbers if "," in cell)
+            if texts and 2 * len(texts) < len(numbers):
+                self.notices.append(f"“{name}” is read as text, since “{texts[0]}” is not a number.")
+            elif commas and numeric and all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell) for cell in commas):
+                self.notices.append(f"In “{name}”, {commas[0]} is read as {numbers[commas[0]]}.")
             if not numeric:
                 self._unify(name, fold)
             for key, at in scans.items():

@@ -2,15 +2,17 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from datetime import date
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
+from bs4 import UnicodeDammit
 
 from carotidmap.core.arrays import Floats, Mask
 from carotidmap.core.errors import InputError
@@ -45,12 +47,23 @@ def read_table(path: Path, required: Collection[str], numeric: Collection[str] =
     return table[~_blank(table)]
 
 
+def as_number(cell: str) -> float | None:
+    """A finite number with a decimal point or comma. Thousands may be marked where that is beyond doubt."""
+    text = fold(cell).replace("−", "-")
+    if grouped := re.fullmatch(r"[-+]?\d{1,3}([ ',.])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?", text):
+        mark, more, fraction = grouped.groups()
+        text = text.replace(mark, "") if mark in " '" or more or fraction else text
+    with suppress(ValueError):
+        value = float(text.replace(",", "."))
+        return value if math.isfinite(value) and "_" not in text else None
+    return None
+
+
 def numbers(column: pd.Series) -> Floats:
-    """A column as floats, with a decimal point or comma; NaN where a cell is not a number."""
-    if column.dtype.kind not in "fiu":
-        text = column.astype(str).str.strip().str.replace(",", ".").str.replace("−", "-")
-        column = pd.to_numeric(text, errors="coerce")
-    return column.to_numpy(float)
+    """A column as floats; NaN where a cell is not a number."""
+    if column.dtype.kind in "fiu":
+        return column.to_numpy(float)
+    return np.array([as_number(str(cell)) for cell in column.tolist()], float)
 
 
 def _blank(table: pd.DataFrame) -> Mask:
@@ -79,10 +92,7 @@ def _no_header(required: Collection[str]) -> InputError:
 def _read_delimited(
     path: Path, required: Collection[str], numeric: Collection[str]
 ) -> tuple[int, list[str], pd.DataFrame]:
-    match = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if match is None:
-        raise OtherContentError("the file is not text; save it as CSV UTF-8")
-    text = str(match)
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
     limits.POINTS.check(text.count("\n"))
     lines = list(islice(io.StringIO(text[:100_000], newline=None), HEADER_WITHIN))
     headers = {
