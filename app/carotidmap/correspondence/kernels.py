@@ -62,7 +62,7 @@ def descend(
 def _move(
     template: Template, kernels: sparse.csr_array, longest: float, now: Floats, gradient: Floats
 ) -> Floats:
-    """Each kernel moves down the gradient under it (Eq. 3 and 4) and takes its landmarks along by their weights.
+    """Each kernel moves down the gradient under it (Eq. 3 and 4), and its landmarks follow by weight.
 
     Each map's field is scaled so that its largest step is `longest`.
     """

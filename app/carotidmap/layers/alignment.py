@@ -11,6 +11,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from carotidmap.core.arrays import Floats, transform, unit
+from carotidmap.core.monitor import Monitor
 from carotidmap.layers.geometry import best_rotation, rigid
 from carotidmap.layers.sphere import SphereTemplate
 from carotidmap.layers.template import LayerTemplate
@@ -27,7 +28,7 @@ class Alignment:
     misfit: float  # distance from the reference, both being of unit norm
 
 
-def align(sketch: LayerTemplate, outlines: Sequence[Floats]) -> list[Alignment]:
+def align(sketch: LayerTemplate, outlines: Sequence[Floats], monitor: Monitor) -> list[Alignment]:
     """Fit every outline to the most typical one, then twice to their mean. Their order plays no part.
 
     The standard frame has the mean shape's centroid at its origin and its longest axis along x;
@@ -38,12 +39,12 @@ def align(sketch: LayerTemplate, outlines: Sequence[Floats]) -> list[Alignment]:
     forms = unit(spreads)
     oddness = np.linalg.norm(forms - forms.mean(0), axis=1).round(9)
     reference = _normalised(shapes[np.lexsort((spreads[:, 0], oddness))[0]])
-    turns: list[Floats | None] = [None] * len(outlines)
-    for known in (False, False, True):
-        fits = [
-            fit(sketch, o, reference, turn if known else None)
-            for o, turn in zip(outlines, turns, strict=True)
-        ]
+    turns: Sequence[Floats | None] = [None] * len(outlines)
+    for number in range(3):
+        fits = []
+        for outline, turn in zip(outlines, turns, strict=True):
+            monitor.progress("Aligning maps", number * len(outlines) + len(fits), 3 * len(outlines))
+            fits.append(fit(sketch, outline, reference, turn if number == 2 else None))
         spin, frame = _standard(sketch, _mean(sketch, outlines, fits, np.eye(3)))
         reference = _mean(sketch, outlines, fits, spin) @ frame
         turns = [found.turn @ spin for found in fits]
@@ -51,7 +52,7 @@ def align(sketch: LayerTemplate, outlines: Sequence[Floats]) -> list[Alignment]:
 
 
 def fit(sketch: LayerTemplate, outline: Floats, reference: Floats, start: Floats | None = None) -> Alignment:
-    """The turn and pose that bring an outline nearest a `shape_of` another: of all, or of those near `start`."""
+    """The turn and pose that bring an outline nearest a `shape_of` another; with `start`, one near that."""
     target = _normalised(reference)
 
     def agreement(turns: Floats) -> Floats:

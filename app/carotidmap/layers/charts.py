@@ -44,7 +44,7 @@ class Layer:
 
     @cached_property
     def _other(self) -> Finder | None:
-        return self.other and Finder(self.other.mesh)
+        return Finder(self.other.mesh) if self.other else None
 
     @cached_property
     def _spread(self) -> Finder:
@@ -73,24 +73,15 @@ class Layer:
             gauge, normals = Gauge(self.finder, self._other, definition, self.side), vertex_normals(mesh)
             thickness, outward = gauge(points, unit(spots.read(normals)))
             far = points + self.side * thickness[:, None] * outward
-            more["inner"] = transform(pose, far)
-            more["slope"] = spots.read(slope(mesh, gauge(mesh.vertices, normals)[0]))
-            ends = np.where(np.isnan(far), points, far)
+            at_vertices = gauge(mesh.vertices, normals)
+            more = {"inner": transform(pose, far), "slope": spots.read(slope(mesh, at_vertices[0]))}
             if self.master.repeats:
-                cuts = [
-                    np.stack([reach(Finder(repeat), start, outward) for repeat in shell.repeats], -1)
-                    for shell, start in ((self.master, points), (self.other, ends))
-                ]
-                more["repeats"] = np.where(
-                    np.isnan(thickness)[:, None, None], np.nan, np.stack(cuts[:: -self.side], 1)
-                )
-            if self.other.mesh.values:
-                beyond = self._other.closest(ends)
-                values = {
-                    name: beyond.read(stored) for name, stored in self.other.mesh.values.items()
-                } | values
+                more["repeats"] = spots.read(self._offsets(self.other, *at_vertices))
+            if stored := self.other.mesh.values:
+                beyond = self._other.closest(np.where(np.isnan(far), points, far))
+                values = {name: beyond.read(column) for name, column in stored.items()} | values
             if THICKNESS in values:
-                values[f"stored {THICKNESS}"] = values.pop(THICKNESS)
+                values[f"{THICKNESS} (file)"] = values.pop(THICKNESS)
             values = {THICKNESS: thickness} | values
         return MappedSurface(
             position=_image(template, transform(pose, points)),
@@ -99,6 +90,16 @@ class Layer:
             values={name: _image(template, column) for name, column in values.items()},
             **{name: _image(template, column) for name, column in more.items()},
         )
+
+    def _offsets(self, other: Shell, thickness: Floats, outward: Floats) -> Floats:
+        """(V, 2, R) how far outward of the mean outer and inner surfaces each repeat cuts a vertex's line."""
+        near = self.master.mesh.vertices
+        far = near + self.side * np.nan_to_num(thickness)[:, None] * outward
+        cuts = [
+            np.stack([reach(Finder(repeat), start, outward) for repeat in shell.repeats], -1)
+            for shell, start in ((self.master, near), (other, far))
+        ]
+        return np.where(np.isnan(thickness)[:, None, None], np.nan, np.stack(cuts[:: -self.side], 1))
 
 
 def _image(template: LayerTemplate, values: Floats) -> Floats:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, Ints, unit
+from carotidmap.core.arrays import Floats, Ints
 from carotidmap.core.errors import InputError
 from carotidmap.core.template import Grid
 from carotidmap.core.tracing import Contours, Mesh
@@ -91,8 +91,8 @@ def ribbon(contours: Contours, plane: tuple[Floats, Floats], name: str) -> Mesh:
     """A band wound outward that stands across the plane, with the contour along its middle."""
     if len(contours.starts) != 2:
         raise InputError(
-            f"the {name} is a stack of {len(contours.starts) - 1} contours; a layer's boundary must be a mesh, "
-            "a label volume, or one closed contour"
+            f"the {name} is a stack of {len(contours.starts) - 1} contours; a layer's boundary must be "
+            "a mesh, a label volume, or one closed contour"
         )
     middle, normal = plane
     loop = contours.points[steps(contours.points) > 0] - middle
@@ -102,7 +102,7 @@ def ribbon(contours: Contours, plane: tuple[Floats, Floats], name: str) -> Mesh:
     if np.abs(loop @ normal).max() > FLATNESS * np.sqrt(abs(area)):
         raise InputError(f"the {name} does not lie in one plane with the scan's other contours")
     loop = (middle + loop - np.outer(loop @ normal, normal))[:: 1 if area > 0 else -1]
-    lift, low = unit(normal) * np.sqrt(abs(area)) / 100, np.arange(len(loop))
+    lift, low = normal * np.sqrt(abs(area)) / 100, np.arange(len(loop))
     ahead, high = np.roll(low, -1), low + len(loop)
     faces = np.r_[np.c_[low, ahead, high], np.c_[ahead, ahead + len(loop), high]]
     return Mesh(np.r_[loop - lift, loop + lift], faces)

@@ -93,7 +93,7 @@ class DiskTemplate(SubdividedTemplate):
         return spread.closest(np.c_[places[:, :2] * reach[:, None], places[:, 2]])
 
     def basis(self, modes: int) -> Floats:
-        """From the drum's modes, free at the rim for sources and fixed for swirls: neither flows across it."""
+        """From a drum's modes, free at the rim for sources and fixed for swirls: neither crosses it."""
         from scipy.special import jn_zeros, jnp_zeros, jv
 
         modes = self._most_modes(modes)

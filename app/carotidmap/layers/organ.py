@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from carotidmap.core.arrays import Floats, Mask, transform, unit
 from carotidmap.core.correspondence import Registration
+from carotidmap.core.monitor import Monitor
 from carotidmap.core.surface import MappedSurface
 from carotidmap.layers.alignment import Alignment, align, fit, shape_of
 from carotidmap.layers.charts import Layer
@@ -20,8 +21,9 @@ from carotidmap.layers.template import LayerTemplate
 
 SAMPLES = 2000
 MOST_STEPS = 40
-OVERSHOOT = 0.02  # of the size: a point further than this past a scan's rim is not covered by it
+OVERSHOOT = 0.01  # of the size: a point further than this past a scan's rim is not covered by it
 POOR_FIT = 0.05  # of the size: root-mean-square distance between visits
+POOR_OVERLAP = 0.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,10 @@ class Organ:
     layers: tuple[Layer, ...]
     poses: tuple[Floats, ...]  # (4, 4) from each layer to the organ's frame
     guide: Floats | None = None  # (H, W, 3) a chart of the visits' mean surface, in that frame
+
+    def lean(self) -> "Organ":
+        """A copy without search trees, which for a whole study would fill the memory."""
+        return replace(self, layers=tuple(replace(layer) for layer in self.layers))
 
     def _locate(self, visit: int, turn: Floats, places: Floats) -> Spots:
         layer, places = self.layers[visit], places @ turn.T
@@ -64,7 +70,7 @@ def alone(template: LayerTemplate, layer: Layer) -> Organ:
 
 def registered(template: LayerTemplate, layers: Sequence[Layer]) -> tuple[Organ, Registration]:
     """Fit the visits rigidly to each other, all alike, and give them one map of what they all cover."""
-    fits = align(template.sketch, [alone(template, layer).outline() for layer in layers])
+    fits = align(template.sketch, [alone(template, layer).outline() for layer in layers], Monitor())
     places = template.chart.reshape(-1, 3)
     own = [
         layer.locate(template, places @ found.turn.T).read(layer.master.mesh.vertices)
@@ -81,7 +87,11 @@ def registered(template: LayerTemplate, layers: Sequence[Layer]) -> tuple[Organ,
         covered = np.all(
             [_covered(layer, pose, guide) for layer, pose in zip(layers, poses, strict=True)], axis=0
         )
-        guide = _cut_back(template, guide, covered)
+        guide, kept = _cut_back(template, guide, covered)
+        if kept < POOR_OVERLAP:
+            registration = replace(
+                registration, doubt=f"its visits have only {kept:.0%} of the map in common"
+            )
     return Organ(template, tuple(layers), tuple(poses), guide.astype(np.float32)), registration
 
 
@@ -109,7 +119,7 @@ def _samples(template: LayerTemplate, chart: Floats) -> Floats:
 
 
 def _nearest(layer: Layer, pose: Floats, points: Floats) -> tuple[Floats, Floats, Mask]:
-    """A posed layer's points nearest to `points` (n, 3), their normals, and which are not far past its rim."""
+    """A posed layer's points nearest to `points` (n, 3), their normals, and which it covers."""
     mesh, spots = layer.master.mesh, layer.finder.closest(transform(np.linalg.inv(pose), points))
     found, normals = (
         transform(pose, spots.read(mesh.vertices)),
@@ -166,8 +176,8 @@ def _refine(
     return poses, Registration(np.array(residuals), np.array(seconds), motions, doubt)
 
 
-def _cut_back(template: DiskTemplate, guide: Floats, covered: Mask) -> Floats:
-    """The guide with each of the disk's radii shortened to what is covered."""
+def _cut_back(template: DiskTemplate, guide: Floats, covered: Mask) -> tuple[Floats, float]:
+    """The guide with each of the disk's radii shortened to what is covered, and the share of area kept."""
     from scipy.ndimage import minimum_filter1d, uniform_filter1d
 
     share = (
@@ -177,4 +187,4 @@ def _cut_back(template: DiskTemplate, guide: Floats, covered: Mask) -> Floats:
     share = uniform_filter1d(minimum_filter1d(share, width, mode="wrap"), width, mode="wrap")
     radii = np.linspace(0, 1, template.rows + 1)[:, None]
     scale = share.mean() + (np.r_[share, share[0]] - share.mean()) * radii  # the centre stays smooth
-    return template.read(guide, template.chart * scale[..., None])
+    return template.read(guide, template.chart * scale[..., None]), float(np.mean(share**2))

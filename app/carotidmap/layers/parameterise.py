@@ -193,13 +193,13 @@ def _equalise(mesh: Mesh, places: Floats, rim: Ints) -> Floats:
             while reach > 1e-9:
                 trial = unit(places + reach * direction) if closed else places + reach * direction
                 lower, slope = evaluate(trial)
-                if lower <= value + 0.1 * reach * min(np.vdot(gradient, direction), 0):
+                if lower <= value + 0.1 * reach * min(float(np.vdot(gradient, direction)), 0):
                     break
                 reach /= 2
             else:
                 break
             move, change = trial - places, slope - gradient
-            if (curvature := np.vdot(move, change)) > 0:
+            if (curvature := float(np.vdot(move, change))) > 0:
                 memory.append((move, change, curvature))
             places, value, gradient = trial, lower, slope
         if before - value < SETTLED * value:

@@ -58,7 +58,6 @@ class LayerScan:
 
 def layer_scan(key: ScanKey, tracings: Sequence[Tracing]) -> LayerScan:
     """Mend and average a scan's tracings, and parameterise its outer surface."""
-    tracings = sorted(tracings, key=lambda tracing: (tracing.repeat, tracing.reader))
     notices = [repair for tracing in tracings for repair in tracing.repairs]
     outers, inners = zip(*(_shells(tracing, notices) for tracing in tracings), strict=True)
     if len({(o.domain, i and i.domain) for o, i in zip(outers, inners, strict=True)}) > 1:

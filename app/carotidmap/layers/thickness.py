@@ -71,9 +71,12 @@ class Gauge:
         """Thickness (n,) at points of the master, NaN where undefined, and each line's outward direction."""
         slack = TOUCHING * geometry.radius(self.master.mesh)
         if self.definition == "closest":
-            gap = self.other.project(points) - points
-            thickness = np.linalg.norm(gap, axis=1)
-            return thickness, np.where(thickness[:, None] > slack, self.side * unit(gap), normals)
+            spots = self.other.closest(points)
+            gap = self.side * (spots.read(self.other.mesh.vertices) - points)
+            beyond = unit(spots.read(geometry.vertex_normals(self.other.mesh)))
+            crossed = np.maximum(dot(gap, normals), dot(gap, beyond)) < -slack
+            thickness = np.where(crossed, np.nan, np.linalg.norm(gap, axis=1))
+            return thickness, np.where(thickness[:, None] > slack, unit(gap), normals)
         if self.definition == "normal":
             outward, distance = normals, reach(self.other, points, normals)
         else:

@@ -11,6 +11,7 @@ from carotidmap.core.arrays import Floats, Ints, Mask
 from carotidmap.core.errors import InputError
 from carotidmap.core.tracing import Mesh
 from carotidmap.layers.geometry import bulge, face_areas, turned_over
+from carotidmap.readers.geometry import counted
 
 MOST_TRIANGLES = 1_000_000
 STRAY_SHARE = 0.1  # of the area: more than this outside the largest piece is no debris
@@ -19,35 +20,27 @@ TINY_EDGES, TINY_GIRTH = 16, 0.3
 """A hole or handle is a flaw if a loop round it has at most so many edges, and this length over √area."""
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
 def clean(mesh: Mesh, name: str) -> tuple[Mesh, list[str]]:
     """One manifold piece, wound outward, with no handle and at most one rim; and the repairs made."""
     if len(mesh.faces) > MOST_TRIANGLES:
         raise InputError(f"the {name} has {len(mesh.faces):,} triangles; the limit is {MOST_TRIANGLES:,}")
-    faces = mesh.faces[(mesh.faces != np.roll(mesh.faces, 1, axis=1)).all(1)]
-    faces = faces[np.sort(np.unique(np.sort(faces, axis=1), axis=0, return_index=True)[1])]
-    if not np.isfinite(mesh.vertices[faces]).all():
-        raise InputError(f"the {name} has coordinates that are not numbers")
-    repairs = [(len(mesh.faces) - len(faces), "dropped {}", "empty or repeated triangle")]
-    mesh = Mesh(np.asarray(mesh.vertices, float), faces, mesh.values)
-    if len(faces) < 4 or face_areas(mesh).sum() == 0:
+    if len(mesh.faces) < 4 or not face_areas(mesh).sum() > 0:
         raise InputError(f"the {name} is empty, or has fewer than four triangles")
 
     mesh, strays = _largest_piece(mesh, name)
     mesh, rewound = _wind(mesh, name)
     used = len(np.unique(mesh.faces))
     mesh = _part(mesh, twins(mesh.faces))
-    repairs += [
+    repairs = [
         (strays, "left out {}", "stray piece"),
         (rewound, "turned over {}", "triangle"),
         (len(mesh.vertices) - used, "parted the surface at {} where it touched itself", "point"),
     ]
     mesh, pinholes, handles = _simplify(mesh, name)
     repairs += [(pinholes, "filled {}", "pinhole"), (handles, "cut {}", "tiny handle")]
-    notices = [f"{name}: {text.format(counted(number, noun))}" for number, text, noun in repairs if number]
+    notices = [
+        f"{name}: {text.format(counted(int(number), noun))}" for number, text, noun in repairs if number
+    ]
     return turned_over(mesh) if bulge(mesh) < 0 else mesh, notices
 
 
@@ -148,7 +141,7 @@ def _simplify(mesh: Mesh, name: str) -> tuple[Mesh, int, int]:
     """Fill pinholes and cut tiny handles; gives how many of each."""
     girth = TINY_GIRTH * np.sqrt(face_areas(mesh).sum())
     loops = rims(mesh.faces)
-    tiny = [len(loop) <= TINY_EDGES and steps(mesh.vertices[loop]).sum() < girth for loop in loops]
+    tiny = [_is_pinhole(mesh.vertices[loop], girth) for loop in loops]
     holes = [loop for loop, small in zip(loops, tiny, strict=True) if not small]
     mesh = _cap(mesh, [loop for loop, small in zip(loops, tiny, strict=True) if small])
     kept = np.ones(len(mesh.faces), bool)
@@ -171,6 +164,12 @@ def _simplify(mesh: Mesh, name: str) -> tuple[Mesh, int, int]:
         mesh = Mesh(mesh.vertices, np.delete(mesh.faces, np.flatnonzero(~kept), axis=0), mesh.values)
         mesh = _part(mesh, twins(mesh.faces))
     return mesh, sum(tiny), handles
+
+
+def _is_pinhole(loop: Floats, girth: float) -> bool:
+    """The slit left by parting a surface runs along each of its edges several times; they count once."""
+    distinct = np.unique(loop + np.roll(loop, -1, axis=0), axis=0, return_index=True)[1]
+    return len(distinct) <= TINY_EDGES and steps(loop)[distinct].sum() < girth
 
 
 def _fences(faces: Ints, twin: Ints) -> list[Mask]:

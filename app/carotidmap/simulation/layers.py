@@ -78,7 +78,7 @@ def simulate_vaults(
     names = {1: ("",), 2: ("baseline", "follow-up")}.get(
         visits, tuple(f"visit {v + 1}" for v in range(visits))
     )
-    scans = {}
+    scans: dict[ScanKey, tuple[Tracing, ...]] = {}
     for subject in range(subjects):
         random = np.random.default_rng([seed, subject])
         vault = Vault.draw(random)
@@ -110,7 +110,7 @@ def simulate_contours(subjects: int = 50, seed: int = 0) -> Simulated:
     landmarks are enough for the extremes of thickness.
     """
     angle = np.linspace(0, 2 * np.pi, 280, endpoint=False)
-    scans = {}
+    scans: dict[ScanKey, tuple[Tracing, ...]] = {}
     for subject in range(subjects):
         random = np.random.default_rng([seed, subject])
         peaks = np.arange(7) * 2 * np.pi / 7 + random.normal(0, 0.08, 7)

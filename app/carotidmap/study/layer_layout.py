@@ -2,6 +2,9 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -16,6 +19,7 @@ from carotidmap.layers.alignment import Alignment, align, fit
 from carotidmap.layers.charts import Layer
 from carotidmap.layers.curve import CurveTemplate
 from carotidmap.layers.disk import DiskTemplate
+from carotidmap.layers.geometry import face_areas
 from carotidmap.layers.organ import Organ, alone, joined, registered
 from carotidmap.layers.scan import DOMAIN_WORDS, LayerScan, layer_scan
 from carotidmap.layers.sphere import SphereTemplate
@@ -31,17 +35,17 @@ TEMPLATES: dict[str, type[LayerTemplate]] = {
     "sphere": SphereTemplate,
     "curve": CurveTemplate,
 }
-PIXELS_PER_VERTEX, FEWEST_PIXELS, MOST_PIXELS, STUDY_PIXELS = 12, 2**14, 2**19, 2**24
+PIXELS_PER_VERTEX = 12
+SCAN_PIXELS, STUDY_PIXELS = (2**14, 2**19), (2**19, 2**24)
+"""Bounds on one chart's pixels, and on a study's: a few scans can afford fine charts, hundreds cannot."""
 UNLIKE = 3.0  # times the median misfit
 UNMEASURED = 0.1  # share of a scan without thickness that is worth a flag
+SPANNED = 0.85  # of a surface's area: landmarks whose triangles span less are too few
 
 
 def build_scan(record: ScanRecord, tracings: tuple[Tracing, ...]) -> LayerScan:
     """Check, mend, average and parameterise one scan's surfaces."""
-    try:
-        return layer_scan(record.key, tracings)
-    except InputError as error:
-        raise InputError(error.problems, record.key.subject, tracings[0].file) from None
+    return layer_scan(record.key, tracings)
 
 
 def lay_out(
@@ -50,61 +54,44 @@ def lay_out(
     """Align the scans' maps and chart them. If `frozen`, `previous` stays as it is and new scans join it."""
     if settings.thickness == "in-plane":
         raise InputError("in-plane thickness is for carotids; a layer's is radial, normal or closest")
-    scans: tuple[LayerScan, ...] = tuple(study.scans[key] for key in study.keys)
-    if previous is not None and not isinstance(previous.template, LayerTemplate):
-        previous = None
-    kept: tuple[LayerScan, ...] = previous.scans if previous and frozen else ()
-    domain = _domain(scans, kept, settings.master_surface)
-    # A frozen template keeps its handedness: right sides join a left one mirrored, and the reverse.
-    sides = {scan.key.side for scan in kept or scans}
-    mirrored = "right" if "left" in sides else "left" if kept and "right" in sides else None
-
-    def layer(scan: LayerScan) -> Layer:
-        try:
-            return Layer.of(scan, settings.master_surface, scan.key.side == mirrored)
-        except InputError as error:
-            raise InputError(error.problems, scan.key.subject, scan.file) from None
-
-    stamps = _stamps(study, settings)
-    if previous and previous.stamps == stamps:
+    if previous and _still_valid(previous, study, settings):
         return previous
-    layers = dict(zip(study.keys, for_each(layer, scans, "Parameterising", monitor), strict=True))
-    groups = [[study.keys[i] for i in visits] for visits in study.arteries.values()]
-    if settings.method != "paired":
-        groups = [[key] for key in study.keys]
+    fixed = previous if frozen else None
+    scans: tuple[LayerScan, ...] = tuple(study.scans[key] for key in study.keys)
+    domain = _domain(scans, fixed.scans if fixed else (), settings.master_surface)
+    prepare = partial(_layer, settings.master_surface, _mirrored_side(study, fixed))
+    layers = dict(zip(study.keys, for_each(prepare, scans, "Parameterising", monitor), strict=True))
+    groups = [[key] for key in study.keys]
+    if settings.method == "paired":
+        groups = [[study.keys[i] for i in visits] for visits in study.arteries.values()]
 
-    if previous and frozen:
-        template, definition, notices = previous.template, previous.thickness, list(previous.notices)
-        assert isinstance(template, LayerTemplate)
-        surfaces, registrations, groups = _keep(previous, layers, groups)
+    if fixed:
+        template, definition, notices = cast(LayerTemplate, fixed.template), fixed.thickness, [*fixed.notices]
+        surfaces, registrations, groups = _keep(template, fixed, layers, groups)
     else:
         template = _template(domain, list(layers.values()), settings.landmarks)
         definition, notices = _definition(layers, settings.thickness)
         surfaces, registrations = {}, {}
 
-    def gather(keys: list[ScanKey]) -> tuple[Organ, Registration | None, Floats]:
-        visits = [layers[key] for key in keys]
-        organ, registration = registered(template, visits) if visits[1:] else (alone(template, *visits), None)
-        return organ, registration, organ.outline()
-
-    gathered = for_each(
-        gather, groups, "Registering visits" if settings.method == "paired" else "Outlining", monitor
-    )
+    visits = [[layers[key] for key in keys] for keys in groups]
+    gathered = for_each(partial(_gather, template), visits, "Outlining and registering", monitor)
     outlines = [outline for _, _, outline in gathered]
-    fits = _fit_to(previous, outlines) if previous and frozen else align(template.sketch, outlines)
-    work = [(organ, found) for (organ, _, _), found in zip(gathered, fits, strict=True)]
-    charted = for_each(lambda item: item[0].surfaces(item[1], definition), work, "Mapping", monitor)
+    fits = _fit_to(template, fixed, outlines) if fixed else align(template.sketch, outlines, monitor)
+    jobs = [(organ, found) for (organ, _, _), found in zip(gathered, fits, strict=True)]
+    charted = for_each(partial(_chart, definition), jobs, "Mapping", monitor)
 
-    unlike = set()
+    flags = dict(fixed.flags) if fixed else {}
     for keys, (_, registration, _), found, some in zip(groups, gathered, fits, charted, strict=True):
         surfaces.update(zip(keys, some, strict=True))
         if registration:
             registrations[keys[0].artery] = registration
-        if found.misfit > max(UNLIKE * np.median([f.misfit for f in fits]), 0.1):
-            unlike.update(keys)
-    flags = {
-        s.key: _flags(s, surfaces[s.key], registrations.get(s.key.artery), s.key in unlike) for s in scans
-    }
+        if found.misfit > max(UNLIKE * np.median([other.misfit for other in fits]), 0.1):
+            flags.update(dict.fromkeys(keys, ("unlike the other shapes",)))
+    for scan in scans:
+        doubts = _doubts(scan, surfaces[scan.key], registrations.get(scan.key.artery))
+        flags[scan.key] = tuple(dict.fromkeys([*flags.get(scan.key, ()), *doubts]))
+    if not fixed:
+        notices += _coarseness(template, layers, surfaces)
     return Layout(
         template=template,
         scans=scans,
@@ -112,10 +99,52 @@ def lay_out(
         thickness=definition,
         eigenvalue_cut=(NOISE / RESOLUTION) ** 2,
         registrations=registrations,
-        flags={key: found for key, found in flags.items() if found},
+        flags={key: doubts for key, doubts in flags.items() if doubts},
         notices=tuple(notices),
-        stamps=stamps,
+        stamps={} if fixed else _stamps(study, settings),  # a frozen layout never passes for a fresh one
+        keys=study.keys,
     )
+
+
+def _stamps(study: Study, settings: Settings) -> dict[Artery, str]:
+    choices = (settings.method == "paired", settings.thickness, settings.landmarks, settings.master_surface)
+    return {
+        artery: repr((choices, [(study.keys[i].visit, study.stamps.get(study.keys[i])) for i in visits]))
+        for artery, visits in study.arteries.items()
+    }
+
+
+def _still_valid(previous: Layout, study: Study, settings: Settings) -> bool:
+    """Every map depends on the cohort's mean, so a layout is kept whole or not at all."""
+    asked = [settings.thickness, None] if settings.thickness == previous.thickness else [settings.thickness]
+    return bool(study.stamps) and previous.stamps in [
+        _stamps(study, replace(settings, thickness=t)) for t in asked
+    ]
+
+
+def _mirrored_side(study: Study, fixed: Layout | None) -> str | None:
+    """Right, in a study of both sides; but a frozen template keeps the handedness that it has."""
+    if fixed is None:
+        return "right" if any(key.side == "left" for key in study.keys) else None
+    plain = {k.side for k, s in zip(fixed.keys, fixed.surfaces, strict=True) if np.linalg.det(s.pose) > 0}
+    return "right" if "left" in plain else "left" if "right" in plain else None
+
+
+def _layer(master_surface: str, mirrored: str | None, scan: LayerScan) -> Layer:
+    try:
+        return Layer.of(scan, master_surface, scan.key.side == mirrored)
+    except InputError as error:
+        raise InputError(error.problems, scan.key.subject, scan.file) from None
+
+
+def _gather(template: LayerTemplate, visits: list[Layer]) -> tuple[Organ, Registration | None, Floats]:
+    visits = [replace(layer) for layer in visits]  # their search trees go when this is done
+    organ, registration = registered(template, visits) if visits[1:] else (alone(template, *visits), None)
+    return organ.lean(), registration, organ.outline()
+
+
+def _chart(definition: str, job: tuple[Organ, Alignment]) -> list[MappedSurface]:
+    return job[0].lean().surfaces(job[1], definition)
 
 
 def _domain(scans: Sequence[LayerScan], kept: Sequence[LayerScan], master_surface: str) -> str:
@@ -141,27 +170,18 @@ def _domain(scans: Sequence[LayerScan], kept: Sequence[LayerScan], master_surfac
     return usual[0]
 
 
-def _stamps(study: Study, settings: Settings) -> dict[Artery, str]:
-    from joblib import hash as digest
-
-    choices = (settings.method == "paired", settings.thickness, settings.landmarks, settings.master_surface)
-    return {
-        artery: digest(
-            (choices, [(k, study.stamps.get(k) or study.scans[k]) for k in (study.keys[i] for i in at)])
-        )
-        for artery, at in study.arteries.items()
-    }
-
-
 def _template(domain: str, layers: Sequence[Layer], landmarks: int) -> LayerTemplate:
-    """Its chart is fine enough for the finest mesh, unless a large study would then fill the memory."""
+    """Its chart is fine enough for the finest mesh, and for the creases of a coarse one."""
+    fewest, most = (pixels // len(layers) for pixels in STUDY_PIXELS)
     pixels = PIXELS_PER_VERTEX * max(len(layer.master.mesh.vertices) for layer in layers)
-    pixels = max(min(pixels, MOST_PIXELS, STUDY_PIXELS // len(layers)), FEWEST_PIXELS, 4 * landmarks)
-    return TEMPLATES[domain].near(landmarks, pixels)
+    pixels = np.clip(np.clip(pixels, min(fewest, 4 * SCAN_PIXELS[0]), most), *SCAN_PIXELS)
+    return TEMPLATES[domain].near(landmarks, max(int(pixels), 4 * landmarks))
 
 
 def _definition(layers: dict[ScanKey, Layer], asked: str | None) -> tuple[str, list[str]]:
     """The one thickness definition of the study, and what to say about it."""
+    if not any(layer.other for layer in layers.values()):
+        return "", []
     if asked not in (None, "radial"):
         return str(asked), []
     odd = [key for key, s in layers.items() if s.other and not star_shaped(s.master.mesh, s.other.mesh)]
@@ -169,19 +189,16 @@ def _definition(layers: dict[ScanKey, Layer], asked: str | None) -> tuple[str, l
         return "radial", []
     who = ", ".join(map(str, odd[:3])) + (f" and {len(odd) - 3} more" if odd[3:] else "")
     if asked:
-        return asked, [
-            f"Not star-shaped: {who}. Radial thickness is missing where a ray crosses a surface twice."
-        ]
+        return asked, [f"Not star-shaped: {who}. Radial thickness is missing where a ray crosses twice."]
     return "closest", [f"Not star-shaped: {who}. The study uses closest thickness in place of radial."]
 
 
 def _keep(
-    previous: Layout, layers: dict[ScanKey, Layer], groups: list[list[ScanKey]]
+    template: LayerTemplate, fixed: Layout, layers: dict[ScanKey, Layer], groups: list[list[ScanKey]]
 ) -> tuple[dict[ScanKey, MappedSurface], dict[Artery, Registration], list[list[ScanKey]]]:
-    """A frozen layout's surfaces and registrations, with its organs' new visits; and the groups left to do."""
-    template, registrations, left = previous.template, dict(previous.registrations), []
-    assert isinstance(template, LayerTemplate)
-    surfaces = {scan.key: surface for scan, surface in zip(previous.scans, previous.surfaces, strict=True)}
+    """A frozen layout's surfaces and registrations, with its organs' new visits; and the groups left."""
+    surfaces = dict(zip(fixed.keys, fixed.surfaces, strict=True))
+    registrations, left = dict(fixed.registrations), []
     for keys in groups:
         earlier = next((key for key in keys if key in surfaces), None)
         if earlier is None:
@@ -189,17 +206,15 @@ def _keep(
             continue
         for key in (key for key in keys if key not in surfaces):
             surfaces[key], registrations[key.artery] = joined(
-                template, layers[key], layers[earlier], surfaces[earlier], previous.thickness
+                template, layers[key], layers[earlier], surfaces[earlier], fixed.thickness
             )
     return surfaces, registrations, left
 
 
-def _fit_to(previous: Layout, outlines: Sequence[Floats]) -> list[Alignment]:
+def _fit_to(template: LayerTemplate, fixed: Layout, outlines: Sequence[Floats]) -> list[Alignment]:
     """Align outlines to the mean of a frozen layout's surfaces."""
-    template = previous.template
-    assert isinstance(template, LayerTemplate)
     places, shapes = template.sketch.places, []
-    for surface in previous.surfaces:
+    for surface in fixed.surfaces:
         parts = [template.read(surface.position, places)]
         if surface.inner is not None:
             far = template.read(surface.inner, places)
@@ -208,14 +223,24 @@ def _fit_to(previous: Layout, outlines: Sequence[Floats]) -> list[Alignment]:
     return [fit(template.sketch, outline, np.mean(shapes, axis=0)) for outline in outlines]
 
 
-def _flags(
-    scan: LayerScan, surface: MappedSurface, registration: Registration | None, unlike: bool
-) -> tuple[str, ...]:
-    missing = np.isnan(surface.values[THICKNESS]).mean() if scan.inner else 0
+def _doubts(scan: LayerScan, surface: MappedSurface, registration: Registration | None) -> list[str]:
     doubts = {
         "surfaces cross": scan.crossed > UNMEASURED / 2,
-        "thickness partly undefined": missing > UNMEASURED,
-        "unlike the other shapes": unlike,
+        "thickness partly undefined": scan.inner and np.isnan(surface.values[THICKNESS]).mean() > UNMEASURED,
         "visits fit poorly": registration and registration.doubt,
     }
-    return tuple(doubt for doubt, holds in doubts.items() if holds)
+    return [doubt for doubt, holds in doubts.items() if holds]
+
+
+def _coarseness(
+    template: LayerTemplate, layers: dict[ScanKey, Layer], surfaces: dict[ScanKey, MappedSurface]
+) -> list[str]:
+    """A notice if the landmarks cut across the folds of the surfaces."""
+    spanned = sum(template.areas(template.read(s.position, template.places)).sum() for s in surfaces.values())
+    share = spanned / sum(face_areas(layer.master.mesh).sum() for layer in layers.values())
+    if share > SPANNED or isinstance(template, CurveTemplate):
+        return []
+    return [
+        f"The {len(template.points)} landmarks span {share:.0%} of the surfaces' area, so areas and volumes "
+        "come out low. Ask for more landmarks to follow the folds."
+    ]
