@@ -8,6 +8,7 @@ import os
 import shutil
 import signal
 import sys
+import threading
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -30,7 +31,6 @@ _FEDORA = {GL_DRIVER: "mesa-dri-drivers", "xvfb": "xorg-x11-server-Xvfb", "xauth
 }
 PATIENCE = 15
 """Seconds that a display has to answer."""
-_SOUND, _DEAD, _NO_GL = 0, 10, 11
 
 
 def display_problem() -> str | None:
@@ -44,10 +44,9 @@ def display_problem() -> str | None:
         return "There is no display. Use a desktop session or `ssh -X` for the window."
     if missing := missing_packages():
         return f"The window needs system libraries that are missing. {_remedy(missing)}"
-    outcome = _in_child(x11) if x11 else _SOUND
-    if outcome in (_DEAD, -signal.SIGALRM):
+    if x11 and not _answers(x11):
         return f"The display {x11} does not answer, or refuses this user. Check the DISPLAY variable."
-    if outcome != _SOUND:
+    if x11 and os.environ.get("QT_XCB_GL_INTEGRATION") != "xcb_egl" and not _has_opengl(x11):
         return f"The display {x11} has no working OpenGL 3.2 driver. {_remedy([GL_DRIVER])}"
     return None
 
@@ -78,37 +77,44 @@ def _remedy(packages: list[str]) -> str:
     return f"Run:\n    {command}" if command else f"Install what Debian calls {', '.join(packages)}."
 
 
-def _in_child(display: str) -> int:
-    """The outcome of `_probe` in a process of its own, as a broken driver crashes whoever loads it."""
+def _connect(display: str) -> int | None:
+    open_display = ctypes.CDLL("libX11.so.6").XOpenDisplay
+    open_display.restype = ctypes.c_void_p
+    return open_display(os.fsencode(display))
+
+
+def _answers(display: str) -> bool:
+    """The connection stays open: a bare X server restarts when its last client leaves, and Qt would miss it."""
+    found: list[int | None] = []
+    attempt = threading.Thread(target=lambda: found.append(_connect(display)), daemon=True)
+    attempt.start()
+    attempt.join(PATIENCE)
+    return any(found)
+
+
+def _has_opengl(display: str) -> bool:
+    """Tried in a process of its own, as a broken driver crashes whoever loads it."""
     child = os.fork()
     if child == 0:
-        outcome = _NO_GL
+        works = False
         try:
             os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
             signal.signal(signal.SIGALRM, signal.SIG_DFL)
             signal.alarm(PATIENCE)
-            outcome = _probe(display)
+            works = _make_context(display)
         finally:
-            os._exit(outcome)
-    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+            os._exit(not works)
+    return os.waitpid(child, 0)[1] == 0
 
 
-def _probe(display: str) -> int:
-    """Connect, and make the kind of OpenGL context that VTK will ask for."""
-    pointer, x11, gl = ctypes.c_void_p, ctypes.CDLL("libX11.so.6"), ctypes.CDLL("libGL.so.1")
-    x11.XOpenDisplay.restype = gl.glXGetProcAddress.restype = pointer
-    connection = pointer(x11.XOpenDisplay(os.fsencode(display)))
-    if not connection:
-        return _DEAD
-    if os.environ.get("QT_XCB_GL_INTEGRATION") == "xcb_egl":  # Qt will not use GLX
-        return _SOUND
-    gl.glXChooseFBConfig.restype = ctypes.POINTER(pointer)
-    configs = gl.glXChooseFBConfig(
-        connection, x11.XDefaultScreen(connection), None, ctypes.byref(ctypes.c_int())
-    )
-    if not configs:
-        return _NO_GL
+def _make_context(display: str) -> bool:
+    """Of the kind that VTK will ask for."""
+    pointer, gl = ctypes.c_void_p, ctypes.CDLL("libGL.so.1")
+    gl.glXChooseFBConfig.restype, gl.glXGetProcAddress.restype = ctypes.POINTER(pointer), pointer
+    connection = pointer(_connect(display))
+    screen = ctypes.CDLL("libX11.so.6").XDefaultScreen(connection)
+    configs = gl.glXChooseFBConfig(connection, screen, None, ctypes.byref(ctypes.c_int()))
     signature = ctypes.CFUNCTYPE(pointer, pointer, pointer, pointer, ctypes.c_int, pointer)
     create = signature(gl.glXGetProcAddress(b"glXCreateContextAttribsARB"))
     version = (ctypes.c_int * 5)(0x2091, 3, 0x2092, 2, 0)  # GLX_CONTEXT_MAJOR_VERSION and MINOR
-    return _SOUND if create(connection, configs[0], None, True, version) else _NO_GL
+    return bool(configs and create(connection, configs[0], None, True, version))
