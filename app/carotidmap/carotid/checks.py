@@ -109,7 +109,7 @@ def inspect(scan: CarotidScan) -> list[str]:
     level, place = np.nonzero(lumen.index[0] >= 0)
     rings = lumen.rings[lumen.index[0, level, place], ::4]
     points = np.dstack([rings, np.broadcast_to(lumen.heights[level, None], rings.shape[:2])]).reshape(-1, 3)
-    outside = Field(wall).distance(points, np.repeat(place, rings.shape[1]))[0]
+    outside = Field(wall).distance(points, np.repeat(place, rings.shape[1]))
     outside = outside[np.isfinite(outside)]
     if not len(outside):
         raise InputError("the lumen lies outside the wall: they share no slice")

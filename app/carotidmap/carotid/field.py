@@ -71,11 +71,10 @@ class Field:
             out[at] = _evaluate(heights, index, self._rings, points[at].astype(float, copy=False), margin)
         return out[:, 0], out[:, 1:]
 
-    def distance(self, points: Floats, places: Ints) -> tuple[Floats, Floats]:
-        """Signed 3D distance (n,), to first order, and outward unit normals (n, 3)."""
+    def distance(self, points: Floats, places: Ints) -> Floats:
+        """Signed 3D distance (n,), to first order."""
         value, gradient = self(points, places)
-        length = np.maximum(np.linalg.norm(gradient, axis=1), 0.3)
-        return value / length, gradient / length[:, None]
+        return value / np.maximum(np.linalg.norm(gradient, axis=1), 0.3)
 
     def project(self, points: Floats, places: Ints, in_plane: bool = False) -> tuple[Floats, Mask]:
         """The nearest points of the surface, by Newton's method, and which of them the stack reaches."""

@@ -7,12 +7,15 @@ import numpy as np
 from carotidmap.carotid.chart import ROW_STEP, Chart
 from carotidmap.carotid.field import Field
 from carotidmap.carotid.measuring import unreadable
-from carotidmap.carotid.scan import RING_POINTS, CarotidScan, Stack
+from carotidmap.carotid.scan import MAIN, RING_POINTS, SIDE, CarotidScan, Stack
 from carotidmap.carotid.unfolding import Unfolded
-from carotidmap.core.arrays import Floats, Ints
+from carotidmap.core.arrays import Floats, Ints, unit
 
 SAMPLE_SPACING = 1.0
 """mm between the points at which surfaces are compared."""
+SAMPLES_A_RING = 12
+SLOPE_SMOOTHING = 2.0
+"""mm. Slice-to-slice tracing error tilts the raw normals, and a fit that trusts them aligns that error."""
 REACH = (-20.0, 15.0)
 """Heights used for registration. Further out the neck bends in more ways than are modelled."""
 FADE = 4.0
@@ -21,22 +24,32 @@ FADE = 4.0
 Carry = Callable[[Floats], Floats]
 
 
-def surface_samples(scan: CarotidScan, stack: Stack) -> tuple[Floats, Floats, Ints]:
-    """Points (n, 3) spread over every readable branch of one boundary, their areas and their places."""
-    heights = stack.heights
+def _local_slopes(heights: Floats) -> Floats:
+    """(L, L) matrix that gives the slope of a Gaussian-weighted straight line at each height."""
+    offsets = heights - heights[:, None]
+    weights = np.exp(-0.5 * (offsets / SLOPE_SMOOTHING) ** 2) + 1e-6
+    offsets -= np.sum(weights * offsets, 1, keepdims=True) / weights.sum(1, keepdims=True)
+    return weights * offsets / (np.sum(weights * offsets**2, 1, keepdims=True) + 1e-9)
+
+
+def surface_samples(scan: CarotidScan, stack: Stack) -> tuple[Floats, Floats, Floats, Ints]:
+    """Points (n, 3) over every readable branch of one boundary, and their normals, areas and places."""
+    heights, index = stack.heights, stack.index[0]
+    rings = stack.rings[index, :: RING_POINTS // SAMPLES_A_RING].astype(float)
+    slopes, below = np.zeros_like(rings), heights < stack.split
+    for place, part in ((MAIN, below), (MAIN, ~below), (SIDE, ~below)):
+        tube = part & (index[:, place] >= 0)
+        slopes[tube, place] = np.tensordot(_local_slopes(heights[tube]), rings[tube, place], 1)
     stride = max(1, round(SAMPLE_SPACING / np.median(np.diff(heights))))
-    used = (
-        (np.arange(len(heights)) % stride == np.searchsorted(heights, 0) % stride)
-        & (heights > REACH[0])
-        & (heights < REACH[1])
-    )
-    level, place = np.nonzero((stack.index[0] >= 0) & used[:, None])
-    rings = stack.rings[stack.index[0, level, place], :: RING_POINTS // 24].astype(float)
-    sides = np.linalg.norm(rings - np.roll(rings, 1, 1), axis=2)
-    areas = (sides * stride * np.minimum(np.gradient(heights), 3)[level, None]).ravel()
-    points = np.dstack([rings, np.broadcast_to(heights[level, None], sides.shape)]).reshape(-1, 3)
-    readable = ~unreadable(scan, points)
-    return points[readable], areas[readable], np.repeat(place, sides.shape[1])[readable]
+    used = (np.arange(len(heights)) - np.searchsorted(heights, 0)) % stride == 0
+    level, places = np.nonzero((index >= 0) & (used & (heights > REACH[0]) & (heights < REACH[1]))[:, None])
+    rings, slopes = rings[level, places], slopes[level, places]
+    x, y = np.moveaxis(np.roll(rings, -1, 1) - np.roll(rings, 1, 1), 2, 0) / 2
+    spans = np.dstack([y, -x, x * slopes[..., 1] - y * slopes[..., 0]])
+    areas = np.linalg.norm(spans, axis=2) * stride * np.minimum(np.gradient(heights), 3)[level, None]
+    points = np.dstack([rings, np.broadcast_to(heights[level, None], areas.shape)])
+    keep = ~unreadable(scan, points.reshape(-1, 3)).reshape(areas.shape)
+    return points[keep], unit(spans[keep]), areas[keep], np.broadcast_to(places[:, None], keep.shape)[keep]
 
 
 def share_map(

@@ -9,15 +9,17 @@ from carotidmap.core.arrays import Floats
 
 LENGTH = 15.0
 """mm. Standard deviations below are displacements, in mm, at this distance from the bifurcation."""
-SHIFT, TURN, TWIST, BEND, BRANCH_ANGLE = 3.0, 4.0, 3.0, 1.5, 1.0
-STRAIN, CURVED_STRAIN = 0.2, 0.3
-RIPPLE = 0.15
-"""mm, of a smooth field with no particular form."""
-RIPPLE_WIDTH = 7.0
+SHIFT, TURN, TWIST, BEND, BRANCH_ANGLE = 3.0, 4.0, 3.0, 1.5, 0.3
+STRAIN, CURVED_STRAIN = 0.05, 0.08
+RIPPLE = 0.1
+"""mm, of a smooth field with no particular form. A first guess: registration learns it."""
+RIPPLE_WIDTH = 6.5
 
 _PAIRS = list(combinations_with_replacement(range(3), 2))
 _KNOTS = np.array([-7.0, 0, 7]), np.array([-3.5, 3.5]), np.array([-17.5, -10.5, -3.5, 3.5, 10.5])
-_LINEAR, _QUADRATIC, _CUBIC, _BRANCHES, _BUMPS = 1, 4, 10, 11, 13
+_LINEAR, _QUADRATIC, _BRANCHES, _BUMPS = 1, 4, 11, 13
+RIPPLE_MODES = 3 * int(np.prod([len(knots) for knots in _KNOTS]))
+"""The bumps come last among the modes."""
 
 
 def functions(points: Floats) -> Floats:
@@ -43,25 +45,26 @@ def functions(points: Floats) -> Floats:
 @cache
 def mixing() -> Floats:
     """(B, 3, K) each mode of deformation as weights on `functions`, scaled to its standard deviation."""
-    size = functions(np.zeros((1, 3))).shape[1]
 
     def product(i: int, j: int) -> int:
         return _QUADRATIC + _PAIRS.index((i, j))
 
-    loose = np.repeat(
-        [SHIFT, STRAIN, CURVED_STRAIN, BRANCH_ANGLE, RIPPLE],
-        np.diff([0, _LINEAR, _QUADRATIC, _BRANCHES, _BUMPS, size]),
+    def freely(first: int, last: int, sd: float) -> list[dict[tuple[int, int], float]]:
+        return [{(b, d): sd} for b in range(first, last) for d in range(3)]
+
+    size = _BUMPS + RIPPLE_MODES // 3
+    modes = (
+        freely(0, _LINEAR, SHIFT)
+        + freely(_LINEAR, _QUADRATIC, STRAIN)
+        + freely(_QUADRATIC, _BRANCHES, CURVED_STRAIN)
     )
-    modes = [
-        {(b, d): loose[b] / (3 if _BRANCHES <= b < _BUMPS and d == 2 else 1)}
-        for b in range(size)
-        for d in range(3)
-    ]
     modes += [{(_LINEAR + i, j): TURN, (_LINEAR + j, i): -TURN} for i, j in ((0, 1), (0, 2), (1, 2))]
     modes.append({(product(0, 2), 1): TWIST, (product(1, 2), 0): -TWIST})
     for d in (0, 1):  # a bend moves the sections aside, and may or may not tilt them with it
         modes.append({(product(2, 2), d): BEND / 2})
         modes.append({(product(2, 2), d): BEND / 2, (product(d, 2), 2): -BEND})
+        modes += [{(b, d): BRANCH_ANGLE} for b in range(_BRANCHES, _BUMPS)]
+    modes += freely(_BUMPS, size, RIPPLE)
     weights = np.zeros((size, 3, len(modes)))
     for k, mode in enumerate(modes):
         for (b, d), weight in mode.items():

@@ -7,22 +7,28 @@ coefficients sum to zero. For two visits the linearised rotations then compose t
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import permutations
 
 import numpy as np
+from scipy import linalg
 
-from carotidmap.core.arrays import Floats, Ints
+from carotidmap.core.arrays import Floats, Ints, known_mean, unit
 from carotidmap.core.correspondence import Registration
 
 Basis = Callable[[Floats], Floats]
 """Scalar functions ψ (n, B) of points (n, 3)."""
 
-NOISE_AREA = 12.0
-"""mm² over which tracing error is taken to be alike: that much wall counts as one observation."""
+BUMP_WIDTH = 4.5
+"""mm over which drifting tracing error, or a focal change, is taken to be alike."""
+NOISE_AREA = 6.0
+"""mm² of wall that count as one observation of the rough part of the error."""
 NOISE_FLOOR = 0.04
 """mm. No boundary is trusted further, however well it fits."""
-OUTLIER = 2.5
+OUTLIER = 4.0
 """Robust standard deviations at which a residual has half its weight."""
+OFFSET = 0.5
+"""mm: the prior standard deviation of a boundary's uniform offset."""
+SETTLED = 0.015
+"""mm. The fit ends when a step moves the surfaces less than this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +37,7 @@ class Deformations:
 
     functions: Basis
     mixing: Floats  # (B, 3, K)
+    adaptive: int  # how many of the last modes have a size that is learned
 
     def displacement(self, points: Floats, coefficients: Floats) -> Floats:
         return self.functions(points) @ (self.mixing @ coefficients)
@@ -56,63 +63,112 @@ class Sheet:
     """One boundary of one visit."""
 
     points: Floats  # (n, 3) spread over it
+    normals: Floats  # (n, 3) outward, and smooth
     areas: Floats  # (n,) mm² that each stands for
     parts: Ints  # (n,) the branch that each is on
-    distance: Callable[[Floats, Ints], tuple[Floats, Floats]]
-    """Signed distance (n,) from points on given parts, NaN beyond its reach, and the unit normals there."""
+    distance: Callable[[Floats, Ints], Floats]
+    """Signed distance (n,) from points on given parts; NaN beyond its reach."""
 
 
-def register(visits: Sequence[Sequence[Sheet]], family: Deformations, iterations: int = 20) -> Registration:
+class _Comparison:
+    """One sheet's gaps to the same boundary of another visit, as evidence on the deformation between them.
+
+    What no deformation explains is a uniform offset, plus smooth bumps, plus rough noise. Those stand
+    for diffuse thickening or cardiac phase; for focal change and drifting tracing error; and for error
+    from slice to slice. The last two sizes are learned from the gaps, and both are integrated out.
+    """
+
+    def __init__(self, sheet: Sheet, slopes: Floats, share: float) -> None:
+        centres = _spread_out(sheet.points, BUMP_WIDTH)
+        squared = np.sum(sheet.points**2, 1)[:, None] - 2 * sheet.points @ centres.T + np.sum(centres**2, 1)
+        bumps = unit(np.exp(-squared / BUMP_WIDTH**2))
+        self._design = np.hstack([slopes, bumps, np.ones((len(bumps), 1))])
+        self._size, self._share, self._counts = slopes.shape[1], share, sheet.areas / NOISE_AREA
+        self._smooth = self._rough = 0.0
+
+    def equations(self, gaps: Floats) -> tuple[Floats, Floats]:
+        """This comparison's part of the Gauss-Newton matrix (K, K) and gradient (K,)."""
+        size, known = self._size, np.isfinite(gaps)
+        if not known.any():
+            return np.zeros((size, size)), np.zeros(size)
+        gaps = np.nan_to_num(gaps)
+        deviation = np.abs(gaps - np.median(gaps[known]))
+        spread = max(1.4826 * float(np.median(deviation[known])), NOISE_FLOOR)
+        if not self._rough:
+            self._smooth, self._rough = spread / 2, spread
+        counts = known * self._counts / (1 + (deviation / (OUTLIER * spread)) ** 2)
+        root = np.sqrt(counts) / self._rough
+        rows = self._design * root[:, None]
+        moments, force = rows.T @ rows, (root * gaps) @ rows
+        prior = np.append(np.full(len(force) - size - 1, self._smooth**-2), OFFSET**-2)
+        covariance = np.linalg.inv(moments[size:, size:] + np.diag(prior))
+        sizes, cross = covariance @ force[size:], moments[:size, size:]
+        determined = np.sum(1 - (np.diag(covariance) * prior)[:-1])
+        left = gaps - self._design[:, size:] @ sizes
+        self._smooth = max(np.sqrt(np.sum(sizes[:-1] ** 2) / determined), NOISE_FLOOR / 2)
+        self._rough = max(np.sqrt(counts @ left**2 / counts.sum()), NOISE_FLOOR)
+        matrix = moments[:size, :size] - cross @ covariance @ cross.T
+        return self._share * matrix, self._share * (force[:size] - cross @ sizes)
+
+
+def _spread_out(points: Floats, spacing: float) -> Floats:
+    """Some of the points, such that none of the rest is further than `spacing` from one."""
+    chosen, nearest = [], np.full(len(points), np.inf)
+    while nearest.max() > (0.8 * spacing) ** 2:
+        chosen.append(int(nearest.argmax()))
+        nearest = np.minimum(nearest, np.sum((points - points[chosen[-1]]) ** 2, 1))
+    return points[chosen]
+
+
+def _slopes(sheet: Sheet, family: Deformations) -> Floats:
+    """(n, K) how far each coefficient moves each point along its normal."""
+    products = family.functions(sheet.points)[:, :, None] * sheet.normals[:, None]
+    return products.reshape(len(products), -1) @ family.mixing.reshape(-1, family.mixing.shape[2])
+
+
+def register(visits: Sequence[Sequence[Sheet]], family: Deformations, iterations: int = 12) -> Registration:
     """Robust point-to-plane fit of every visit's sheets (the same boundaries in each) to every other's.
 
-    Each boundary of each visit also has a free uniform offset, so that diffuse thickening or a
-    different cardiac phase pulls on nothing. Focal change is an outlier, and loses its weight.
+    How freely the family's last `adaptive` modes move is learned too (MacKay's update), so that a
+    nearly rigid pair of visits is not fitted loosely, nor a rippled one stiffly.
     """
     began = time.perf_counter()
-    count, boundaries, size = len(visits), len(visits[0]), family.mixing.shape[2]
-    width = size + boundaries
-    mixing = family.mixing.transpose(1, 0, 2).reshape(-1, size)
-    state = np.zeros((count, width))
+    count, size = len(visits), family.mixing.shape[2]
+    contrasts = linalg.helmert(count).T  # the coefficients are contrasts @ state, so they sum to zero
+    state, precision = np.zeros((count - 1, size)), np.ones((count - 1, size))
     common = [[sheet.points for sheet in sheets] for sheets in visits]
-    prior = np.kron(np.eye(count), np.diag([1.0] * size + [4.0] * boundaries))
+    comparisons = {
+        (v, w, b): _Comparison(sheet, slopes, 1 / count)
+        for v, sheets in enumerate(visits)
+        for b, sheet in enumerate(sheets)
+        for slopes in [_slopes(sheet, family)]
+        for w in range(count)
+        if w != v
+    }
     residuals, seconds = [], []
-    for _ in range(iterations):
-        fields = (family.mixing @ state[:, :size].T).transpose(2, 0, 1)
+    for iteration in range(iterations):
+        fields = (family.mixing @ (contrasts @ state).T).transpose(2, 0, 1)
         functions = [[family.functions(points) for points in sheets] for sheets in common]
-        normal, pull = prior.copy(), prior @ state.ravel()
-        squares = total = 0.0
-        for b in range(boundaries):
-            pairs = []
-            for v, w in permutations(range(count), 2):
-                sheet, psi = visits[v][b], functions[v][b]
-                common[v][b] = sheet.points - psi @ fields[v]
-                gap, normals = visits[w][b].distance(common[v][b] + psi @ fields[w], sheet.parts)
-                near = np.abs(gap) < 5
-                offset = state[w, size + b] - state[v, size + b]
-                pairs.append((v, w, gap[near], offset, normals[near], psi[near], sheet.areas[near]))
-            gaps = np.concatenate([gap + offset for _, _, gap, offset, *_ in pairs])
-            spread = max(1.4826 * float(np.median(np.abs(gaps))), NOISE_FLOOR) if len(gaps) else 1.0
-            for v, w, gap, offset, normals, psi, areas in pairs:
-                error = gap + offset
-                root = np.sqrt(areas / (NOISE_AREA * count) / (spread**2 + (error / OUTLIER) ** 2))
-                rows = np.empty((len(gap), 3 * psi.shape[1] + 2))
-                rows[:, :-2] = ((normals * root[:, None])[:, :, None] * psi[:, None]).reshape(
-                    len(gap), len(mixing)
-                )
-                rows[:, -2], rows[:, -1] = root, root * error
-                moments = rows.T @ rows
-                lift = np.zeros((len(mixing) + 1, width))
-                lift[:-1, :size], lift[-1, size + b] = mixing, 1
-                sign = np.eye(count)[w] - np.eye(count)[v]
-                normal += np.kron(np.outer(sign, sign), lift.T @ moments[:-1, :-1] @ lift)
-                pull += np.kron(sign, lift.T @ moments[:-1, -1])
-                if b == 0:
-                    squares, total = squares + float(areas @ gap**2), total + float(areas.sum())
-        residuals.append(np.sqrt(squares / total) if total else np.inf)
+        normal, pull, outer = np.diag(precision.ravel()), (precision * state).ravel(), []
+        for (v, w, b), comparison in comparisons.items():
+            sheet, psi = visits[v][b], functions[v][b]
+            common[v][b] = sheet.points - psi @ fields[v]
+            gaps = visits[w][b].distance(common[v][b] + psi @ fields[w], sheet.parts)
+            matrix, force = comparison.equations(gaps)
+            sign = contrasts[w] - contrasts[v]
+            normal += np.kron(np.outer(sign, sign), matrix)
+            pull += np.kron(sign, force)
+            outer += [gaps] * (b == 0)
+        residuals.append(np.sqrt(np.nan_to_num(known_mean(np.concatenate(outer) ** 2), nan=np.inf)))
         seconds.append(time.perf_counter() - began)
-        step = np.linalg.solve(normal, pull).reshape(state.shape)
+        covariance = np.linalg.inv(normal)
+        step = (covariance @ pull).reshape(state.shape)
         state -= step
-        moved = np.concatenate([functions[v][0] @ (family.mixing @ step[v, :size]) for v in range(count)])
-        if np.sqrt(np.mean(np.sum(moved**2, 1))) < 0.004:
+        if iteration > 1:
+            loose = np.s_[:, size - family.adaptive :]
+            determined = np.sum(1 - (np.diag(covariance).reshape(state.shape) * precision)[loose])
+            precision[loose] = (determined + 1) / (np.sum(state[loose] ** 2) + 1)
+        moved = functions[0][0] @ (family.mixing @ step.T).reshape(len(family.mixing), -1)
+        if iteration > 2 and np.sqrt(np.mean(np.sum(moved**2, 1))) < SETTLED:
             break
-    return Registration(np.array(residuals), np.array(seconds), state[:, :size])
+    return Registration(np.array(residuals), np.array(seconds), contrasts @ state)

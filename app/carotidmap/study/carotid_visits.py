@@ -25,7 +25,7 @@ DOUBTFUL_RATIO = 1.15
 """Below this, size does not say which branch is the ICA, and a reviewer must."""
 POOR_RESIDUAL = 0.6
 """mm. Registered walls that stay further apart than this are flagged."""
-POSTURE = Deformations(posture.functions, posture.mixing())
+POSTURE = Deformations(posture.functions, posture.mixing(), posture.RIPPLE_MODES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ class Visits:
     unconfirmed: bool
 
 
-def _register(scans: Sequence[CarotidScan], iterations: int = 20) -> Registration:
+def _register(scans: Sequence[CarotidScan], iterations: int = 12) -> Registration:
     sheets = [
         [
             Sheet(*surface_samples(scan, stack), Field(stack).distance)
@@ -76,7 +76,7 @@ def agree_on_branches(scans: Sequence[CarotidScan]) -> list[CarotidScan]:
 def corrected(
     keys: Sequence[ScanKey], scans: Sequence[CarotidScan], corrections: Sequence[Correction]
 ) -> list[CarotidScan]:
-    """An artery's scans with their branches in agreement and a reviewer's decisions applied, in order."""
+    """An artery's scans with their branches in agreement and a reviewer's decisions applied."""
     done = agree_on_branches(scans)
     for correction in corrections:
         if correction.action in ("swap", "confirm"):

@@ -16,6 +16,7 @@ from carotidmap.core.surface import THICKNESS, sample_maps
 from carotidmap.correspondence import mdl, published
 from carotidmap.correspondence.objective import Objective
 from carotidmap.study.analysis import Analysis
+from carotidmap.study.contrasts import Contrast
 from carotidmap.study.findings import find
 from carotidmap.study.kinds import stages_of
 from carotidmap.study.model import Layout, MappedStudy, Study
@@ -105,10 +106,12 @@ def with_displacement(mapped: MappedStudy, displacement: Floats) -> MappedStudy:
     return _with_correspondence(mapped, replace(mapped.correspondence, displacement=displacement))
 
 
-def conclude(mapped: MappedStudy, monitor: Monitor | None = None) -> Analysis:
-    """Run the default statistics."""
+def conclude(
+    mapped: MappedStudy, monitor: Monitor | None = None, contrast: Contrast | None = None
+) -> Analysis:
+    """Run the statistics, for the study's default contrast unless another is given."""
     began = time.perf_counter()
-    findings = find(mapped, monitor or Monitor())
+    findings = find(mapped, monitor, contrast)
     seconds = mapped.seconds | {"statistics": time.perf_counter() - began}
     return Analysis(
         mapped.study, mapped.settings, mapped.layout, mapped.correspondence, mapped.maps, seconds, findings
