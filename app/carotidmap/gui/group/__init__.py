@@ -1,0 +1,1 @@
+"""What a group of people has in common."""

@@ -1,0 +1,77 @@
+"""The bar above every workspace: the study, the workspaces, the optimiser, notices and export."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QFrame, QTabBar, QToolButton
+
+from carotidmap.gui.activity import Convergence
+from carotidmap.gui.commands import WORKSPACES
+from carotidmap.gui.session import Session
+from carotidmap.gui.widgets.basics import (
+    ElidedLabel,
+    Segments,
+    button,
+    column,
+    holding,
+    row,
+    set_available,
+    styled,
+    tip,
+)
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count} {one if count == 1 else many or one + 's'}"
+
+
+class Header(QFrame):
+    def __init__(self, session: Session, actions: dict[str, QAction]) -> None:
+        super().__init__()
+        self.session = session
+        self._name, self._summary = ElidedLabel(role="heading"), ElidedLabel(role="muted")
+        study = holding(column(None, self._name, self._summary, None, spacing=0))
+        study.setFixedWidth(170)
+        self.tabs = styled(QTabBar(expanding=False, usesScrollButtons=False), "workspaces")
+        self.tabs.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        for name in WORKSPACES:
+            self.tabs.addTab(name)
+        self.before = Segments(
+            {True: "Before", False: "After"}, "Show every map before or after optimisation (Ctrl+B)"
+        )
+        self.before.chosen.connect(lambda before: session.choose(before=before))
+        self.buttons: dict[str, QToolButton] = {
+            name: button(text, actions[name].trigger, glyph=glyph, role=role, about=about)
+            for name, text, glyph, role, about in (
+                ("optimise", "Optimise", "play", "", "Optimise the correspondence between scans (F5)"),
+                ("pause", "", "pause", "", "Pause (F6)"),
+                ("stop", "", "stop", "", "Stop, and keep what has been reached (F7)"),
+                ("notices", "0", "notice", "quiet", "Notices: repairs, exclusions and doubts"),
+                ("figure", "Export", "export", "primary", "Export a figure (Ctrl+E)"),
+            )
+        }
+        optimise, pause, stop, notices, export = self.buttons.values()
+        tools = row(
+            Convergence(session), optimise, pause, stop, 8, self.before, 4, notices, export, spacing=4
+        )
+        for place in range(tools.count()):
+            tools.itemAt(place).setAlignment(Qt.AlignmentFlag.AlignVCenter)
+        styled(self, "header").setLayout(row(14, study, self.tabs, None, tools, 8))
+
+    def refresh(self, topics: frozenset[str], reasons: dict[str, str]) -> None:
+        session, mapped = self.session, self.session.mapped
+        for name, control in (*self.buttons.items(), ("before", self.before)):
+            set_available(control, reasons[name])
+        for place, name in enumerate(WORKSPACES):
+            if self.tabs.isTabEnabled(place) == bool(reasons[name]) and mapped:
+                self.tabs.setTabEnabled(place, not reasons[name])
+                self.tabs.setTabToolTip(place, tip(reasons[name]))
+        self.before.value = session.view.before
+        self._name.setText(session.name)
+        if mapped is None:
+            return
+        halted = not (session.job or mapped.correspondence.finished) and len(session.history) > 1
+        self.buttons["optimise"].setText("Resume" if session.paused else "Continue" if halted else "Optimise")
+        if "results" in topics:
+            people = counted(len({key.subject for key in mapped.keys}), "subject")
+            self._summary.setText(f"{people}, {counted(len(mapped.keys), 'scan')}")
+            self.buttons["notices"].setText(str(len(mapped.notices)))

@@ -1,0 +1,163 @@
+"""Work off the interface thread, with progress, pause, stop and cancel."""
+
+import gc
+import logging
+import sys
+import threading
+import time
+from collections.abc import Callable, Hashable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
+
+from carotidmap.core.errors import Cancelled, InputError
+from carotidmap.core.monitor import Monitor, Step
+
+REPORT_INTERVAL = 0.05
+"""Seconds between reports of one task's progress."""
+
+
+def explain(error: BaseException) -> str:
+    """An error in words for the user. One that is not about their input or disk is logged in full."""
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    logging.getLogger(__name__).error("A job failed", exc_info=error)
+    return f"An unexpected error occurred ({type(error).__name__}: {error})."
+
+
+class Job(Monitor):
+    """One piece of work, and the monitor that the work is handed."""
+
+    def __init__(self, runner: "Runner", title: str) -> None:
+        self.title = title
+        self.task, self.done, self.total = title, 0, 0
+        self.cancelled = self.stopping = False
+        self.on_step: Callable[[Step], None] = lambda step: None  # called in the worker
+        self._runner, self._reported = runner, 0.0
+        self._going = threading.Event()
+        self._going.set()
+
+    @property
+    def paused(self) -> bool:
+        return not self._going.is_set()
+
+    def pause(self, paused: bool = True) -> None:
+        (self._going.clear if paused else self._going.set)()
+
+    def stop(self) -> None:
+        """End the optimiser and keep what it has reached."""
+        self.stopping = True
+        self.pause(False)
+
+    def post(self, receive: Callable[..., object], *arguments: object) -> None:
+        """Call `receive` on the interface thread, unless the job has been cancelled by then."""
+        self._runner.posted.emit(self, partial(receive, *arguments))
+
+    def check(self) -> None:
+        """Wait while paused; raise `Cancelled` once cancelled."""
+        self._going.wait()
+        if self.cancelled:
+            raise Cancelled
+
+    def progress(self, task: str, done: int, total: int) -> None:
+        self.check()
+        now, new = time.perf_counter(), task != self.task
+        self.task, self.done, self.total = task, done, total
+        if self.title and (new or now - self._reported > REPORT_INTERVAL):
+            self._reported = now
+            self.post(self._runner.changed.emit)
+
+    def iteration(self, step: Step) -> bool:
+        self.on_step(step)
+        self.check()
+        return not self.stopping
+
+
+class Runner(QObject):
+    """One worker thread that takes jobs in turn. Every callback runs on the interface thread."""
+
+    changed = Signal()  # a job began, progressed or ended
+    failed = Signal(str, str)  # title, explanation; only for a job with no `failed` of its own
+    posted = Signal(object, object)
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.jobs: dict[Hashable, Job] = {}  # running or waiting, oldest first
+        self._thread: ThreadPoolExecutor | None = ThreadPoolExecutor(1, "carotidmap")
+        self.posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
+
+    def start(
+        self,
+        key: Hashable,
+        work: Callable[[Job], Any],
+        done: Callable[[Any], object] = lambda result: None,
+        *,
+        title: str = "",
+        failed: Callable[[str], object] | None = None,
+    ) -> Job:
+        """Run `work(job)`, then `done(result)`. It replaces the job of the same `key`.
+
+        A job with a `title` is shown in the status bar, where it can be cancelled.
+        """
+        self.cancel(key)
+        job = Job(self, title)
+
+        def end(receive: Callable[[Any], object], outcome: object) -> None:
+            del self.jobs[key]
+            receive(outcome)
+            self.changed.emit()
+
+        def run() -> None:
+            try:
+                job.check()
+                job.post(end, done, work(job))
+            except Cancelled:
+                pass
+            except Exception as error:
+                job.post(end, failed or partial(self.failed.emit, title), explain(error))
+
+        if self._thread:
+            self.jobs[key] = job
+            self._thread.submit(run)
+            self.changed.emit()
+        return job
+
+    def cancel(self, key: Hashable) -> None:
+        """Abandon a job: none of its callbacks is called from now on."""
+        if job := self.jobs.pop(key, None):
+            job.cancelled = True
+            job.pause(False)
+            self.changed.emit()
+
+    def close(self) -> None:
+        """Cancel everything, and wait for the thread to end."""
+        for key in list(self.jobs):
+            self.cancel(key)
+        if self._thread:
+            self._thread.shutdown()
+            self._thread = None
+
+    def _deliver(self, job: Job, call: Callable[[], object]) -> None:
+        if not job.cancelled:
+            call()
+
+
+def share_interpreter(application: QObject) -> None:
+    """Let Qt and worker threads live together; call once.
+
+    The garbage collector runs in whichever thread allocates, and a widget freed in a worker crashes Qt, so
+    it is run from a timer instead. A short switch interval keeps a busy worker from starving the window.
+    """
+
+    def collect() -> None:
+        young, middle, old = gc.get_count()
+        if young > 2000:
+            gc.collect(0 if middle < 10 else 1 if old < 30 else 2)
+
+    sys.setswitchinterval(0.0005)
+    gc.disable()
+    QTimer(application, interval=200, timeout=collect).start()

@@ -1,0 +1,1 @@
+"""One artery at a time: its visits, its change, and any point in detail."""

@@ -1,0 +1,94 @@
+"""The table of subjects."""
+
+import numpy as np
+import pandas as pd
+from PySide6.QtWidgets import QLineEdit
+
+from carotidmap.core.manifest import Artery
+from carotidmap.gui.session import Session
+from carotidmap.gui.widgets.basics import column, label, row, styled
+from carotidmap.gui.widgets.table import Table
+from carotidmap.gui.workspace import Workspace
+from carotidmap.study.contrasts import arm_of
+from carotidmap.study.quantities import Quantity, quantity
+
+SHORT = {
+    "wall_volume_change": "Volume\nchange",
+    "largest_change": "Largest\nchange",
+    "significant_area": "Signif.\narea",
+    "wall_volume": "Wall\nvolume",
+}
+SEARCHABLE = 20
+"""Arteries above which the table can be filtered."""
+
+
+class Roster(Workspace):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.table = Table()
+        self.table.chosen.connect(self._choose)
+        self.search = QLineEdit(placeholderText="Find", clearButtonEnabled=True, maximumWidth=130)
+        self.search.textChanged.connect(self._fill)
+        self._arteries: list[Artery] = []
+        self._span = label(role="muted")
+        self._failed = styled(label(wrap=True), "warning")
+        heading = row(label("Subjects", "heading"), self._span, None, self.search)
+        self.setLayout(column(heading, self.table, self._failed))
+
+    def refresh(self, topics: frozenset[str]) -> None:
+        if topics & {"results", "before"}:
+            self._fill()
+        elif "artery" in topics:
+            self._highlight()
+
+    def _fill(self) -> None:
+        mapped, analysis = self.session.shown, self.session.concluded
+        assert mapped is not None
+        arteries, arms = list(mapped.study.arteries), arm_of(mapped)
+        twice = len({artery.subject for artery in arteries}) < len(arteries)
+        frame = pd.DataFrame({"subject": [str(a) if twice else a.subject for a in arteries]})
+        followed = False
+        if analysis:
+            found = analysis.findings.subjects
+            followed = bool(found["largest_change"].notna().any())
+            wanted = list(SHORT)[:3] if followed else ["wall_volume", "mean_value", "max_value"]
+            frame = frame.join(found[[name for name in wanted if found[name].notna().any()]])
+        if arms:
+            frame["group"] = [arms.get(artery.subject, "") for artery in arteries]
+        if analysis and found["flags"].any():
+            frame["subject"] += np.where(found["flags"] != "", " ⚠", "")
+            frame["flags"] = found["flags"]
+        self.search.setVisible(len(arteries) > SEARCHABLE)
+        wanted_text = self.search.text().strip() * (len(arteries) > SEARCHABLE)
+        frame = frame[frame["subject"].str.contains(wanted_text, case=False, regex=False)]
+        self._arteries = [arteries[at] for at in frame.index]
+
+        def about(name: str) -> Quantity:
+            known = quantity(mapped, name)
+            text = SHORT.get(name, known.label.replace(" ", "\n", 1) if known.unit else known.label)
+            return Quantity(f"{text}\n{known.unit}".strip(), "", known.digits)
+
+        self.table.show_frame(frame, about)
+        self._span.setText("first to last visit" * followed)
+        failed = ", ".join(map(str, list(mapped.study.excluded)[:4])) + " …" * (
+            len(mapped.study.excluded) > 4
+        )
+        self._failed.setText(f"Left out (see the notices): {failed}")
+        self._failed.setVisible(bool(failed))
+        self._highlight()
+
+    def _highlight(self) -> None:
+        artery = self.session.view.artery
+        self.table.select(self._arteries.index(artery) if artery in self._arteries else None)
+
+    def _choose(self, place: int) -> None:
+        self.session.choose(artery=self._arteries[place])
+
+    def step(self, by: int) -> None:
+        """Go to the next subject in the table's order, or the one before."""
+        order, current = self.table.order, self.table.current
+        if order:
+            self._choose(
+                order[0 if current is None else int(np.clip(order.index(current) + by, 0, len(order) - 1))]
+            )
+            self._highlight()

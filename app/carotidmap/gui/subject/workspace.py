@@ -1,0 +1,178 @@
+"""The Subject workspace."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtWidgets import QCheckBox
+
+from carotidmap.figures.panels import (
+    SUBJECT_OVERLAYS,
+    Panel,
+    SubjectView,
+    sentence,
+    subject_panels,
+    with_measure,
+)
+from carotidmap.gui.session import Session
+from carotidmap.gui.subject.point import PointDetail
+from carotidmap.gui.subject.roster import Roster
+from carotidmap.gui.widgets.basics import GAP, Choice, ElidedLabel, button, card, row, set_available, splitter
+from carotidmap.gui.widgets.linked_maps import LinkedMaps
+from carotidmap.gui.widgets.overlay import OverlayChoice
+from carotidmap.gui.widgets.painting import CLUSTER, REGION
+from carotidmap.gui.workspace import Workspace
+from carotidmap.study.biomarkers import quality_flags
+from carotidmap.study.model import MappedStudy
+from carotidmap.study.quantities import measure
+from carotidmap.study.selection import select
+
+
+def _extreme(panel: Panel) -> int | None:
+    return None if panel.empty else int(np.nanargmax(np.abs(panel.values)))
+
+
+class SubjectWorkspace(Workspace):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.roster, self.point, self.maps = (
+            Roster(session),
+            PointDetail(session),
+            LinkedMaps(session, "subject"),
+        )
+        self.name, self.flags = ElidedLabel(role="title"), ElidedLabel(role="warning")
+        self.measure = Choice(about="What is mapped")
+        self.measure.chosen.connect(self._choose_measure)
+        self.overlay = OverlayChoice(session, SUBJECT_OVERLAYS)
+        self.lumen = QCheckBox(toolTip="See through the outer surface to what lies inside it")
+        self.lumen.clicked.connect(self._choose_lumen)
+        self.jump = button("Largest change", self._jump, glyph="target", about="Go to the largest change (J)")
+        self._largest: int | None = None
+        for place, title in enumerate(self.maps.titles):
+            title.chosen.connect(partial(self._choose_column, place))
+        tools = row(4, self.name, self.flags, None, self.measure, self.lumen, 4, self.overlay, self.jump)
+        side = splitter("subject side", {card(self.roster): 620, card(self.point): 400}, vertical=True)
+        side.setStretchFactor(1, 1)
+        self.setLayout(row(splitter("subject", {side: 400, card(tools, self.maps): 940}), margin=GAP))
+        self.setFocusProxy(self.roster.table)
+        for keys, act in (
+            ("J", self.jump.click),
+            ("PgDown", partial(self.roster.step, 1)),
+            ("PgUp", partial(self.roster.step, -1)),
+        ):
+            QShortcut(QKeySequence(keys), self, act, context=Qt.ShortcutContext.WindowShortcut)
+
+    def refresh(self, topics: frozenset[str]) -> None:
+        session, mapped = self.session, self.session.shown
+        assert mapped is not None
+        state, view = session.view, session.subject_view
+        redrawn = topics & {
+            "maps",
+            "artery",
+            "visits",
+            "per_year",
+            "measure",
+            "columns",
+            "look",
+            "lumen",
+            "theme",
+        }
+        if redrawn:
+            self._draw(mapped, view)
+        if redrawn or topics & {"cluster", "region"}:
+            self.maps.show_outline("cluster", state.cluster_mask, CLUSTER)
+            self.maps.show_outline("region", state.region, REGION)
+        landmark = self._largest if state.landmark is None else state.landmark
+        if topics & {"opened", "artery"}:
+            self.maps.frame(landmark, turn="opened" in topics)
+        if landmark is not None and ("landmark" in topics or ("artery" in topics and state.landmark is None)):
+            self.maps.face(landmark)
+        if redrawn or "landmark" in topics:
+            self.maps.pin(landmark)
+            extreme = "largest change" if len(self.maps.panels) == 3 else "maximum"
+            heading = "At the chosen point" if state.landmark is not None else f"At the {extreme}"
+            self.point.show_point(with_measure(mapped, view.measure), view.artery, landmark or 0, heading)
+
+    def _draw(self, mapped: MappedStudy, view: SubjectView) -> None:
+        own = mapped.study.arteries[view.artery]
+        panels: tuple[Panel, ...] = subject_panels(mapped, view)
+        plain = (
+            panels
+            if set(view.shown) == {"value"}
+            else subject_panels(mapped, replace(view, shown=("value",) * 3))
+        )
+        followed = len(own) > 1 and not plain[2].empty
+        self._largest = _extreme(plain[2 if followed else 0])
+        if not followed:
+            panels = panels[: min(len(own), 2)]
+        inner = bool(np.isfinite(mapped.maps.inner[own[0]]).any())
+        self.maps.show_panels(mapped, panels, self.session.view.lumen and inner)
+        last = panels[-1]
+        notes = [f"* {last.significance}" * bool(last.significance), last.caption * (not last.empty)]
+        self.maps.caption.setText("   ·   ".join(filter(None, notes)) if followed else plain[2].caption)
+        self.name.setText(str(view.artery))
+        self.flags.setText("; ".join(quality_flags(mapped, view.artery)))
+        self.measure.offer(
+            {name: sentence(measure(with_measure(mapped, name)).label) for name in mapped.maps.values}
+        )
+        self.measure.value = view.measure or mapped.settings.measure
+        self.measure.setVisible(len(mapped.maps.values) > 1)
+        self.lumen.setText("Lumen" if mapped.study.manifest.kind == "carotid" else "See through")
+        self.lumen.setChecked(self.session.view.lumen)
+        set_available(self.lumen, "" if inner else "This scan has only one boundary.")
+        self.overlay.refresh("" if followed else plain[2].caption)
+        self.jump.setText("Largest change" if followed else "Maximum")
+        self._offer_columns(mapped, view)
+
+    def _offer_columns(self, mapped: MappedStudy, view: SubjectView) -> None:
+        """Each option is (a visit, or whether the change is for a year; what is shown of it)."""
+        visits = [mapped.keys[scan].visit for scan in mapped.study.arteries[view.artery]]
+        shown = {"value": "", "se": ", SE"}
+        ends = view.visits or (visits[0], visits[-1])
+        for place, offered in enumerate((visits[:-1] or visits, visits[1:])):
+            self.maps.titles[place].offer(
+                {
+                    (v, what): (sentence(v) or "Scan") + suffix
+                    for what, suffix in shown.items()
+                    for v in offered
+                }
+            )
+            self.maps.titles[place].value = (ends[place], view.shown[place])
+        changes = {False: "Change"}
+        if select(mapped, view.artery, (), True).scans:
+            changes[True] = "Change a year"
+        options = {
+            (rate, what): text + suffix for rate, text in changes.items() for what, suffix in shown.items()
+        }
+        self.maps.titles[2].offer(options | {(view.per_year, "detectable"): "Smallest detectable"})
+        self.maps.titles[2].value = (view.per_year, view.shown[2])
+
+    def _choose_column(self, place: int, option: tuple[str | bool, str]) -> None:
+        mapped, view = self.session.shown, self.session.subject_view
+        assert mapped is not None
+        columns = (*view.shown[:place], option[1], *view.shown[place + 1 :])
+        if place == 2:
+            self.session.choose(
+                columns=columns, per_year=option[0], visits=None if option[0] else view.visits
+            )
+            return
+        visits = [mapped.keys[scan].visit for scan in mapped.study.arteries[view.artery]]
+        ends = [visits.index(visit) for visit in view.visits or (visits[0], visits[-1])]
+        ends[place] = visits.index(str(option[0]))
+        if ends[0] >= ends[1]:  # the other end gives way, so that change always runs forward in time
+            ends[1 - place] = ends[place] + (-1 if place else 1)
+        whole = len(visits) < 3 or ends == [0, len(visits) - 1]
+        self.session.choose(columns=columns, visits=None if whole else (visits[ends[0]], visits[ends[1]]))
+
+    def _choose_measure(self, name: str) -> None:
+        self.session.choose(measure=name, look=replace(self.session.look, ranges={}))
+
+    def _choose_lumen(self, lumen: bool) -> None:
+        self.session.choose(lumen=lumen)
+
+    def _jump(self) -> None:
+        self.session.choose(landmark=None)
+        if self._largest is not None:
+            self.maps.frame(self._largest)

@@ -1,0 +1,160 @@
+"""Maps in columns, each in 3D above its flat template, with one point marked in all."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QSizePolicy, QWidget
+
+from carotidmap.core.arrays import Floats, Mask
+from carotidmap.core.tracing import Mesh
+from carotidmap.figures.camera import default_camera
+from carotidmap.figures.meshes import context_mesh, inner_mesh
+from carotidmap.figures.panels import Panel
+from carotidmap.gui.session import Session
+from carotidmap.gui.theme import theme
+from carotidmap.gui.widgets.basics import Choice, ElidedLabel, column, holding, row, splitter, styled
+from carotidmap.gui.widgets.colour_bar import ColourBar
+from carotidmap.gui.widgets.map_view import MapView
+from carotidmap.gui.widgets.scene_view import SceneView
+from carotidmap.study.model import MappedStudy
+
+LUMEN = "#d9534f"
+SEE_THROUGH = 0.45
+
+
+class LinkedMaps(QWidget):
+    """A click sets the session's landmark. Each title is a menu for its owner to fill."""
+
+    def __init__(self, session: Session, name: str, count: int = 3) -> None:
+        """`name` remembers how the height is shared between 3D and 2D."""
+        super().__init__()
+        self.session = session
+        self.panels: Sequence[Panel] = ()
+        self.pinned: int | None = None
+        self.titles = [styled(Choice(about="Choose what this column shows"), "heading") for _ in range(count)]
+        self.readouts = [ElidedLabel(role="title") for _ in range(count)]
+        self.view = SceneView(session, count)
+        self.maps = [MapView() for _ in range(count)]
+        self.bars = [ColourBar(session) for _ in range(count)]
+        self.place, self.caption = ElidedLabel(), ElidedLabel(role="muted")
+        self.caption.setAlignment(Qt.AlignmentFlag.AlignRight)
+        self._mapped: MappedStudy | None = None
+        self._contexts: dict[int | None, Mesh | None] = {}
+        self._context_of: object = None
+        self._heads, self._feet = [], []
+        for title, readout, flat, bar in zip(self.titles, self.readouts, self.maps, self.bars, strict=True):
+            title.setMinimumWidth(60)
+            readout.setAlignment(Qt.AlignmentFlag.AlignCenter)
+            self._heads.append(holding(column(row(None, title, None), readout, spacing=0)))
+            self._feet.append(holding(column(flat, bar, spacing=2)))
+            for other in self.maps:
+                if other is not flat:
+                    flat.moved.connect(other.look_at)
+        for part in (*self._heads, *self._feet):
+            part.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        for view in (self.view, *self.maps):
+            view.hovered.connect(self._show_point)
+            view.clicked.connect(self._choose)
+        rows = splitter(f"{name} maps", {self.view: 1100, holding(row(*self._feet, spacing=0)): 1000}, True)
+        rows.setStretchFactor(1, 1)
+        rows.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        self.place.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.caption.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.place.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.caption.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.setLayout(column(row(*self._heads, spacing=0), self.place, rows, self.caption, spacing=3))
+
+    def _context(self, mapped: MappedStudy, scan: int | None) -> Mesh | None:
+        """Warps slide landmarks along the wall, so the unmapped wall lasts as long as the layout."""
+        if self._context_of is not mapped.layout or len(self._contexts) > 40:
+            self._context_of, self._contexts = mapped.layout, {}
+        if scan not in self._contexts:
+            self._contexts[scan] = context_mesh(mapped, scan)
+        return self._contexts[scan]
+
+    def show_panels(self, mapped: MappedStudy, panels: Sequence[Panel], lumen: bool = False) -> None:
+        """Draw up to `count` panels; with `lumen`, the wall is see-through. The camera stays."""
+        self._mapped, self.panels = mapped, panels
+        opacity = SEE_THROUGH if lumen else 1.0
+        for place, parts in enumerate(zip(self._heads, self._feet, strict=True)):
+            for part in parts:
+                part.setVisible(place < len(panels))
+            if place >= len(panels):
+                self.view.scenes[place].clear()
+        self.view.show_panes(len(panels))
+        for panel, scene, flat, bar in zip(panels, self.view.scenes, self.maps, self.bars, strict=False):
+            context = None if panel.empty else self._context(mapped, panel.scan)
+            scene.show_panel(mapped.template, None if panel.empty else panel, opacity)
+            scene.show_mesh("context", context, "#59636f" if theme.colours.dark else "#d5d9df", opacity)
+            scene.show_mesh(
+                "lumen", inner_mesh(mapped, panel.scan) if lumen and not panel.empty else None, LUMEN
+            )
+            scene.names = _branch_names(mapped, panel, context)
+            scene.message = panel.caption or "No data" if panel.empty else ""
+            flat.show_panel(mapped.template, panel)
+            bar.show_panel(panel)
+        self.view.redraw()
+        self._show_point(None)
+
+    def show_outline(self, name: str, mask: Mask | None, colour: str) -> None:
+        """A line round some landmarks in every view; call it again after `show_panels`."""
+        for scene, flat, _ in zip(self.view.scenes, self.maps, self.panels, strict=False):
+            scene.show_outline(name, mask, colour, 3)
+            flat.show_outline(name, mask, colour)
+        self.view.redraw()
+
+    def frame(self, landmark: int | None = None, turn: bool = True) -> None:
+        """Fit the surfaces to the 3D panes; with `turn`, from the side of `landmark`."""
+        mapped = self._mapped
+        assert mapped is not None
+        shape = self.panels[-1].shape
+        landmark = landmark if landmark is not None and np.isfinite(shape[landmark, 0]) else None
+        contexts = [self._context(mapped, panel.scan) for panel in self.panels]
+        points = [*(panel.shape for panel in self.panels), *(mesh.vertices for mesh in contexts if mesh)]
+        self.view.frame(default_camera(mapped.template, shape, landmark), np.concatenate(points), turn)
+
+    def face(self, landmark: int) -> None:
+        """Turn the surfaces, if that is needed to bring a landmark into sight."""
+        point = self.panels[-1].shape[landmark]
+        if np.isfinite(point[0]) and self.view.hides(len(self.panels) - 1, point):
+            self.frame(landmark)
+
+    def pin(self, landmark: int | None) -> None:
+        """The point that is marked, and read out while the pointer is elsewhere."""
+        self.pinned = landmark
+        self._show_point(None)
+
+    def _choose(self, landmark: int) -> None:
+        self.session.choose(landmark=landmark)
+
+    def _show_point(self, hovered: int | None) -> None:
+        if self._mapped is None:
+            return
+        template = self._mapped.template
+        if self.pinned is not None and self.pinned >= len(template.points):
+            self.pinned = None
+        for view in (self.view, *self.maps):
+            view.mark(self.pinned, hovered)
+        landmark = self.pinned if hovered is None else hovered
+        self.place.setText("Point at a map to read it." if landmark is None else template.describe(landmark))
+        for panel, readout in zip(self.panels, self.readouts, strict=False):
+            text = "" if landmark is None or panel.empty else panel.readout(landmark).replace("-", "−")
+            flagged = landmark is not None and panel.significant is not None and panel.significant[landmark]
+            readout.setText(f"{text} *" if flagged else text)
+
+
+def _branch_names(mapped: MappedStudy, panel: Panel, context: Mesh | None) -> list[tuple[str, Floats]]:
+    """Where a carotid's three vessels end."""
+    if context is None:
+        return []
+    s, known = mapped.template.points[:, 1], np.isfinite(panel.shape[:, 0])
+    if not (known & (s > 0)).any():
+        return []
+    ica, cca = (panel.shape[known & (s == end)].mean(0) for end in (s[known].max(), s[known].min()))
+    names = [("ICA", ica + np.array([0, 0, 1.6])), ("CCA", cca - np.array([0, 0, 1.6]))]
+    divider = panel.shape[known & (s > 0), 0].min()
+    eca = context.vertices[(context.vertices[:, 0] < divider - 1) & (context.vertices[:, 2] > 2)]
+    if len(eca):
+        names.append(("ECA", eca[eca[:, 2] > eca[:, 2].max() - 3].mean(0)))
+    return names

@@ -1,0 +1,55 @@
+"""A pyqtgraph plot in the window's colours."""
+
+import html
+from typing import Any
+
+import pyqtgraph as pg
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QPen
+
+from carotidmap.gui.theme import theme
+
+pg.setConfigOptions(antialias=True, imageAxisOrder="row-major")
+
+
+def pen(colour: Any, width: float = 1.5, dashed: bool = False) -> QPen:
+    return pg.mkPen(colour, width=width, style=Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine)
+
+
+class Plot(pg.PlotWidget):
+    """The axes follow the theme by themselves; redraw curves on the topic "theme".
+
+    pyqtgraph reads labels and legends as HTML, so give it users' text only through these methods.
+    """
+
+    def __init__(self, x: str = "", y: str = "", zoom: bool = False) -> None:
+        super().__init__(enableMenu=False)
+        self.setMinimumSize(120, 90)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.plotItem.hideButtons()
+        self.plotItem.setMouseEnabled(zoom, zoom)
+        self.plotItem.setContentsMargins(0, 4, 6, 0)
+        self.set_axes(x, y)
+        self._recolour()
+        theme.changed.connect(self._recolour)
+
+    def set_axes(self, x: str, y: str) -> None:
+        for side, text in (("bottom", x), ("left", y)):
+            axis = self.plotItem.getAxis(side)
+            axis.enableAutoSIPrefix(False)
+            axis.setLabel(html.escape(text), color=theme.colours.muted)
+            axis.showLabel(bool(text))
+
+    def name(self, item: Any, text: str) -> None:
+        """List an item in the legend. `clear` empties the legend too."""
+        legend = self.plotItem.addLegend(offset=(-4, 0), verSpacing=-6, labelTextColor=theme.colours.text)
+        legend.setLabelTextColor(theme.colours.text)
+        legend.addItem(item, html.escape(text))
+
+    def _recolour(self) -> None:
+        self.setBackground(theme.colours.surface)
+        for side in ("bottom", "left"):
+            axis = self.plotItem.getAxis(side)
+            axis.setPen(theme.colours.faint)
+            axis.setTextPen(theme.colours.muted)
+            axis.setStyle(tickLength=4, maxTickLevel=1, maxTextLevel=1, tickTextOffset=4)

@@ -1,0 +1,176 @@
+"""A result table that sorts by its numbers, shows them with their units, and copies to a spreadsheet."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QKeySequence, QResizeEvent
+from PySide6.QtWidgets import QApplication, QTableView
+
+from carotidmap.gui.widgets.basics import tip
+from carotidmap.study.quantities import Quantity
+
+Index = QModelIndex | QPersistentModelIndex
+DISPLAY, TIP, ALIGNMENT = (
+    Qt.ItemDataRole.DisplayRole,
+    Qt.ItemDataRole.ToolTipRole,
+    Qt.ItemDataRole.TextAlignmentRole,
+)
+LEFT, RIGHT = Qt.AlignmentFlag.AlignLeft, Qt.AlignmentFlag.AlignRight
+WIDEST_COLUMN = 340
+
+
+def _natural(cell: object) -> object:
+    """Sorts S2 before S10."""
+    return re.sub(r"\d+", lambda n: n[0].zfill(12), cell.casefold()) if isinstance(cell, str) else cell
+
+
+class _Model(QAbstractTableModel):
+    def __init__(self, parent: QTableView) -> None:
+        super().__init__(parent)
+        self.frame = pd.DataFrame()
+        self.about: list[Quantity] = []
+        self.texts: list[list[str]] = []
+        self.order: list[int] = []  # the frame's row in each row shown
+
+    def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
+        return len(self.order)
+
+    def columnCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
+        return len(self.about)
+
+    def _side(self, column: int) -> Qt.AlignmentFlag:
+        return LEFT if self.about[column].digits is None else RIGHT
+
+    def data(self, index: Index, role: int = DISPLAY) -> Any:
+        if role == ALIGNMENT:
+            return self._side(index.column()) | Qt.AlignmentFlag.AlignVCenter
+        if role in (DISPLAY, TIP):
+            text = self.texts[index.column()][self.order[index.row()]]
+            return text if role == DISPLAY else tip(text) if len(text) > 12 else None
+        return None
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = DISPLAY) -> Any:
+        if orientation == Qt.Orientation.Horizontal and section < len(self.about):
+            if role == DISPLAY:
+                return _two_lines(str(self.about[section]))
+            if role == ALIGNMENT:
+                return self._side(section) | Qt.AlignmentFlag.AlignBottom
+        return None
+
+
+def _two_lines(text: str) -> str:
+    spaces = [at for at, letter in enumerate(text) if letter == " "]
+    if "\n" in text or len(text) < 10 or not spaces:
+        return text
+    middle = min(spaces, key=lambda at: abs(2 * at - len(text)))
+    return f"{text[:middle]}\n{text[middle + 1 :]}"
+
+
+class Table(QTableView):
+    """Rows are known by their place in the frame, however they are sorted."""
+
+    chosen = Signal(int)  # the user clicked a row or stepped to it
+
+    def __init__(self, sortable: bool = True) -> None:
+        super().__init__(showGrid=False, wordWrap=False, tabKeyNavigation=False)
+        self._model, self._quiet = _Model(self), False
+        self._widths: list[int] = []
+        self.setModel(self._model)
+        self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        self.setSelectionMode(QTableView.SelectionMode.SingleSelection)
+        self.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
+        self.verticalHeader().hide()
+        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 11)
+        header = self.horizontalHeader()
+        header.setHighlightSections(False)
+        header.setSectionsClickable(sortable)
+        header.setSortIndicatorShown(sortable)
+        header.setSortIndicatorClearable(True)
+        header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
+        header.sortIndicatorChanged.connect(self._sort)
+        self.selectionModel().selectionChanged.connect(self._selected)
+
+    def show_frame(self, frame: pd.DataFrame, about: Callable[[str], Quantity] = Quantity) -> None:
+        """`about` gives each column's label, unit and digits, as `partial(quantity, mapped)` does."""
+        model, metrics = self._model, self.fontMetrics()
+        model.beginResetModel()
+        model.frame, model.about = frame.reset_index(drop=True), [about(name) for name in frame.columns]
+        model.texts = [
+            [known.format(cell) for cell in cells.tolist()]
+            for known, (_, cells) in zip(model.about, frame.items(), strict=True)
+        ]
+        model.order = self._order()
+        model.endResetModel()
+        self._widths = [
+            min(max(map(metrics.horizontalAdvance, lines)) + 16, WIDEST_COLUMN)
+            for known, texts in zip(model.about, model.texts, strict=True)
+            for lines in [[*_two_lines(str(known)).split("\n"), *sorted(texts, key=len)[-5:]]]
+        ]
+        self._fit()
+
+    def _fit(self) -> None:
+        """Share the spare width among the columns."""
+        spare = max(self.viewport().width() - sum(self._widths), 0) // max(len(self._widths), 1)
+        for column, width in enumerate(self._widths):
+            self.setColumnWidth(column, width + spare)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit()
+
+    def _order(self) -> list[int]:
+        header, frame = self.horizontalHeader(), self._model.frame
+        if not 0 <= header.sortIndicatorSection() < frame.shape[1]:
+            return list(range(len(frame)))
+        rising = header.sortIndicatorOrder() == Qt.SortOrder.AscendingOrder
+        cells = frame.iloc[:, header.sortIndicatorSection()].map(_natural)
+        return cells.sort_values(ascending=rising, kind="stable").index.tolist()
+
+    def _sort(self) -> None:
+        current = self.current
+        self._model.beginResetModel()
+        self._model.order = self._order()
+        self._model.endResetModel()
+        self.select(current)
+
+    @property
+    def order(self) -> list[int]:
+        """The frame's rows from top to bottom."""
+        return self._model.order
+
+    @property
+    def current(self) -> int | None:
+        rows = self.selectionModel().selectedRows()
+        return self.order[rows[0].row()] if rows else None
+
+    def select(self, row: int | None) -> None:
+        """Highlight a row of the frame, or none, without emitting `chosen`."""
+        self._quiet = True
+        if row is None:
+            self.selectionModel().clear()
+        elif row != self.current:
+            self.setCurrentIndex(self._model.index(self.order.index(row), 0))
+        self._quiet = False
+
+    def _selected(self) -> None:
+        if not self._quiet and self.current is not None:
+            self.chosen.emit(self.current)
+
+    def as_text(self) -> str:
+        """Tab-separated, as shown. A text that a spreadsheet would take for a formula gets an apostrophe."""
+        model = self._model
+        columns = [
+            [re.sub(r"^(?=[=+\-@])", "'", text) if known.digits is None else text for text in texts]
+            for known, texts in zip(model.about, model.texts, strict=True)
+        ]
+        lines = [map(str, model.about), *([texts[at] for texts in columns] for at in self.order)]
+        return "\n".join("\t".join(" ".join(cell.split()) for cell in line) for line in lines)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.matches(QKeySequence.StandardKey.Copy):
+            QApplication.clipboard().setText(self.as_text())
+        else:
+            super().keyPressEvent(event)

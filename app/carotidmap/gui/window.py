@@ -1,0 +1,239 @@
+"""The window: the first screen, or a study's workspaces, each built when it is first wanted."""
+
+import gc
+import time
+from collections.abc import Callable
+from functools import cached_property, partial
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QByteArray, QSettings, Qt
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QWidget
+
+from carotidmap.gui.activity import Activity
+from carotidmap.gui.banner import Banner
+from carotidmap.gui.commands import WORKSPACES, Commands
+from carotidmap.gui.dialogs import Message
+from carotidmap.gui.files import Files
+from carotidmap.gui.header import Header, counted
+from carotidmap.gui.jobs import Job
+from carotidmap.gui.recovery import Recovery
+from carotidmap.gui.session import Session
+from carotidmap.gui.theme import theme
+from carotidmap.gui.welcome import Welcome
+from carotidmap.gui.widgets.basics import ElidedLabel, column, holding
+
+if TYPE_CHECKING:
+    from carotidmap.gui.export.commands import Exports
+
+HEAVY_MODULES = ("carotidmap.study.pipeline", "carotidmap.gui.subject.workspace")
+
+
+class MainWindow(QMainWindow):
+    def __init__(self, home: Path) -> None:
+        """`home` is the folder for preferences and recovery copies."""
+        super().__init__(windowTitle="CarotidMap", acceptDrops=True)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.preferences = QSettings(str(home / "window.ini"), QSettings.Format.IniFormat)
+        theme.apply(str(self.preferences.value("theme", "system")))
+        self.session = Session(self)
+        self.files = Files(self, self.session, self.preferences)
+        self.recovery = Recovery(self.session, home / "recovery")
+        self.commands = Commands(self)
+        self.header, self.banner = Header(self.session, self.commands.actions), Banner()
+        self.welcome = Welcome(self.session, self.commands.actions, lambda path: self.files.open([path]))
+        self.workspaces: dict[str, QWidget] = {}
+        self._pages = QStackedWidget()
+        self._pages.addWidget(self.welcome)
+        self.setCentralWidget(holding(column(self.header, self.banner, self._pages, spacing=0)))
+        self.state, self.activity = ElidedLabel(role="muted"), Activity(self.session)
+        self.state.setIndent(8)
+        self.statusBar().addWidget(self.state, 1)
+        self.statusBar().addPermanentWidget(self.activity)
+        self.statusBar().setSizeGripEnabled(False)
+        self.statusBar().setFixedHeight(self.fontMetrics().height() + 12)
+        self._abandoned = self.recovery.abandoned()
+        self._dismissed: object = None
+        self._leaving = self._closed = False
+
+        self.session.changed.connect(self._refresh)
+        self.session.failed.connect(self.show_error)
+        self.session.said.connect(self._say)
+        self.session.revealed.connect(self.reveal)
+        self.header.tabs.currentChanged.connect(self._show_page)
+        self.files.recent_changed.connect(self._show_recent)
+        theme.changed.connect(self._recolour)
+        self._show_recent()
+        self.session.announce("opened", "steps")
+        if not self.restoreGeometry(self._remembered("geometry")):
+            screen = self.screen().availableGeometry()
+            self.resize(min(screen.width(), 1680), min(screen.height(), 1000))
+
+    def preload(self) -> None:
+        """Import the analysis and the views in the worker, while the user is still choosing."""
+
+        def work(job: Job) -> None:
+            for name in HEAVY_MODULES:
+                job.check()
+                import_module(name)
+
+        # Freezing spares every later garbage collection from walking through the libraries.
+        self.session.pipeline.start("preload", work, lambda _: gc.freeze())
+
+    @cached_property
+    def exports(self) -> "Exports":
+        from carotidmap.gui.export.commands import Exports
+
+        return Exports(self, self.session, self.files)
+
+    @property
+    def workspace(self) -> QWidget:
+        """The page in front."""
+        return self._pages.currentWidget()
+
+    def reveal(self, name: str) -> None:
+        self.header.tabs.setCurrentIndex(WORKSPACES.index(name))
+
+    def _remembered(self, key: str) -> QByteArray:
+        stored = self.preferences.value(key)
+        return stored if isinstance(stored, QByteArray) else QByteArray()
+
+    def _show_page(self) -> None:
+        name = WORKSPACES[self.header.tabs.currentIndex()]
+        if self.session.mapped is None:
+            self._pages.setCurrentWidget(self.welcome)
+            return
+        if name not in self.workspaces:
+            module = import_module(f"carotidmap.gui.{name.lower()}.workspace")
+            self.workspaces[name] = page = getattr(module, f"{name}Workspace")(self.session)
+            self._pages.addWidget(page)
+            for splitter in page.findChildren(QSplitter):
+                splitter.restoreState(self._remembered(f"layout/{splitter.objectName()}"))
+        self._pages.setCurrentWidget(self.workspaces[name])
+        self.workspaces[name].setFocus()
+
+    def _refresh(self, topics: frozenset[str]) -> None:
+        if not topics & {"opened", "status", "results", "study", "before"}:
+            return
+        session = self.session
+        self.header.refresh(topics, self.commands.refresh())
+        self.setWindowTitle(
+            f"{session.name}{' •' * session.dirty} – CarotidMap" if session.name else "CarotidMap"
+        )
+        self.state.setText(self._state())
+        self.banner.say(*self._urgent())
+        if "opened" in topics:
+            self.header.setVisible(session.mapped is not None)
+            self.statusBar().setVisible(session.mapped is not None)
+            self.reveal(WORKSPACES[0])
+            self._show_page()
+
+    def _state(self) -> str:
+        """How far the results on show can be relied on."""
+        session, mapped = self.session, self.session.mapped
+        if mapped is None:
+            return ""
+        if session.stale:
+            return "Out of date."
+        if session.view.before:
+            return (
+                "Showing the initial maps, before optimisation."
+                if session.before
+                else "Preparing the initial maps."
+            )
+        if session.analysis is None:
+            return "Provisional maps: the analysis " + ("is running." if session.job else "has not finished.")
+        return f"Method: {mapped.settings.method}. {mapped.correspondence.reason}"
+
+    def _urgent(self) -> tuple[str, dict[str, Callable[[], object]]]:
+        session, mapped = self.session, self.session.mapped
+        if session.stale:
+            if session.job:
+                return "The results shown are out of date, and are being updated.", {}
+            return "The results shown are out of date.", {"Update": session.update}
+        if self._abandoned:
+            when = time.strftime("%d %B at %H:%M", time.localtime(self._abandoned[0].stat().st_mtime))
+            answers = {"Recover it": partial(self.files.guarded, self._recover), "Discard it": self._discard}
+            return f"CarotidMap ended with unsaved work on {when}.", dict(answers)
+        if mapped and (doubts := (set(mapped.study.skipped), mapped.layout.unconfirmed)) != self._dismissed:
+            hide = {"Hide": partial(self._dismiss, doubts)}
+            if doubts[0]:
+                text = f"{counted(len(doubts[0]), 'scan')} could not be read, so the results leave that out."
+                return text, {"Show why": self.show_notices, **hide}
+            if doubts[1]:
+                arteries = counted(len(doubts[1]), "artery", "arteries")
+                text = f"In {arteries} it is not clear which branch is the ICA. Group results need that confirmed."
+                return text, {"Review": partial(self.reveal, "Review"), **hide}
+        return "", {}
+
+    def _dismiss(self, doubts: object) -> None:
+        self._dismissed = doubts
+        self.session.announce("status")
+
+    def _recover(self) -> None:
+        self.recovery.recover(self._abandoned.pop(0))
+
+    def _discard(self) -> None:
+        self._abandoned.pop(0).unlink(missing_ok=True)
+        self.session.announce("status")
+
+    def _show_recent(self) -> None:
+        self.welcome.show_recent(self.files.recent)
+
+    def _recolour(self) -> None:
+        self.session.announce("theme")
+
+    def _say(self, text: str) -> None:
+        self.statusBar().showMessage(f"  {text}", 8000)
+
+    def show_error(self, title: str, text: str) -> None:
+        if all(shown.text != text or not shown.isVisible() for shown in self.findChildren(Message)):
+            Message(self, f"{title} did not work", text)
+
+    def show_notices(self) -> None:
+        if mapped := self.session.mapped:
+            unread = [str(problem) for problems in mapped.study.skipped.values() for problem in problems]
+            told = tuple(f"{key} was left out" for key in mapped.study.skipped)
+            lines = [f"Not read: {line}" for line in unread] + [
+                n for n in mapped.notices if not n.startswith(told)
+            ]
+            Message(self, "Notices", "\n\n".join(lines) or "Nothing was repaired, left out or in doubt.")
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if any(url.isLocalFile() for url in event.mimeData().urls()):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self.files.open([Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()])
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if self.session.dirty and not self._leaving:
+            event.ignore()
+            self.files.guarded(self.leave)
+        else:
+            self._leaving = True
+            self.shut_down()
+
+    def leave(self) -> None:
+        """Close without asking."""
+        self._leaving = True
+        self.close()
+
+    def shut_down(self) -> None:
+        """End every thread and 3D view, or Qt aborts. Unless the user chose to leave, the recovery copy stays."""
+        if self._closed:
+            return
+        self._closed = True
+        self.preferences.setValue("geometry", self.saveGeometry())
+        self.preferences.setValue("theme", theme.mode)
+        for splitter in self.findChildren(QSplitter):
+            if splitter.objectName():
+                self.preferences.setValue(f"layout/{splitter.objectName()}", splitter.saveState())
+        self.preferences.sync()
+        self.hide()
+        self.session.changed.disconnect()
+        self.session.close()
+        self.recovery.close(keep=not self._leaving)
+        self.session.closing.emit()

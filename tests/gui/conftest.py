@@ -1,0 +1,73 @@
+"""Real windows on small simulated studies. A test that leaves a thread or a window behind fails."""
+
+import gc
+import threading
+
+import pytest
+from PySide6.QtCore import QEvent
+from PySide6.QtWidgets import QApplication
+
+from carotidmap.gui.app import application
+from carotidmap.gui.window import MainWindow
+from carotidmap.simulation.cohort import Design, simulate, write_cohort
+from tests.gui.driving import settle
+
+
+@pytest.fixture(scope="session")
+def cohort_file(tmp_path_factory):
+    """Writes a cohort of any `Design` once, and gives its manifest. Copy it before making corrections."""
+    written = {}
+
+    def write(**design):
+        key = Design(**{"repeats": 2, **design})
+        if key not in written:
+            written[key] = write_cohort(simulate(key), tmp_path_factory.mktemp("cohort"))
+        return written[key]
+
+    return write
+
+
+@pytest.fixture
+def new_window(qtbot, tmp_path):
+    """Opens windows that share one folder of preferences."""
+    application()
+    windows = []
+
+    def make():
+        window = MainWindow(tmp_path / "home")
+        windows.append(window)
+        window.destroyed.connect(lambda: windows.remove(window))
+        window.resize(1366, 768)
+        window.show()
+        window.activateWindow()
+        qtbot.waitExposed(window)
+        return window
+
+    yield make
+    for window in list(windows):
+        window.leave()
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    QApplication.processEvents()
+    gc.collect()
+    assert not windows
+    assert not [widget for widget in QApplication.topLevelWidgets() if widget.isVisible()]
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("carotidmap")]
+
+
+@pytest.fixture
+def window(new_window):
+    """On its first screen."""
+    return new_window()
+
+
+@pytest.fixture
+def opened(window, cohort_file):
+    """Opens a manifest, or a cohort of some `Design`, in the window, and waits for its analysis."""
+
+    def open_study(path=None, **design):
+        window.files.open([path or cohort_file(**design)])
+        settle(window)
+        assert window.session.analysis is not None
+        return window
+
+    return open_study

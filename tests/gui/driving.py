@@ -1,0 +1,55 @@
+"""Using the window as a person does."""
+
+import time
+
+from PySide6.QtCore import QEvent, Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
+
+from carotidmap.gui.dialogs import Message
+
+
+def wait_until(condition, seconds=180):
+    """Unlike `QTest.qWait`, this leaves the interpreter to the workers."""
+    end = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < end, "timed out"
+        QApplication.processEvents()
+        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+        time.sleep(0.003)
+
+
+def settle(window):
+    """Wait until no job is left and every view has caught up."""
+    for _ in range(3):
+        QApplication.processEvents()
+        wait_until(lambda: window.session.idle)
+    QApplication.processEvents()
+
+
+def click(widget, at=None):
+    assert widget.isVisible() and widget.isEnabled()
+    QTest.mouseClick(widget, Qt.MouseButton.LeftButton, pos=at or widget.rect().center())
+
+
+def click_row(table, row):
+    click(table.viewport(), table.visualRect(table.model().index(row, 0)).center())
+
+
+def pick(choice, text):
+    """Choose from a drop-down list by the start of an option's text."""
+    assert choice.isVisible() and choice.isEnabled()
+    index = choice.findText(text, Qt.MatchFlag.MatchStartsWith)
+    assert index >= 0, list(choice.options.values())
+    choice.setCurrentIndex(index)
+    choice.activated.emit(index)
+    QApplication.processEvents()
+
+
+def messages(window):
+    return [message for message in window.findChildren(Message) if message.isVisible()]
+
+
+def answer(window, text):
+    (message,) = messages(window)
+    click(message.buttons[text])
