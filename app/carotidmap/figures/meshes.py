@@ -197,3 +197,18 @@ def _mean_eca(mapped: MappedStudy, length: int = 7) -> Mesh | None:
     rings = np.mean([_in_step(np.concatenate([root[None], stub])) for stub in stubs], 0)
     rings = np.concatenate([root[None], rings])
     return _loft(rings, np.r_[origin[:, 2].min() - 0.3, origin[:, 2].mean(), heights])
+
+
+def branch_ends(shape: Floats, context: Mesh | None, template: Template) -> dict[str, Floats]:
+    """Points (n, 3) round the open end of each vessel that a carotid's map and its `context_mesh` show."""
+    known = np.isfinite(shape[:, 0])
+    if template.name != "carotid" or not known.any():
+        return {}
+    s = template.points[:, 1]
+    ends = {"CCA": shape[known & (s == s[known].min())], "ICA": shape[known & (s == s[known].max())]}
+    rings = np.zeros((0, RING_POINTS, 3)) if context is None else context.vertices.reshape(-1, RING_POINTS, 3)
+    heights = rings[..., 2].mean(1)
+    pieces = np.split(rings, np.flatnonzero(np.diff(heights) < -1) + 1) if len(rings) else []
+    if len(pieces) > 1:  # the trunk runs on into the ICA, and the ECA starts again from the fork
+        ends = {"CCA": pieces[0][0], "ICA": pieces[0][-1]}
+    return ends | {"ECA": piece[-1] for piece in pieces[-1:] if piece[0, 0, 2] > -BEYOND}

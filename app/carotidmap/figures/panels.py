@@ -176,6 +176,14 @@ def subject_panels(mapped: MappedStudy, view: SubjectView) -> tuple[Panel, Panel
     return earlier, later, change
 
 
+def visit_panel(mapped: MappedStudy, artery: Artery, visit: str, look: Look) -> Panel:
+    """One visit of an artery; empty if it missed that visit."""
+    own = [mapped.keys[i].visit for i in mapped.study.arteries[artery]]
+    other = next((name for name in own if name != visit), visit)
+    panel = subject_panels(mapped, SubjectView(artery, (visit, other), look=look))[0]
+    return panel if visit in own else replace(panel, values=panel.values * np.nan)
+
+
 def _offsets(mapped: MappedStudy, scans: tuple[int, ...]) -> Floats:
     """(V, N) mm along the mean shape's outward normal: what a study of shape alone has to show."""
     normals = landmark_normals(mapped.template, mapped.mean_shape)

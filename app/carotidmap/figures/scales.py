@@ -19,7 +19,6 @@ FADE = 0.72
 """How far toward white the colour of a place that is not significant moves."""
 
 _BREWER = dict(zip(DIVERGING, ("RdBu_r", "PuOr_r", "BrBG_r"), strict=True))
-_ROUND = np.array([1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10])
 
 
 def lightness(colours: Floats) -> Floats:
@@ -100,9 +99,10 @@ class Scale:
         return table.view(np.uint32)[:, 0].take(index).view(np.uint8).reshape(*index.shape, 4)
 
 
-def _round_up(value: float) -> float:
+def round_up(value: float, steps: tuple[float, ...] = (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10)) -> float:
+    """The least of `steps`, times a power of ten, that a positive value does not exceed."""
     power = 10 ** np.floor(np.log10(value))
-    return float(f"{power * _ROUND[np.searchsorted(_ROUND, value / power - 1e-6)]:.3g}")
+    return float(f"{power * steps[np.searchsorted(steps, value / power - 1e-6)]:.3g}")
 
 
 def _spread(values: Floats) -> tuple[float, float]:
@@ -116,8 +116,8 @@ def sequential_range(values: Floats) -> tuple[float, float]:
     """Round limits for values of any shape: from zero, unless they all lie far from it."""
     low, high = _spread(values)
     if 0 <= low <= 0.5 * high:
-        return 0.0, _round_up(high) if high else 1.0
-    step = _round_up(max(high - low, 0.1 * abs(high)))
+        return 0.0, round_up(high) if high else 1.0
+    step = round_up(max(high - low, 0.1 * abs(high)))
     step = 10 ** np.floor(np.log10(step / 2))
     first = np.floor(low / step)
     return float(f"{first * step:.6g}"), float(f"{max(np.ceil(high / step), first + 1) * step:.6g}")
@@ -125,5 +125,5 @@ def sequential_range(values: Floats) -> tuple[float, float]:
 
 def symmetric_range(values: Floats, least: float = 0.0) -> tuple[float, float]:
     """Round limits either side of zero, at least `least` from it, so that mere noise stays pale."""
-    limit = _round_up(float(np.fmax(np.abs(_spread(values)).max(), least)) or 1.0)
+    limit = round_up(float(np.fmax(np.abs(_spread(values)).max(), least)) or 1.0)
     return -limit, limit

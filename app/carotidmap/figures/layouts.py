@@ -1,0 +1,161 @@
+"""Every ready-made figure, and how one is made at a given size."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from carotidmap.core.errors import InputError
+from carotidmap.figures import charts, maps, summary
+from carotidmap.figures.page import INCH, POINT, Page
+from carotidmap.figures.request import Request
+from carotidmap.figures.saving import house_style
+
+SIZES = (40.0, 1000.0)
+"""mm: the limits on a figure's width and height."""
+Need = tuple[Callable[[Request], object], str]
+"""What must hold for a figure to apply, and what to say if it does not."""
+
+
+@dataclass(frozen=True)
+class FigureLayout:
+    """One entry of the export dialog, and one figure of `run`."""
+
+    name: str
+    title: str
+    draw: Callable[[Page, Request], None]
+    needs: tuple[Need, ...] = ()
+    per_subject: bool = False
+    width: float = 180.0  # mm
+    paper: float | None = None  # the height in mm, for a layout that is a printed page
+
+    def why_not(self, request: Request) -> str:
+        """Why the layout does not apply; empty if it does."""
+        return next((reason for holds, reason in self.needs if not holds(request)), "")
+
+
+def _readers(request: Request) -> bool:
+    scans = request.mapped.layout.scans if request.mapped.study.manifest.kind == "carotid" else ()
+    return sum(len({reader for _, reader in scan.tracings} - {""}) > 1 for scan in scans) > 1
+
+
+def _followed(request: Request) -> int:
+    return sum(len(scans) > 1 for scans in request.mapped.study.arteries.values())
+
+
+_MEASURED: Need = (lambda r: r.mapped.settings.measure, "The study has shape alone, with no measure to map.")
+_MOVED: Need = (
+    lambda r: r.mapped.layout.registrations or len(r.mapped.correspondence.history) > 1,
+    "No landmark has been moved from the arc-length map.",
+)
+_OPTIMISED: Need = (lambda r: len(r.mapped.correspondence.history) > 1, "The optimiser has not run.")
+_REVISITED: Need = (
+    lambda r: len(r.mapped.study.arteries[r.subject_view.artery]) > 1,
+    "This subject has only one visit.",
+)
+_CHANGES: Need = (_followed, "No subject has two visits.")
+_COHORT: Need = (lambda r: len(r.mapped.study.arteries) > 1, "The study has only one subject.")
+_MODEL: Need = (lambda r: len(r.mapped.keys) > 2, "A shape model needs at least three scans.")
+_ENDPOINTS: Need = (
+    lambda r: r.result.contrast.tests_anything and len(charts.endpoint_rows(r)),
+    "Endpoints need a change, two arms or a covariate, in several people.",
+)
+_PAIRS: Need = (
+    lambda r: _followed(r) > 1 or _readers(r),
+    "Agreement needs two visits or two readers, for at least two subjects.",
+)
+
+LAYOUTS = {
+    layout.name: layout
+    for layout in (
+        FigureLayout("subject", "Subject: surfaces and maps", maps.subject, per_subject=True),
+        FigureLayout(
+            "subject-page",
+            "Subject: one-page report",
+            summary.subject_page,
+            per_subject=True,
+            width=210,
+            paper=297,
+        ),
+        FigureLayout("group", "Group: surfaces and maps", maps.group, (_COHORT,)),
+        FigureLayout("sheet", "Every subject's map", maps.sheet, (_COHORT,)),
+        FigureLayout("endpoints", "Trial endpoints", charts.forest, (_COHORT, _ENDPOINTS)),
+        FigureLayout("agreement", "Bland-Altman agreement", charts.bland_altman, (_MEASURED, _PAIRS)),
+        FigureLayout(
+            "correspondence",
+            "Matched landmarks on two surfaces (like Fig. 7)",
+            maps.correspondence,
+            (_MOVED,),
+            True,
+        ),
+        FigureLayout(
+            "subject-before-after",
+            "Subject's maps before and after (like Fig. 8)",
+            maps.subject_before_after,
+            (_MOVED,),
+            True,
+        ),
+        FigureLayout(
+            "subject-tests",
+            "Subject's change and its tests (like Fig. 9)",
+            maps.subject_tests,
+            (_MEASURED, _MOVED, _REVISITED),
+            True,
+        ),
+        FigureLayout(
+            "histograms",
+            "Change before and after (like Fig. 10)",
+            charts.histograms,
+            (_MEASURED, _MOVED, _CHANGES),
+        ),
+        FigureLayout(
+            "group-before-after",
+            "Group's maps before and after (like Fig. 11)",
+            maps.group_before_after,
+            (_MEASURED, _COHORT, _MOVED),
+        ),
+        FigureLayout("convergence", "Convergence (like Fig. 12)", charts.convergence, (_OPTIMISED,)),
+        FigureLayout("quality", "Shape model quality (like Fig. 13)", charts.quality, (_COHORT, _MODEL)),
+        FigureLayout("warp", "Displacement and area distortion", maps.warp, (_MOVED,), True),
+    )
+}
+
+
+def make_figure(
+    name: str, request: Request, width: float | None = None, height: float | None = None
+) -> Figure:
+    """One of the `LAYOUTS`, sized in mm. With no height given it is as high as suits its width.
+
+    Text is 7 points at a width of 180 mm and 6 at 85 mm; it shrinks only where the height leaves no room.
+    """
+    if name not in LAYOUTS:
+        raise InputError(f"there is no figure {name!r}; choose from {', '.join(LAYOUTS)}")
+    layout = LAYOUTS[name]
+    if reason := layout.why_not(request):
+        raise InputError(reason)
+    width = width or layout.width
+    height = height or (layout.paper and layout.paper * width / layout.width)
+    if not all(SIZES[0] <= side <= SIZES[1] for side in (width, height or width)):
+        raise InputError(f"a figure's width and height must be between {SIZES[0]:g} and {SIZES[1]:g} mm")
+    points = 8 * width / layout.width if layout.paper else np.interp(width, [0, 85, 180, 1000], [0, 6, 7, 30])
+
+    def drawn(em: float, stretch: float = 1.0) -> Page:
+        page = Page(width, em, stretch, 0.07 * width if layout.paper else None)
+        layout.draw(page, request)
+        return page
+
+    with house_style():
+        page = drawn(float(points) * POINT)
+        while height and page.height - page.flexible / 2 > height and page.em > 0.1:
+            page = drawn(0.9 * page.em * min(height / (page.height - page.flexible / 2), 1) ** 0.5)
+        spare = height - page.height if height else 0.0
+        if page.flexible and (spare < -0.5 or (spare > 0.5 and not layout.paper)):
+            page = drawn(page.em, max(1 + spare / page.flexible, 0.05))
+        return page.finish(height)
+
+
+def default_size(name: str, request: Request, width: float | None = None) -> tuple[float, float]:
+    """The width and height in mm that a layout takes by itself."""
+    width, height = make_figure(name, request, width).get_size_inches() * INCH
+    return round(float(width), 1), round(float(height), 1)

@@ -1,0 +1,85 @@
+"""The methods paragraph, from the settings that an analysis really used."""
+
+import numpy as np
+
+from carotidmap import __version__
+from carotidmap.study.change import rescan_sd
+from carotidmap.study.groups import GroupResult
+from carotidmap.study.model import MappedStudy
+from carotidmap.study.quantities import measure
+
+DISCLAIMER = "CarotidMap is for research, not a medical device."
+_THICKNESS = {
+    "normal": "along the surface normal",
+    "in-plane": "within each slice, between symmetrically corresponding points",
+    "radial": "along rays from the centre",
+    "closest": "as the distance to the closest point of the other surface",
+}
+
+
+def methods(mapped: MappedStudy, group: GroupResult | None = None) -> str:
+    """How the maps were made and, for a `group`, how its contrast was tested."""
+    parts = [_mapping(mapped), _matching(mapped), _subject_test(mapped), _group_test(group) if group else ""]
+    return " ".join(filter(None, parts))
+
+
+def _mapping(mapped: MappedStudy) -> str:
+    settings, template, count = mapped.settings, mapped.template, len(mapped.keys)
+    text = (
+        f"{count:,} {'scan was' if count == 1 else 'scans were'} mapped with CarotidMap {__version__} onto "
+    )
+    if template.name == "carotid":
+        s = template.points[:, 1]
+        text += (
+            f"the L-shaped carotid template (Chen and Chiu 2016), from {-s.min():.1f} mm below the bifurcation to "
+            f"{s.max():.1f} mm above it, with {len(s):,} landmarks {settings.spacing:g} mm apart."
+        )
+    else:
+        text += f"a {template.name} (Shi et al. 2007), with {len(template.points):,} landmarks on the {settings.master_surface} surface."
+    if (np.linalg.det(mapped.maps.poses) < 0).any():
+        text += " Sides were mirrored to match."
+    if "thickness" in mapped.maps.values and settings.thickness in _THICKNESS:
+        name = "Vessel-wall-plus-plaque thickness (VWT)" if template.name == "carotid" else "Thickness"
+        text += f" {name} was measured {_THICKNESS[settings.thickness]}."
+    if settings.measure not in (None, "thickness"):
+        text += f" The measure analysed was {settings.measure}."
+    return text
+
+
+def _matching(mapped: MappedStudy) -> str:
+    settings, found = mapped.settings, mapped.correspondence
+    text = "Visits were registered to each other. " * bool(mapped.layout.registrations)
+    if len(found.history) < 2:
+        return f"{text}Landmarks were not optimised by description length." if len(mapped.keys) > 1 else ""
+    how = f"smooth warps of {settings.modes} modes a direction"
+    if settings.method == "published":
+        master = "" if found.master is None else f" and {mapped.keys[found.master]} as master"
+        how = f"the published steepest descent{master}"
+    (_, _, initial), (iterations, _, final) = found.history[[0, -1]]
+    return (
+        f"{text}Correspondence was optimised by minimum description length (method {settings.method}, with {how}; "
+        f"thickness weight {settings.thickness_weight or 0:g}, λcut {mapped.layout.eigenvalue_cut:.2g}, tolerance "
+        f"{settings.tolerance:g}), which went from {initial:.1f} to {final:.1f} in {iterations:.0f} iterations"
+        f"{'' if found.finished else ', and was stopped before it converged'}."
+    )
+
+
+def _subject_test(mapped: MappedStudy) -> str:
+    shared, source = rescan_sd(mapped)
+    if mapped.settings.measure is None or np.isnan(shared) or len(mapped.study.arteries) == len(mapped.keys):
+        return ""
+    amount = f"{shared:g} {measure(mapped).unit}".strip()
+    return (
+        f"Each subject's change was tested at every landmark against tracing error (from repeated tracings, or an "
+        f"allowance for a single one) plus a rescan SD of {amount} ({source}), at a false discovery rate of 5 %."
+    )
+
+
+def _group_test(group: GroupResult) -> str:
+    if not group.permutations:
+        return "No group test was run."
+    return (
+        f"The group contrast ({group.description}) was tested in {len(group.subjects)} people, sides averaged, by "
+        f"{'all ' * group.exact}{group.permutations:,} permutations of whole people, with area-weighted "
+        "threshold-free cluster enhancement and a family-wise error rate of 5 %."
+    )

@@ -1,0 +1,108 @@
+"""The study's report: one HTML file that needs nothing else."""
+
+import base64
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from jinja2 import Environment, StrictUndefined
+
+from carotidmap import __version__
+from carotidmap.core.files import replacing
+from carotidmap.core.monitor import Monitor
+from carotidmap.core.resources import resource
+from carotidmap.figures.layouts import LAYOUTS, make_figure
+from carotidmap.figures.methods import DISCLAIMER, methods
+from carotidmap.figures.panels import SubjectView
+from carotidmap.figures.request import Request
+from carotidmap.figures.saving import figure_bytes
+from carotidmap.study.analysis import Analysis
+from carotidmap.study.filenames import check_not_input
+from carotidmap.study.quantities import for_display
+
+SHOWN = ("group", "endpoints", "sheet", "agreement", "convergence")
+MOST_SUBJECTS = 6
+"""Up to so many, each subject's figure is in the report too. Beyond that the sheet stands for them."""
+DPI = 200
+
+
+def write_report(analysis: Analysis, path: str | Path, monitor: Monitor | None = None) -> None:
+    """Results, tables, notices and methods, with the figures embedded."""
+    check_not_input(analysis.study, path)
+    monitor, study, findings = monitor or Monitor(), analysis.study, analysis.findings
+    request = Request(analysis, monitor=monitor)
+    jobs: dict[Any, tuple[str, Request]] = {
+        name: (name, request) for name in SHOWN if not LAYOUTS[name].why_not(request)
+    }
+    arteries = list(study.arteries) if len(study.arteries) <= MOST_SUBJECTS else []
+    jobs |= {artery: ("subject", Request(analysis, SubjectView(artery))) for artery in arteries}
+    pictures = {}
+    for done, (key, job) in enumerate(jobs.items()):
+        monitor.progress("Writing the report", done, len(jobs))
+        pictures[key] = base64.b64encode(figure_bytes(make_figure(*job), "png", DPI)).decode()
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    text = environment.from_string(resource("report.html").read_text(encoding="utf-8")).render(
+        name=Path(study.manifest.path).name,
+        kind=study.manifest.kind,
+        figures=_figures(analysis),
+        finding=_finding(analysis),
+        pictures=pictures,
+        arteries=arteries,
+        tables={name: _table(analysis, table) for name, table in findings.tables.items()},
+        notices=analysis.notices,
+        methods=methods(analysis, findings.group),
+        settings=_settings(analysis),
+        disclaimer=DISCLAIMER,
+        version=__version__,
+    )
+    with replacing(Path(path)) as draft:
+        draft.write_text(text, encoding="utf-8")
+    monitor.progress("Writing the report", len(jobs), len(jobs))
+
+
+def _figures(analysis: Analysis) -> dict[str, int]:
+    return {
+        "Subjects": len({key.subject for key in analysis.keys}),
+        "Scans analysed": len(analysis.keys),
+        "Scans left out": len(analysis.study.excluded),
+        "Landmarks": len(analysis.template.points),
+        "Notices": len(analysis.notices),
+    }
+
+
+def _finding(analysis: Analysis) -> str:
+    """The group's result in a sentence; empty if nothing was tested."""
+    group = analysis.findings.group
+    if not group.permutations:
+        return ""
+    if group.clusters.empty:
+        return " ".join([f"{group.description}. No place is significant after correction.", *group.notes])
+    count, first = len(group.clusters), for_display(analysis, group.clusters).iloc[0]
+    top = group.clusters.iloc[0]
+    p = first["Corrected p-value"]
+    return (
+        f"{group.description}. {'One region is' if count == 1 else f'{count} regions are'} significant after "
+        f"correction. {'It' if count == 1 else 'The clearest'} covers {top['area']:.0f} mm² and peaks at "
+        f"{top['peak']:.2f} {group.unit} ({top['place']}; p {p if p.startswith('<') else f'= {p}'})."
+    )
+
+
+def _table(analysis: Analysis, table: pd.DataFrame) -> dict[str, Any] | None:
+    shown = for_display(analysis, table)
+    if shown.empty:
+        return None
+    numeric = [cells.str.fullmatch(r"[-–<\d. ]+").all() for _, cells in shown.items()]
+    return {"columns": list(shown.columns), "numeric": numeric, "rows": shown.to_numpy().tolist()}
+
+
+def _settings(analysis: Analysis) -> dict[str, str]:
+    kind = analysis.study.manifest.kind
+    return {
+        setting.metadata["label"]: f"{value} {setting.metadata.get('unit', '')}".strip()
+        for setting in fields(analysis.settings)
+        if (value := getattr(analysis.settings, setting.name)) is not None
+        and setting.metadata.get("kind", kind) == kind
+    }
