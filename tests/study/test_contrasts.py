@@ -44,6 +44,12 @@ def test_a_covariate_that_varies_also_offers_its_change():
     assert found == {"ldl": {"1": 4}, "change in ldl": {"1": -1}, "age": {"1": 60}, "sex": {"1": "f"}}
 
 
+def test_a_column_of_free_text_is_refused_as_a_covariate():
+    scans = [(record(p, 0, covariates={"remark": f"seen by {p}"}), 1.0) for p in range(40)]
+    with pytest.raises(InputError, match="adjusting for remark"):
+        group_test(mapped_study(scans), Contrast("value", ("baseline",), adjust=("remark",)))
+
+
 def test_every_contrast_on_the_menu_runs():
     mapped = mapped_study(cohort(6, arms=("a", "b", "c")), permutations=99)
     menu = available_contrasts(mapped)

@@ -1,11 +1,16 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from carotidmap.simulation.cohort import Design, simulate
+from carotidmap.simulation.layers import simulate_contours, simulate_vaults
 from carotidmap.study.change import NO_REPEATS
 from carotidmap.study.findings import find
+from carotidmap.study.loading import study_from
+from carotidmap.study.pipeline import map_study
 from carotidmap.study.quantities import for_display
 from carotidmap.study.selection import NO_MEASURE
 from tests.study.synthetic import cohort, mapped_study
@@ -35,6 +40,38 @@ def test_a_study_of_shape_alone_says_so():
     findings = find(mapped_study(cohort(3), measure=None))
     assert findings.notices == (NO_MEASURE,)
     assert findings.biomarkers.mean_value.isna().all()
+
+
+def without(boundary, tracings):
+    return {key: tuple(replace(t, **{boundary: None}) for t in own) for key, own in tracings.items()}
+
+
+def test_a_lumen_only_study_follows_the_radius():
+    simulated = simulate(Design(subjects=2, repeats=2))
+    mapped = map_study(study_from(simulated.manifest, without("outer", simulated.tracings)))
+    findings = find(mapped)
+    assert findings.group.description.startswith("Change in radius")
+    assert "The published tests are for thickness only." in findings.notices
+    assert set(findings.endpoints.biomarker) == {"lumen_volume", "mean_value", "max_value", "lumen_diameter"}
+
+
+def test_a_layer_that_thickens_is_found_and_gains_its_volume():
+    manifest, tracings = simulate_vaults(7, visits=2, change=1.5)
+    mapped = map_study(study_from(manifest, tracings))
+    findings = find(mapped)
+    assert findings.group.clusters.peak[0] > 0.8
+    whole = findings.biomarkers.query("region == 'Whole'")
+    np.testing.assert_allclose(whole.wall_volume / (whole.mean_value * whole.area), 0.92, atol=0.05)
+    assert "Layer volume (mm³)" in for_display(mapped, findings.biomarkers)
+    first = {key: own for key, own in without("inner", tracings).items() if key.subject == "V01"}
+    outer_alone = study_from(replace(manifest, records=manifest.records[:2]), first)
+    assert find(map_study(outer_alone)).notices == (NO_MEASURE,)
+
+
+def test_plane_contours_have_a_thickness_but_no_volume():
+    table = find(map_study(study_from(*simulate_contours(3)))).biomarkers
+    assert (table.mean_value > 12).all()
+    assert table.wall_volume.isna().all()
 
 
 def test_the_slow_import_of_scipy_stats_is_avoided():

@@ -96,7 +96,10 @@ def permutation_test(
         return enhance(np.where(shuffled.testable, shuffled.effect.z, 0), adjacency, areas)
 
     observed = enhanced(slice(1))[0]
-    step = int(np.clip(len(values) // 8, 8, 32))  # small enough for the cache, large enough for BLAS
+    # Batches are large enough for BLAS, and shrink as covariates and landmarks make each fit larger.
+    step = int(
+        np.clip(2**22 // (design.columns.shape[1] ** 2 * len(areas)), 1, np.clip(len(values) // 8, 8, 32))
+    )
     parts = [slice(start, start + step) for start in range(0, len(plan.orders), step)]
     with parallel_config("threading"):
         null = for_each(lambda part: enhanced(part).max(1), parts, "Permuting", monitor or Monitor())

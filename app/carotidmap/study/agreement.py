@@ -40,10 +40,10 @@ def rescan_pairs(mapped: MappedStudy, table: pd.DataFrame | None = None) -> pd.D
 
 
 def reader_pairs(mapped: MappedStudy) -> pd.DataFrame:
-    """The biomarkers of each carotid scan by each two of its readers, a reader's own repeats averaged."""
+    """The biomarkers of each scan by each two of its readers, a reader's own repeats averaged."""
     regions, rows = standard_regions(mapped), []
     columns = [(region, name) for region in regions for name in BIOMARKERS]
-    for artery, scans in mapped.study.arteries.items() if mapped.study.manifest.kind == "carotid" else ():
+    for artery, scans in mapped.study.arteries.items():
         readers = {i: [reader for _, reader in mapped.layout.scans[i].tracings] for i in scans}
         if not (shared := [i for i in scans if len(set(readers[i]) - {""}) > 1]):
             continue

@@ -86,7 +86,8 @@ class Extent:
         places = template.points + mapped.correspondence.displacement[scan]
         pixels = template.to_chart(places[None], template.grid.landmarks)[0][0]
         outer, inner = sample(repeats[..., repeat - 1], pixels).T
-        return np.maximum(mapped.maps.thickness[scan] - outer + inner, 0)  # both are measured inward
+        inward = 1 if mapped.study.manifest.kind == "carotid" else -1  # the way that the offsets run
+        return np.maximum(mapped.maps.thickness[scan] + inward * (inner - outer), 0)
 
     def rows(self, scan: int, regions: dict[str, Mask], repeat: int = 0) -> Iterator[Row]:
         """The biomarkers of each region, for the mean boundaries or for one tracing (1, 2, ...)."""
@@ -98,18 +99,19 @@ class Extent:
             slices = self._profiles[scan]
             if repeat:
                 slices = profile(mapped.layout.scans[scan], repeat, self._shifts[scan])
+        standard = standard_regions(mapped)
         for name, region in regions.items():
-            at = region & self.shared
+            at, all_round = region & self.shared, name in standard and np.array_equal(region, standard[name])
             areas = mapped.maps.areas[scan, at].astype(float)
             row = dict.fromkeys(BIOMARKERS, np.nan) | {"area": areas.sum()}
             if at.any():
                 row["mean_value"] = float(weighted_mean(values[at], areas))
                 row["max_value"] = float(np.fmax.reduce(values[at]))
                 if self.sliced:
-                    row |= self._from_slices(slices, at, name == WHOLE)
+                    row |= self._from_slices(slices, at, all_round and name == WHOLE)
                     if np.isfinite(thickness[at]).any():
                         row["plaque_area"] = areas[thickness[at] > PLAQUE_THICKNESS].sum()
-                if not self.sliced or shadowed or name not in (WHOLE, *mapped.template.regions):
+                if not self.sliced or shadowed or not all_round:
                     row["wall_volume"] = np.nan if repeat else self._volumes(scan)[at].sum()
             yield row
 

@@ -8,13 +8,14 @@ import numpy as np
 from carotidmap.core.arrays import Floats, Mask, known_mean
 from carotidmap.core.errors import InputError
 from carotidmap.core.manifest import Artery
+from carotidmap.core.surface import THICKNESS
 from carotidmap.statistics.pointwise import ALPHA, Estimate, combine, discoveries, weighted_mean
 from carotidmap.study.model import MappedStudy
 from carotidmap.study.quantities import measure
 from carotidmap.study.selection import NO_MEASURE, measured, select, years_of
 
-DEFAULT_RESCAN_SD = 0.25
-"""mm: the error in a scan's thickness that all its tracings share, unless the settings give it."""
+DEFAULT_RESCAN_SD = 0.3
+"""mm: the error in a scan's thickness that all its tracings share. It covers 0.2 mm in each boundary."""
 LEAST_TRACING_SD = 0.15
 """mm: the smallest allowance for tracing error in a scan that was traced once."""
 NO_REPEATS = "The published tests need at least two tracings of each scan, to measure tracing error."
@@ -64,6 +65,13 @@ def rescan_sd(mapped: MappedStudy) -> tuple[float, str]:
     return (DEFAULT_RESCAN_SD, "cautious default") if measure(mapped).unit == "mm" else (np.nan, "not set")
 
 
+def why_no_published(mapped: MappedStudy) -> str:
+    """The reason that a scan has no standard error from tracing."""
+    return (
+        NO_REPEATS if mapped.settings.measure == THICKNESS else "The published tests are for thickness only."
+    )
+
+
 def _least_tracing_sd(mapped: MappedStudy) -> float:
     return LEAST_TRACING_SD if measure(mapped).unit == "mm" else 0.0
 
@@ -106,12 +114,12 @@ def subject_change(
     elif chosen.reason:
         notes.append(f"No change can be shown: {artery} has {chosen.reason}.")
     elif np.isnan(default.value).all():
-        notes.append("The visits have no part of the wall in common.")
+        notes.append("The visits have no part of the surface in common.")
     else:
         if np.isnan(shared):
             notes.append(f"Set the rescan SD, in the unit of {mapped.settings.measure}, to test its change.")
         if np.isnan(published.se).all():
-            notes.append(NO_REPEATS)
+            notes.append(why_no_published(mapped))
     return SubjectChange(
         scans=chosen.scans,
         unit=f"{unit} a year".strip() if per_year else unit,

@@ -63,7 +63,7 @@ def find(mapped: MappedStudy, monitor: Monitor | None = None, contrast: Contrast
             f"Of the {len(arms(mapped))} arms, the default compares {' with '.join(group.contrast.arms)}."
         )
     if contrast is None and group.contrast.outcome == "value" and mapped.settings.measure is not None:
-        notices.append("No artery has two visits, so there is no change to show.")
+        notices.append("Nothing was scanned twice, so there is no change to show.")
     findings = Findings(
         group=group,
         learned=learned,

@@ -19,7 +19,7 @@ from carotidmap.statistics.pointwise import (
     weighted_mean,
 )
 from carotidmap.statistics.regression import FEWEST, Model
-from carotidmap.study.change import NO_REPEATS
+from carotidmap.study.change import NO_REPEATS, why_no_published
 from carotidmap.study.contrasts import Contrast, default_contrast
 from carotidmap.study.model import MappedStudy
 from carotidmap.study.people import OTHER_ARM, People, gather
@@ -92,7 +92,7 @@ def _published(mapped: MappedStudy, people: People) -> tuple[Estimate, list[str]
     once = int(np.isnan(each.se).all(1).sum())
     notes = [f"{NO_REPEATS} They leave out {once} of {len(people.sides)} people."] if once else []
     if once == len(people.sides):
-        return nothing, [NO_REPEATS]
+        return nothing, [why_no_published(mapped)]
     if len(contrast.arms) < 2:
         return mean(each), notes
     both = stack([mean(each[~people.treated]), mean(each[people.treated])])

@@ -14,6 +14,7 @@ from carotidmap.study.model import MappedStudy
 from carotidmap.study.selection import Selection, select
 
 OTHER_ARM = "in another arm"
+MOST_ADJUSTERS = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,4 +85,6 @@ def gather(mapped: MappedStudy, contrast: Contrast) -> People:
     for name in contrast.adjust:
         cells = np.array([table[name][subject] for subject in sides])[:, None]
         columns.append(cells == np.unique(cells)[1:] if cells.dtype.kind == "U" else cells)
+        if sum(column.shape[1] for column in columns) > MOST_ADJUSTERS:
+            raise InputError(f"adjusting for {name} makes over {MOST_ADJUSTERS} covariates and categories")
     return People(contrast, sides, own_arms, predictor, np.hstack(columns), left_out)

@@ -1,6 +1,6 @@
 """The name and unit that a clinician reads for each column of the result tables."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -63,13 +63,24 @@ _QUANTITIES = {
     "sd": Quantity("SD", "", 3),
     "treated_mean": Quantity("Mean, compared arm", "", 3),
     "control_mean": Quantity("Mean, reference arm", "", 3),
-    "per_arm": Quantity("People an arm for this effect", "", 0),
-    "per_arm_half": Quantity("People an arm for half of it", "", 0),
+    "per_arm": Quantity("People per arm for this effect", "", 0),
+    "per_arm_half": Quantity("People per arm for half of it", "", 0),
     "bias": Quantity("Bias", "", 3),
     "lower_limit": Quantity("Lower limit of agreement", "", 3),
     "upper_limit": Quantity("Upper limit of agreement", "", 3),
     "cv": Quantity("Coefficient of variation", "%", 1),
     "icc": Quantity("ICC", "", 3),
+}
+_IN_BIOMARKER_UNITS = {
+    "effect",
+    "lower",
+    "upper",
+    "sd",
+    "treated_mean",
+    "control_mean",
+    "bias",
+    "lower_limit",
+    "upper_limit",
 }
 
 
@@ -86,6 +97,8 @@ def quantity(mapped: MappedStudy, column: str) -> Quantity:
         return Quantity(column.replace("_", " ").capitalize())
     known, measured = _QUANTITIES[column], measure(mapped)
     label, unit = known.label.format(name=measured.label), known.unit.format(unit=measured.unit)
+    if mapped.study.manifest.kind == "layer":
+        label = label.replace("Wall", "Layer").replace("wall", "layer")
     return Quantity(label, unit, known.digits)
 
 
@@ -97,5 +110,9 @@ def for_display(mapped: MappedStudy, table: pd.DataFrame) -> pd.DataFrame:
             cells = cells.map(lambda name: str(quantity(mapped, name)))
         if column != "landmark" and (cells.notna() & (cells != "")).any():
             about = quantity(mapped, str(column))
-            shown[str(about)] = [about.format(cell) for cell in cells.tolist()]
+            formats = [about] * len(cells)
+            if column in _IN_BIOMARKER_UNITS and "biomarker" in table:
+                digits = (quantity(mapped, name).digits or 0 for name in table["biomarker"])
+                formats = [replace(about, digits=each + 1) for each in digits]
+            shown[str(about)] = list(map(Quantity.format, formats, cells.tolist()))
     return pd.DataFrame(shown)
