@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -8,7 +10,7 @@ import pyvista
 from carotidmap.core.errors import InputError
 from carotidmap.core.tracing import Mesh
 from tests.readers.shapes import CENTRE, open_edges, read, read_all, tube
-from tests.readers.writers import HALF_TURN, MESHES, write_mesh
+from tests.readers.writers import HALF_TURN, MESHES, write_mesh, write_voxels
 
 TUBE = tube()
 
@@ -39,7 +41,7 @@ def test_every_format_gives_the_same_triangles(tmp_path, name):
 
 
 @pytest.mark.parametrize("share", [0.02, 0.3, 0.6, 0.9])
-@pytest.mark.parametrize("name", [name for name in MESHES if name != "a.obj"])
+@pytest.mark.parametrize("name", MESHES)
 def test_a_truncated_file_is_refused_in_silence(tmp_path, capfd, name, share):
     path = write_mesh(TUBE, tmp_path / name)
     path.write_bytes(path.read_bytes()[: int(path.stat().st_size * share)])
@@ -146,6 +148,21 @@ def test_threads_keep_their_own_meshes_and_errors(tmp_path):
 
     with ThreadPoolExecutor(6) as pool:
         assert list(pool.map(count, paths)) == [16 * n * (n % 2) for n in range(2, 26)]
+
+
+def test_threads_that_are_first_to_need_a_library_all_get_it(tmp_path):
+    paths = [write_mesh(TUBE, tmp_path / name) for name in ("a.gii", "a.surf", "a.ply", "a.stl", "a.vtp")]
+    paths += [
+        write_voxels(np.ones((4, 4, 4), "u1"), np.eye(4), tmp_path / name) for name in ("a.nii", "a.nrrd")
+    ]
+    script = (
+        "import sys; from concurrent.futures import ThreadPoolExecutor;"
+        "from carotidmap.core.manifest import *; from carotidmap.readers.tracings import read_tracings;"
+        "scans = [ScanRecord(ScanKey('a', '', ''), (Source(outer=path),)) for path in sys.argv[1:]];"
+        "list(ThreadPoolExecutor(8).map(read_tracings, scans, ['layer'] * 8))"
+    )
+    run = subprocess.run([sys.executable, "-c", script, *paths], capture_output=True, text=True)
+    assert (run.returncode, run.stderr) == (0, "")
 
 
 def test_a_header_past_the_limit_is_refused(tmp_path):

@@ -6,6 +6,7 @@ from carotidmap.core.arrays import Ints, Mask
 from carotidmap.core.errors import InputError
 from carotidmap.core.manifest import Kind
 from carotidmap.core.tracing import Mesh
+from carotidmap.readers.files import IMPORTING
 from carotidmap.readers.geometry import counted
 from carotidmap.readers.islands import strays
 from carotidmap.readers.polygons import length
@@ -45,8 +46,9 @@ def with_faces(mesh: Mesh, kept: Mask) -> Mesh:
 
 def drop_islands(mesh: Mesh, kind: Kind) -> tuple[Mesh, int]:
     """The mesh without its stray pieces, and how many there were."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
+    with IMPORTING:
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
 
     edges = mesh.faces[:, :2].ravel(), mesh.faces[:, 1:].ravel()
     graph = coo_array((np.ones(len(edges[0]), bool), edges), shape=(len(mesh.vertices),) * 2)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import threading
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +22,9 @@ ENDINGS: dict[Format, tuple[str, ...]] = {
     "volume": (".nii", ".nii.gz", ".seg.nrrd", ".nrrd", ".nhdr", ".mha", ".mhd", ".mgz", ".dcm"),
     "markups": (".mrk.json", ".json"),
 }
+
+IMPORTING = threading.RLock()
+"""Held to import a format's library on first use: two threads can meet in its circular imports and fail."""
 
 
 class OtherContentError(InputError):

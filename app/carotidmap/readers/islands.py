@@ -4,6 +4,7 @@ import numpy as np
 
 from carotidmap.core.arrays import Floats, Ints, Mask
 from carotidmap.core.manifest import Kind
+from carotidmap.readers.files import IMPORTING
 
 SPECK, SMALL = 0.01, 0.2  # of the largest piece's size
 SPECK_GAP, SMALL_GAP = 0.005, 0.1  # of its extent
@@ -19,7 +20,8 @@ def strays(points: Floats, piece_of: Ints, sizes: Floats, kind: Kind) -> Mask:
     stray = share < SMALL
     if kind == "layer" or not stray.any():
         return stray
-    from scipy.spatial import KDTree
+    with IMPORTING:
+        from scipy.spatial import KDTree
 
     joined = ~stray
     extent = np.linalg.norm(np.ptp(points[joined[piece_of]], axis=0))

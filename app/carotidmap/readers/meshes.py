@@ -14,7 +14,7 @@ from carotidmap.core.manifest import Kind
 from carotidmap.core.tracing import Mesh
 from carotidmap.readers import limits
 from carotidmap.readers.cleaning import clean
-from carotidmap.readers.files import FREESURFER, OtherContentError, ending
+from carotidmap.readers.files import FREESURFER, IMPORTING, OtherContentError, ending
 from carotidmap.readers.geometry import Part, Space
 
 VTK_READERS = {
@@ -59,6 +59,8 @@ def read_mesh(path: Path, role: str, kind: Kind) -> Part:
         mesh, field = _read_with_vtk(path, end)
         mesh.values.update({name: v for name, v in values.items() if len(v) == len(mesh.vertices)})
         space = space or field
+        if end == ".obj":
+            _check_obj_is_whole(path, mesh)
     else:
         mesh = _read_gifti(path)
     limits.FACES.check(len(mesh.faces))
@@ -78,7 +80,9 @@ def _read_stl(path: Path, head: bytes) -> Mesh:
             raise InputError("the file is truncated: it stops before `endsolid`")
         limits.FACES.check(text.count(b"endfacet"))
         lines = re.findall(rb"vertex[ \t]+([^\r\n]+)", text[text.find(b"outer loop") :])
-        corners = np.loadtxt(lines, ndmin=2) if lines else np.empty((0, 3))
+        places: dict[bytes, int] = {}  # a vertex is listed for each of its faces, and parsed once
+        order = [places.setdefault(line, len(places)) for line in lines]
+        corners = np.loadtxt(list(places), ndmin=2)[order] if lines else np.empty((0, 3))
     elif path.stat().st_size < 84 + count * STL_FACET.itemsize:
         raise InputError("the file is truncated, or is not STL: it is shorter than its header says")
     else:
@@ -88,7 +92,8 @@ def _read_stl(path: Path, head: bytes) -> Mesh:
 
 
 def _read_freesurfer(path: Path, head: bytes) -> Mesh:
-    from nibabel.freesurfer import read_geometry
+    with IMPORTING:
+        from nibabel.freesurfer import read_geometry
 
     if not head.startswith(b"\xff\xff\xfe"):
         raise InputError("this is not a FreeSurfer triangle surface")
@@ -99,7 +104,8 @@ def _read_freesurfer(path: Path, head: bytes) -> Mesh:
 
 
 def _read_gifti(path: Path) -> Mesh:
-    from nibabel.gifti import GiftiImage
+    with IMPORTING:
+        from nibabel.gifti import GiftiImage
 
     image = GiftiImage.from_filename(path)
     points, faces = image.get_arrays_from_intent("pointset"), image.get_arrays_from_intent("triangle")
@@ -112,6 +118,12 @@ def _read_gifti(path: Path) -> Mesh:
         if array.data.shape == (len(points[0].data),)
     }
     return Mesh(points[0].data, faces[0].data, values)
+
+
+def _check_obj_is_whole(path: Path, mesh: Mesh) -> None:
+    """OBJ states no counts, but a cut file stops in mid-line and has lost the faces of some vertices."""
+    if len(np.unique(mesh.faces)) < len(mesh.vertices) and not path.read_bytes().endswith(b"\n"):
+        raise InputError("the file is truncated: it stops before the faces of all its vertices")
 
 
 def _ply_values(path: Path) -> dict[str, Floats]:

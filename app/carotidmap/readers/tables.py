@@ -17,7 +17,7 @@ from bs4 import UnicodeDammit
 from carotidmap.core.arrays import Floats, Mask
 from carotidmap.core.errors import InputError
 from carotidmap.readers import limits
-from carotidmap.readers.files import WORKBOOKS, OtherContentError, ending, fold
+from carotidmap.readers.files import IMPORTING, WORKBOOKS, OtherContentError, ending, fold
 
 HEADER_WITHIN = 50  # rows, of which those above the header are titles
 DELIMITERS = ",;\t| "
@@ -143,7 +143,8 @@ def _too_wide(row: int) -> InputError:
 def _read_workbook(
     path: Path, required: Collection[str], numeric: Collection[str]
 ) -> tuple[int, list[str], pd.DataFrame]:
-    from python_calamine import CalamineWorkbook, SheetVisibleEnum
+    with IMPORTING:
+        from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     found = {}
     merges = ending(path) != ".ods"  # which the library cannot list

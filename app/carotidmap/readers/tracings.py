@@ -11,7 +11,7 @@ from carotidmap.core.errors import InputError, Problem
 from carotidmap.core.manifest import Kind, ScanRecord, Source
 from carotidmap.core.tracing import Tracing
 from carotidmap.readers.contours import read_contours
-from carotidmap.readers.files import format_of, natural, reading
+from carotidmap.readers.files import IMPORTING, format_of, natural, reading
 from carotidmap.readers.geometry import HALF_TURN, Part, Space
 from carotidmap.readers.meshes import read_mesh
 from carotidmap.readers.vocabulary import UNITS
@@ -75,7 +75,8 @@ def _read_source(source: Source, side: str, kind: Kind) -> list[Part]:
         except InputError as error:
             problems += error.problems
     if volumes and not problems:
-        from carotidmap.readers.segmentations import read_segmentation
+        with IMPORTING:
+            from carotidmap.readers.segmentations import read_segmentation
 
         parts += read_segmentation(volumes, source, side, kind)
     if problems:
@@ -87,7 +88,8 @@ def _read_file(path: Path, role: str, kind: Kind) -> list[Part]:
     if format_of(path) == "table":
         return read_contours(path, role)
     if format_of(path) == "markups":
-        from carotidmap.readers.markups import read_markups
+        with IMPORTING:
+            from carotidmap.readers.markups import read_markups
 
         return read_markups(path, role)
     if not role:

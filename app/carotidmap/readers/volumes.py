@@ -12,7 +12,7 @@ import numpy as np
 from carotidmap.core.arrays import Floats
 from carotidmap.core.errors import InputError
 from carotidmap.readers import limits
-from carotidmap.readers.files import ending
+from carotidmap.readers.files import IMPORTING, ending
 from carotidmap.readers.geometry import Space
 
 
@@ -58,7 +58,8 @@ def read_volume(path: Path) -> Volume:
 
 
 def is_dicom_segmentation(path: Path) -> bool:
-    from pydicom import dcmread
+    with IMPORTING:
+        from pydicom import dcmread
 
     return dcmread(path, stop_before_pixels=True, specific_tags=["Modality"]).get("Modality") == "SEG"
 
@@ -73,7 +74,8 @@ def _affine(axes: Floats, origin: Any) -> Floats:
 
 
 def _read_nifti(path: Path) -> Volume:
-    import nibabel
+    with IMPORTING:
+        import nibabel
 
     image: Any = nibabel.load(path, mmap=False)
     _check_size(image.shape)
@@ -86,7 +88,8 @@ def _read_nifti(path: Path) -> Volume:
 
 
 def _read_nrrd(path: Path) -> Volume:
-    import nrrd
+    with IMPORTING:
+        import nrrd
 
     header = nrrd.read_header(str(path))
     _check_size(header["sizes"])
@@ -116,7 +119,8 @@ def _read_nrrd(path: Path) -> Volume:
 
 
 def _read_dicom_segmentation(path: Path) -> Volume:
-    import highdicom
+    with IMPORTING:
+        import highdicom
 
     dicom = highdicom.seg.segread(path)
     names = {int(item.SegmentNumber): str(item.SegmentLabel) for item in dicom.SegmentSequence}
@@ -133,7 +137,8 @@ def _read_dicom_segmentation(path: Path) -> Volume:
 
 
 def _read_with_itk(path: Path) -> Volume:
-    import SimpleITK
+    with IMPORTING:
+        import SimpleITK
 
     itk: Any = SimpleITK
     itk.ProcessObject.SetGlobalWarningDisplay(False)
