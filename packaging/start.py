@@ -94,9 +94,7 @@ def install(extra: str) -> bool:
     pip: list[str | Path] = [PYTHON, "-m", "pip"]
     usable = PYTHON.exists() and succeeds([*pip, "--version"], stdout=subprocess.DEVNULL)
     if not usable and not succeeds([sys.executable, "-m", "venv", "--clear", VENV]):
-        sys.exit(
-            "Python cannot make an environment. On Debian or Ubuntu run:\n    sudo apt-get install python3-venv"
-        )
+        sys.exit("Python cannot make an environment. On Debian run:\n    sudo apt-get install python3-venv")
     # uv is several times as fast, but it would ignore a mirror that pip has been told to use.
     mirror = b".index-url=" in subprocess.run([*pip, "config", "list"], capture_output=True).stdout
     uv: list[str | Path] = [

@@ -45,7 +45,7 @@ def main(options: Namespace) -> None:
         if rescans:
             sd = _rescan_sd(mapped, rescans, options, monitor)
             mapped = replace(mapped, settings=replace(mapped.settings, rescan_sd=sd))
-        analysis = conclude(optimise(mapped, monitor), monitor, *filter(None, [contrast]))
+        analysis = conclude(optimise(mapped, monitor), monitor, contrast)
         analysis = _with_origins(analysis, options)
         write_all(analysis, options.output, monitor, figures, options.export)
     print_summary(analysis, options.output, figures)

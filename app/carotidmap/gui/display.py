@@ -84,7 +84,7 @@ def _connect(display: str) -> int | None:
 
 
 def _answers(display: str) -> bool:
-    """The connection stays open: a bare X server restarts when its last client leaves, and Qt would miss it."""
+    """The connection stays open, or a bare X server would restart just as Qt connects."""
     found: list[int | None] = []
     attempt = threading.Thread(target=lambda: found.append(_connect(display)), daemon=True)
     attempt.start()
