@@ -11,7 +11,14 @@ from tests.study.synthetic import cohort, mapped_study, record
 
 @pytest.mark.parametrize(
     "arms",
-    [("atorvastatin", "Placebo"), ("B", "A"), ("arm 10", "arm 9"), ("active", "usual_care"), ("1", "0")],
+    [
+        ("atorvastatin", "Placebo"),
+        ("B", "A"),
+        ("arm 10", "arm 9"),
+        ("active", "usual_care"),
+        ("1", "0"),
+        ("standard dose", "vehicle"),
+    ],
 )
 def test_the_reference_arm_is_subtracted_whichever_comes_first(arms):
     for order in (arms, arms[::-1]):

@@ -33,6 +33,7 @@ def test_one_scan_gives_biomarkers_and_no_change():
     assert np.isfinite(findings.group.effect).all()
     assert np.isnan(list(findings.change_maps.values())).all()
     assert findings.subjects.wall_volume[0] > 0
+    assert findings.endpoints.empty
     assert any("no change to show" in notice for notice in findings.notices)
 
 

@@ -11,9 +11,12 @@ from carotidmap.study.model import MappedStudy
 from carotidmap.study.quantities import measure
 from carotidmap.study.selection import select
 
-_CONTROL = re.compile(
-    r"\b(placebo|pbo|controls?|ctrl|ctl|sham|vehicle|untreated|standard|usual|reference|healthy|none|no)\b"
+_CONTROLS = (
+    "placebo|pbo|sham|vehicle",
+    "controls?|ctrl|ctl|untreated|healthy|none",
+    "standard|usual|reference|no",
 )
+"""Words that mark the reference arm, the surest first."""
 
 
 @dataclass(frozen=True)
@@ -60,9 +63,10 @@ def arm_of(mapped: MappedStudy) -> dict[str, str]:
 def arms(mapped: MappedStudy) -> tuple[str, ...]:
     """The study's arms, the reference first: one named like a control, else the first in natural order."""
 
-    def rank(name: str) -> tuple[bool, str, str]:
+    def rank(name: str) -> tuple[list[bool], str, str]:
         words = name.casefold().replace("_", " ")
-        return not _CONTROL.search(words), re.sub(r"\d+", lambda number: number[0].zfill(12), words), name
+        unlike = [not re.search(rf"\b({pattern})\b", words) for pattern in _CONTROLS]
+        return unlike, re.sub(r"\d+", lambda number: number[0].zfill(12), words), name
 
     assigned = arm_of(mapped)
     return tuple(sorted({assigned[k.subject] for k in mapped.keys if k.subject in assigned}, key=rank))

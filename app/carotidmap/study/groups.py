@@ -125,7 +125,10 @@ def _notes(mapped: MappedStudy, people: People, test: PermutationTest) -> list[s
     have = f"{count} {'person' if count == 1 else 'people'}"
     need = f"{FEWEST} people"
     if len(contrast.arms) == 2:
-        have, need = f"{people.treated.sum()} and {(~people.treated).sum()} people", "4 people in each arm"
+        have, need = (
+            f"{people.treated.sum()} and {(~people.treated).sum()} people",
+            "7 people, with 3 in each arm",
+        )
     if test.smallest_p > ALPHA:
         notes.append(
             f"With {have} no p-value can be below {test.smallest_p:.2g}, so nothing can be significant. "

@@ -65,7 +65,7 @@ def _endpoint(people: People, outcome: Floats, baseline: Floats) -> dict[str, fl
         "effect": effect,
         "lower": effect - margin,
         "upper": effect + margin,
-        "p": fit.effect.p[0] if contrast.tests_anything else np.nan,
+        "p": fit.effect.p[0],
         "sd": fit.sd[0],
     }
 
@@ -96,7 +96,7 @@ def endpoints(
     rows = [
         {"region": region, "biomarker": name, **_endpoint(people, changes[:, k], starts[:, k])}
         for k, (region, name) in enumerate(columns)
-        if np.isfinite(changes[:, k]).any()
+        if people.contrast.tests_anything and np.isfinite(changes[:, k]).any()
     ]
     if learned:
         figures = {name: getattr(learned, name) for name in ("treated_mean", "control_mean", "sd", "p")}
