@@ -46,7 +46,7 @@ class Commands(QObject):
         self._add(edit, "undo", "&Undo correction", self.session.undo, QKeySequence.StandardKey.Undo)
         self._add(edit, "redo", "&Redo correction", self.session.redo, QKeySequence.StandardKey.Redo)
         edit.addSeparator()
-        self._add(edit, "copy", "&Copy figure", lambda: window.exports.copy_figure(), "Ctrl+Shift+C")
+        self._add(edit, "copy", "&Copy figure", partial(window.export, "copy"), "Ctrl+Shift+C")
         self._view_menu(window.menuBar().addMenu("&View"))
         analysis = window.menuBar().addMenu("&Analysis")
         self._add(analysis, "optimise", "&Optimise", self.session.optimise, "F5")
@@ -90,10 +90,10 @@ class Commands(QObject):
         self._add(menu, "save", "&Save project", files.save, "Ctrl+S")
         self._add(menu, "save as", "Sa&ve project as…", partial(files.save, ask=True), "Ctrl+Shift+S")
         menu.addSeparator()
-        self._add(menu, "figure", "&Export figure…", lambda: window.exports.figure(), "Ctrl+E")
-        self._add(menu, "report", "Export study re&port…", lambda: window.exports.report())
-        self._add(menu, "pages", "Export s&ubject pages…", lambda: window.exports.subject_pages())
-        self._add(menu, "data", "Export da&ta…", lambda: window.exports.data())
+        self._add(menu, "figure", "&Export figure…", partial(window.export, "figure"), "Ctrl+E")
+        self._add(menu, "report", "Export study re&port…", partial(window.export, "report"))
+        self._add(menu, "pages", "Export s&ubject pages…", partial(window.export, "pages"))
+        self._add(menu, "data", "Export da&ta…", partial(window.export, "data"))
         menu.addSeparator()
         self._add(menu, "close", "&Close study", partial(files.guarded, session.close_study), "Ctrl+W")
         self._add(menu, "quit", "&Quit", window.close, "Ctrl+Q")
@@ -134,7 +134,8 @@ class Commands(QObject):
         waiting = "Wait for the analysis to finish." if job else "Press Optimise to finish the analysis."
         unfinished = waiting if session.stale or session.analysis is None else ""
         reasons |= dict.fromkeys(("report", "pages", "data"), unfinished)
-        reasons |= dict.fromkeys(("figure", "copy"), waiting if session.stale else "")
+        testing = "Wait for the group test to finish." * (session.view.group is None)
+        reasons |= dict.fromkeys(("figure", "copy"), unfinished or testing)
         reasons["undo"] = (
             "" if session.study and session.study.corrections else "No correction has been made."
         )

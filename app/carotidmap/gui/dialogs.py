@@ -1,6 +1,6 @@
 """Messages and questions. None of them blocks, so a running job goes on being shown."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QPlainTextEdit, QPushButton, QWidget
@@ -20,6 +20,7 @@ class Message(QDialog):
         heading: str,
         text: str,
         answers: Mapping[str, Callable[[], object] | None] | None = None,
+        extras: Iterable[QWidget] = (),
     ) -> None:
         super().__init__(parent, windowTitle="CarotidMap")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -37,7 +38,9 @@ class Message(QDialog):
             words.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
             words.setFixedWidth(480)
         title = label(heading, "title", wrap=True)
-        self.setLayout(column(title, body, 6, row(None, *self.buttons.values()), margin=20, spacing=10))
+        self.setLayout(
+            column(title, body, *extras, 6, row(None, *self.buttons.values()), margin=20, spacing=10)
+        )
         self.open()
         one.setFocus()
 

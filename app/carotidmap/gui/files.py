@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 from PySide6.QtCore import QObject, QSettings, Signal
@@ -41,16 +42,11 @@ class Files(QObject):
         return [Path(name) for name in ([stored] if isinstance(stored, str) else stored)]
 
     def _remember(self, topics: frozenset[str]) -> None:
-        session = self.session
-        if (
-            topics & {"opened", "saved"}
-            and session.study
-            and not (session.recovered_from and not session.path)
-        ):
-            if source := session.path or session.study.manifest.path:
-                paths = dict.fromkeys([Path(source).absolute(), *self.recent])
-                self.preferences.setValue("recent", [str(path) for path in paths][:RECENT])
-                self.recent_changed.emit()
+        study = self.session.study
+        if topics & {"opened", "saved"} and study and (source := self.session.path or study.manifest.path):
+            paths = dict.fromkeys([Path(source).absolute(), *self.recent])
+            self.preferences.setValue("recent", [str(path) for path in paths][:RECENT])
+            self.recent_changed.emit()
 
     def clear_recent(self) -> None:
         self.preferences.remove("recent")
@@ -69,8 +65,18 @@ class Files(QObject):
     def ask_folder(self, title: str) -> Path | None:
         return self._chosen(QFileDialog.getExistingDirectory(self.window, title, str(self._folder)), True)
 
+    def ask_new_folder(self, title: str, holding: str) -> Path | None:
+        """A folder that does not exist yet, inside one that the user picks, so that nothing is replaced."""
+        from carotidmap.study.filenames import safe_name
+
+        if (parent := self.ask_folder(title)) is None:
+            return None
+        stem = safe_name(f"{self.session.name} {holding}")
+        folders = (parent / (stem if number == 1 else f"{stem}_{number}") for number in count(1))
+        return next(folder for folder in folders if not folder.exists())
+
     def ask_destination(self, title: str, name: str, kind: str, suffix: str) -> Path | None:
-        """A file to write, ending in `suffix`. Replacing a file is confirmed, even if the suffix was added."""
+        """A file to write, ending in `suffix`. Replacing one is confirmed, even if the suffix was added."""
         from carotidmap.study.filenames import safe_name
 
         start = str(self._folder / f"{safe_name(name)}{suffix}")

@@ -12,16 +12,13 @@ from carotidmap.gui.widgets.basics import (
     Segments,
     button,
     column,
+    counted,
     holding,
     row,
     set_available,
     styled,
     tip,
 )
-
-
-def counted(count: int, one: str, many: str = "") -> str:
-    return f"{count} {one if count == 1 else many or one + 's'}"
 
 
 class Header(QFrame):

@@ -493,6 +493,10 @@ class Session(QObject):
 
     # Saving
 
+    def export(self, title: str, write: Callable[[Job], str]) -> None:
+        """Write something in its turn; `write` gives the message to show when it is done."""
+        self.background.start(write, write, self.said.emit, title=title)
+
     def save(self, path: Path, then: Callable[[], object] = lambda: None) -> None:
         """Write the project: the last finished stage, from which a reopened study goes on."""
         from carotidmap.study.project import save_project

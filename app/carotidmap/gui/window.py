@@ -3,10 +3,9 @@
 import gc
 import time
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QByteArray, QSettings, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
@@ -17,18 +16,19 @@ from carotidmap.gui.banner import Banner
 from carotidmap.gui.commands import WORKSPACES, Commands
 from carotidmap.gui.dialogs import Message
 from carotidmap.gui.files import Files
-from carotidmap.gui.header import Header, counted
+from carotidmap.gui.header import Header
 from carotidmap.gui.jobs import Job
 from carotidmap.gui.recovery import Recovery
 from carotidmap.gui.session import Session
 from carotidmap.gui.theme import theme
 from carotidmap.gui.welcome import Welcome
-from carotidmap.gui.widgets.basics import ElidedLabel, column, holding
+from carotidmap.gui.widgets.basics import ElidedLabel, column, counted, holding
 
-if TYPE_CHECKING:
-    from carotidmap.gui.export.commands import Exports
-
-HEAVY_MODULES = ("carotidmap.study.pipeline", "carotidmap.gui.subject.workspace")
+HEAVY_MODULES = (
+    "carotidmap.study.pipeline",
+    "carotidmap.gui.subject.workspace",
+    "carotidmap.gui.group.workspace",
+)
 
 
 class MainWindow(QMainWindow):
@@ -82,11 +82,11 @@ class MainWindow(QMainWindow):
         # Freezing spares every later garbage collection from walking through the libraries.
         self.session.pipeline.start("preload", work, lambda _: gc.freeze())
 
-    @cached_property
-    def exports(self) -> "Exports":
+    def export(self, what: str) -> None:
+        """Run one of the methods of `Exports`."""
         from carotidmap.gui.export.commands import Exports
 
-        return Exports(self, self.session, self.files)
+        getattr(Exports(self.workspace, self.session, self.files), what)()
 
     @property
     def workspace(self) -> QWidget:
@@ -160,11 +160,11 @@ class MainWindow(QMainWindow):
         if mapped and (doubts := (set(mapped.study.skipped), mapped.layout.unconfirmed)) != self._dismissed:
             hide = {"Hide": partial(self._dismiss, doubts)}
             if doubts[0]:
-                text = f"{counted(len(doubts[0]), 'scan')} could not be read, so the results leave that out."
+                text = f"The results leave out {counted(len(doubts[0]), 'scan')} that could not be read."
                 return text, {"Show why": self.show_notices, **hide}
             if doubts[1]:
                 arteries = counted(len(doubts[1]), "artery", "arteries")
-                text = f"In {arteries} it is not clear which branch is the ICA. Group results need that confirmed."
+                text = f"The group results leave out {arteries} until the ICA is confirmed."
                 return text, {"Review": partial(self.reveal, "Review"), **hide}
         return "", {}
 
@@ -222,7 +222,7 @@ class MainWindow(QMainWindow):
         self.close()
 
     def shut_down(self) -> None:
-        """End every thread and 3D view, or Qt aborts. Unless the user chose to leave, the recovery copy stays."""
+        """End every thread and 3D view, or Qt aborts. The recovery copy goes only if the user left."""
         if self._closed:
             return
         self._closed = True

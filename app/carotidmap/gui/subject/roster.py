@@ -16,6 +16,7 @@ SHORT = {
     "wall_volume_change": "Volume\nchange",
     "largest_change": "Largest\nchange",
     "significant_area": "Signif.\narea",
+    "flags": "Flags",
     "wall_volume": "Wall\nvolume",
 }
 SEARCHABLE = 20
@@ -26,6 +27,7 @@ class Roster(Workspace):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.table = Table()
+        self.table.narrowest = 44
         self.table.chosen.connect(self._choose)
         self.search = QLineEdit(placeholderText="Find", clearButtonEnabled=True, maximumWidth=130)
         self.search.textChanged.connect(self._fill)

@@ -8,6 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QCheckBox
 
+from carotidmap.figures.camera import Camera
 from carotidmap.figures.panels import (
     SUBJECT_OVERLAYS,
     Panel,
@@ -20,7 +21,7 @@ from carotidmap.gui.session import Session
 from carotidmap.gui.subject.point import PointDetail
 from carotidmap.gui.subject.roster import Roster
 from carotidmap.gui.widgets.basics import GAP, Choice, ElidedLabel, button, card, row, set_available, splitter
-from carotidmap.gui.widgets.linked_maps import LinkedMaps
+from carotidmap.gui.widgets.linked_maps import LinkedMaps, extreme
 from carotidmap.gui.widgets.overlay import OverlayChoice
 from carotidmap.gui.widgets.painting import CLUSTER, REGION
 from carotidmap.gui.workspace import Workspace
@@ -28,10 +29,6 @@ from carotidmap.study.biomarkers import quality_flags
 from carotidmap.study.model import MappedStudy
 from carotidmap.study.quantities import measure
 from carotidmap.study.selection import select
-
-
-def _extreme(panel: Panel) -> int | None:
-    return None if panel.empty else int(np.nanargmax(np.abs(panel.values)))
 
 
 class SubjectWorkspace(Workspace):
@@ -64,6 +61,10 @@ class SubjectWorkspace(Workspace):
         ):
             QShortcut(QKeySequence(keys), self, act, context=Qt.ShortcutContext.WindowShortcut)
 
+    @property
+    def camera(self) -> Camera:
+        return self.maps.view.camera
+
     def refresh(self, topics: frozenset[str]) -> None:
         session, mapped = self.session, self.session.shown
         assert mapped is not None
@@ -91,8 +92,8 @@ class SubjectWorkspace(Workspace):
             self.maps.face(landmark)
         if redrawn or "landmark" in topics:
             self.maps.pin(landmark)
-            extreme = "largest change" if len(self.maps.panels) == 3 else "maximum"
-            heading = "At the chosen point" if state.landmark is not None else f"At the {extreme}"
+            peak = "largest change" if len(self.maps.panels) == 3 else "maximum"
+            heading = "At the chosen point" if state.landmark is not None else f"At the {peak}"
             self.point.show_point(with_measure(mapped, view.measure), view.artery, landmark or 0, heading)
 
     def _draw(self, mapped: MappedStudy, view: SubjectView) -> None:
@@ -104,14 +105,12 @@ class SubjectWorkspace(Workspace):
             else subject_panels(mapped, replace(view, shown=("value",) * 3))
         )
         followed = len(own) > 1 and not plain[2].empty
-        self._largest = _extreme(plain[2 if followed else 0])
+        self._largest = extreme(plain[2 if followed else 0].values)
         if not followed:
             panels = panels[: min(len(own), 2)]
         inner = bool(np.isfinite(mapped.maps.inner[own[0]]).any())
         self.maps.show_panels(mapped, panels, self.session.view.lumen and inner)
-        last = panels[-1]
-        notes = [f"* {last.significance}" * bool(last.significance), last.caption * (not last.empty)]
-        self.maps.caption.setText("   ·   ".join(filter(None, notes)) if followed else plain[2].caption)
+        self.maps.explain(panels[-1].caption * (not panels[-1].empty) if followed else plain[2].caption)
         self.name.setText(str(view.artery))
         self.flags.setText("; ".join(quality_flags(mapped, view.artery)))
         self.measure.offer(

@@ -41,6 +41,10 @@ def literal(text: str) -> str:
     return text.replace("&", "&&")
 
 
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count} {one if count == 1 else many or one + 's'}"
+
+
 def styled(widget: Widget, role: str) -> Widget:
     """Give a widget one of the roles in resources/style/window.qss."""
     widget.setProperty("role", role)
@@ -212,6 +216,22 @@ class Choice(QComboBox):
     def value(self, value: Any) -> None:
         if value in self.options:
             self.setCurrentIndex(list(self.options).index(value))
+
+
+class Title(Choice):
+    """A heading that is also a menu, as wide as the option on show."""
+
+    def __init__(self, about: str) -> None:
+        super().__init__(about=about)
+        styled(self, "heading").currentIndexChanged.connect(self.updateGeometry)
+
+    def sizeHint(self) -> QSize:
+        return QSize(
+            self.fontMetrics().horizontalAdvance(self.currentText()) + 36, super().sizeHint().height()
+        )
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(50, super().minimumSizeHint().height())
 
 
 class Segments(QFrame):

@@ -13,7 +13,7 @@ from carotidmap.figures.meshes import context_mesh, inner_mesh
 from carotidmap.figures.panels import Panel
 from carotidmap.gui.session import Session
 from carotidmap.gui.theme import theme
-from carotidmap.gui.widgets.basics import Choice, ElidedLabel, column, holding, row, splitter, styled
+from carotidmap.gui.widgets.basics import ElidedLabel, Title, column, holding, row, splitter
 from carotidmap.gui.widgets.colour_bar import ColourBar
 from carotidmap.gui.widgets.map_view import MapView
 from carotidmap.gui.widgets.scene_view import SceneView
@@ -21,6 +21,11 @@ from carotidmap.study.model import MappedStudy
 
 LUMEN = "#d9534f"
 SEE_THROUGH = 0.45
+
+
+def extreme(values: Floats) -> int | None:
+    """The landmark whose value is furthest from zero."""
+    return int(np.nanargmax(np.abs(values))) if np.isfinite(values).any() else None
 
 
 class LinkedMaps(QWidget):
@@ -32,22 +37,20 @@ class LinkedMaps(QWidget):
         self.session = session
         self.panels: Sequence[Panel] = ()
         self.pinned: int | None = None
-        self.titles = [styled(Choice(about="Choose what this column shows"), "heading") for _ in range(count)]
+        self.titles = [Title("Choose what this column shows") for _ in range(count)]
         self.readouts = [ElidedLabel(role="title") for _ in range(count)]
         self.view = SceneView(session, count)
         self.maps = [MapView() for _ in range(count)]
         self.bars = [ColourBar(session) for _ in range(count)]
         self.place, self.caption = ElidedLabel(), ElidedLabel(role="muted")
-        self.caption.setAlignment(Qt.AlignmentFlag.AlignRight)
         self._mapped: MappedStudy | None = None
         self._contexts: dict[int | None, Mesh | None] = {}
         self._context_of: object = None
         self._heads, self._feet = [], []
         for title, readout, flat, bar in zip(self.titles, self.readouts, self.maps, self.bars, strict=True):
-            title.setMinimumWidth(60)
             readout.setAlignment(Qt.AlignmentFlag.AlignCenter)
             self._heads.append(holding(column(row(None, title, None), readout, spacing=0)))
-            self._feet.append(holding(column(flat, bar, spacing=2)))
+            self._feet.append(holding(column(flat, bar, spacing=6)))
             for other in self.maps:
                 if other is not flat:
                     flat.moved.connect(other.look_at)
@@ -97,6 +100,15 @@ class LinkedMaps(QWidget):
         self.view.redraw()
         self._show_point(None)
 
+    def explain(self, *notes: str) -> None:
+        """Write under the maps what their overlay marks, and any `notes`."""
+        marks = []
+        for panel in [panel for panel in self.panels if panel.significant is not None][:1]:
+            how = {"outline": "Outlined", "fade": "In full colour", "black and white": "White"}[panel.style]
+            what = panel.significance[:1].lower() + panel.significance[1:]
+            marks.append(f"{how}: {what}" if np.any(panel.significant) else f"{panel.significance}: nowhere")
+        self.caption.setText("   ·   ".join(filter(None, [*marks, *notes])))
+
     def show_outline(self, name: str, mask: Mask | None, colour: str) -> None:
         """A line round some landmarks in every view; call it again after `show_panels`."""
         for scene, flat, _ in zip(self.view.scenes, self.maps, self.panels, strict=False):
@@ -137,11 +149,21 @@ class LinkedMaps(QWidget):
         for view in (self.view, *self.maps):
             view.mark(self.pinned, hovered)
         landmark = self.pinned if hovered is None else hovered
-        self.place.setText("Point at a map to read it." if landmark is None else template.describe(landmark))
+        if landmark is None:
+            self.place.setText("Point at a map to read it.")
+        else:
+            marked = [
+                p.significance for p in self.panels if p.significant is not None and p.significant[landmark]
+            ]
+            verdicts = [
+                text.partition(" (")[0].replace("Published test", "Flagged by the published test")
+                for text in marked[:1]
+            ]
+            self.place.setText("   ·   ".join([template.describe(landmark), *verdicts]))
         for panel, readout in zip(self.panels, self.readouts, strict=False):
-            text = "" if landmark is None or panel.empty else panel.readout(landmark).replace("-", "−")
-            flagged = landmark is not None and panel.significant is not None and panel.significant[landmark]
-            readout.setText(f"{text} *" if flagged else text)
+            readout.setText(
+                "" if landmark is None or panel.empty else panel.readout(landmark).replace("-", "−")
+            )
 
 
 def _branch_names(mapped: MappedStudy, panel: Panel, context: Mesh | None) -> list[tuple[str, Floats]]:

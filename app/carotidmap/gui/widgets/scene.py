@@ -64,8 +64,8 @@ class Scene:
             look = self._actor(
                 name, data, colour if isinstance(colour, str) else "white", opacity
             ).GetProperty()
-            look.SetAmbient(0.42)
-            look.SetDiffuse(0.58)
+            look.SetAmbient(0.52)
+            look.SetDiffuse(0.52)
             look.SetSpecular(0.1)
             look.SetSpecularPower(30)
             look.SetSpecularColor(1, 1, 1)

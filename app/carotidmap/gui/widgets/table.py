@@ -49,6 +49,8 @@ class _Model(QAbstractTableModel):
             return self._side(index.column()) | Qt.AlignmentFlag.AlignVCenter
         if role in (DISPLAY, TIP):
             text = self.texts[index.column()][self.order[index.row()]]
+            if self.about[index.column()].digits is not None:
+                text = text.replace("-", "−")
             return text if role == DISPLAY else tip(text) if len(text) > 12 else None
         return None
 
@@ -78,6 +80,7 @@ class Table(QTableView):
         super().__init__(showGrid=False, wordWrap=False, tabKeyNavigation=False)
         self._model, self._quiet = _Model(self), False
         self._widths: list[int] = []
+        self.narrowest = 130  # pixels to which a text column gives way before the table scrolls
         self.setModel(self._model)
         self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
         self.setSelectionMode(QTableView.SelectionMode.SingleSelection)
@@ -112,10 +115,16 @@ class Table(QTableView):
         self._fit()
 
     def _fit(self) -> None:
-        """Share the spare width among the columns."""
-        spare = max(self.viewport().width() - sum(self._widths), 0) // max(len(self._widths), 1)
-        for column, width in enumerate(self._widths):
-            self.setColumnWidth(column, width + spare)
+        """Share the spare width among the columns; if there is too little, cut the widest text short."""
+        widths = list(self._widths)
+        spare = self.viewport().width() - sum(widths)
+        texts = [column for column, known in enumerate(self._model.about) if known.digits is None]
+        if spare < 0 and texts:
+            widest = max(texts, key=widths.__getitem__)
+            if widths[widest] + spare >= self.narrowest:
+                widths[widest] += spare
+        for column, width in enumerate(widths):
+            self.setColumnWidth(column, width + max(spare, 0) // len(widths))
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)

@@ -1,0 +1,99 @@
+"""The commands of the File menu that write results."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtWidgets import QCheckBox, QWidget
+
+from carotidmap.figures.output import write_report
+from carotidmap.figures.panels import GroupView
+from carotidmap.figures.request import Request
+from carotidmap.gui.dialogs import Message
+from carotidmap.gui.export.figure_dialog import FigureDialog, Order, copy_figure
+from carotidmap.gui.files import Files
+from carotidmap.gui.jobs import Job
+from carotidmap.gui.session import Session
+from carotidmap.study.analysis import Analysis
+from carotidmap.study.exports import write_results
+
+EXTRA_FORMATS = {
+    "xlsx": "The tables as one Excel workbook",
+    "vtp": "Surfaces with all their fields, for ParaView and 3D Slicer (VTP)",
+    "mat": "The maps for MATLAB (.mat)",
+}
+
+
+class Exports:
+    """Each starts from what `page`, the workspace in front, shows."""
+
+    def __init__(self, page: QWidget, session: Session, files: Files) -> None:
+        self.page, self.session, self.files = page, session, files
+
+    def _request(self) -> Request:
+        session = self.session
+        assert session.shown is not None
+        return Request(
+            session.shown,
+            session.subject_view,
+            session.view.group,
+            GroupView(session.view.group_maps, session.look),
+            getattr(self.page, "camera", None),
+            tuple(
+                (f"Run {run.number}, {run.settings.method}", run.correspondence.history)
+                for run in session.runs
+            ),
+        )
+
+    @property
+    def _layout(self) -> str:
+        return getattr(self.page, "figure_layout", "subject")
+
+    @property
+    def _analysis(self) -> Analysis:
+        assert self.session.analysis is not None
+        return self.session.analysis
+
+    def figure(self) -> None:
+        FigureDialog(self.page.window(), self.session, self.files, self._request(), self._layout).open()
+
+    def copy(self) -> None:
+        copy_figure(self.session, Order(self._layout, self._request()))
+
+    def report(self) -> None:
+        analysis = self._analysis
+
+        def write(path: Path, job: Job) -> str:
+            write_report(analysis, path, job)
+            return f"Saved {path}"
+
+        if path := self.files.ask_destination(
+            "Export the report", f"{self.session.name} report", "HTML", ".html"
+        ):
+            self.session.export("Writing the report", partial(write, path))
+
+    def pages(self) -> None:
+        order = Order("subject-page", Request(self._analysis))
+        if folder := self.files.ask_new_folder("Export a page for every subject", "subject pages"):
+            self.session.export("Writing the subjects' pages", partial(order.write_each, folder, "pdf"))
+
+    def data(self) -> None:
+        analysis, boxes = (
+            self._analysis,
+            {name: QCheckBox(text, checked=True) for name, text in EXTRA_FORMATS.items()},
+        )
+
+        def write(folder: Path, formats: list[str], job: Job) -> str:
+            write_results(analysis, folder, job, formats=formats)
+            return f"Saved the data in {folder}"
+
+        def choose() -> None:
+            formats = [name for name, box in boxes.items() if box.isChecked()]
+            if folder := self.files.ask_new_folder("Export the data", "data"):
+                self.session.export("Writing the data", partial(write, folder, formats))
+
+        text = (
+            "A new folder will hold the tables as CSV, the maps for NumPy, a summary and the project. Also:"
+        )
+        Message(
+            self.page.window(), "Export the data", text, {"Cancel": None, "Export…": choose}, boxes.values()
+        )

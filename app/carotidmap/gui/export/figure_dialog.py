@@ -1,0 +1,247 @@
+"""The export dialog: a layout at its printed size, previewed by the code that writes the file."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QPointF, QRectF, Qt, QTimer
+from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent
+from PySide6.QtWidgets import (
+    QApplication,
+    QCheckBox,
+    QDialog,
+    QFormLayout,
+    QListWidget,
+    QListWidgetItem,
+    QPushButton,
+    QSpinBox,
+    QWidget,
+)
+
+from carotidmap.figures.layouts import LAYOUTS, SIZES, make_figure
+from carotidmap.figures.output import write_each_subject
+from carotidmap.figures.page import INCH
+from carotidmap.figures.request import Request
+from carotidmap.figures.saving import FORMATS, figure_bytes, save_figure
+from carotidmap.gui.files import Files
+from carotidmap.gui.jobs import Job
+from carotidmap.gui.session import Session
+from carotidmap.gui.theme import theme
+from carotidmap.gui.widgets.basics import (
+    Segments,
+    card,
+    column,
+    counted,
+    label,
+    row,
+    set_available,
+    styled,
+    tip,
+)
+from carotidmap.gui.widgets.painting import draw_message
+from carotidmap.study.filenames import check_not_input
+
+
+@dataclass(frozen=True)
+class Order:
+    """One figure, as asked for. Its methods run in a worker."""
+
+    layout: str
+    request: Request
+    width: float | None = None  # mm
+    height: float | None = None
+    dpi: float = 300
+
+    def image(self, job: Job, within: tuple[float, float] | None = None) -> QImage:
+        """At `dpi`, or as large as fits `within` pixels. It knows its printed size."""
+        figure = make_figure(self.layout, replace(self.request, monitor=job), self.width, self.height)
+        job.check()
+        dpi = max(min(within / figure.get_size_inches()), 10) if within else self.dpi
+        return QImage.fromData(figure_bytes(figure, "png", dpi))
+
+    def write(self, path: Path, job: Job) -> str:
+        check_not_input(self.request.mapped.study, path)
+        figure = make_figure(self.layout, replace(self.request, monitor=job), self.width, self.height)
+        job.check()
+        save_figure(figure, path, self.dpi)
+        return f"Saved {path}"
+
+    def write_each(self, folder: Path, kind: str, job: Job) -> str:
+        request = replace(self.request, monitor=job)
+        paths = write_each_subject(self.layout, request, folder, (kind,), self.width, self.height, self.dpi)
+        return f"Saved {counted(len(paths), 'file')} in {folder}"
+
+
+def copy_figure(session: Session, order: Order) -> None:
+    def done(image: QImage) -> None:
+        QApplication.clipboard().setImage(image)
+        session.said.emit("The figure is on the clipboard.")
+
+    session.background.start("copy", order.image, done, title="Copying the figure")
+
+
+class Preview(QWidget):
+    def __init__(self) -> None:
+        super().__init__(minimumWidth=420)
+        self.image: QImage | None = None
+        self.message = ""  # shown over a faded image
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            if self.image:
+                size = self.image.size().scaled(
+                    self.size().shrunkBy(self.contentsMargins()), Qt.AspectRatioMode.KeepAspectRatio
+                )
+                page = QRectF(
+                    QPointF((self.width() - size.width()) // 2, (self.height() - size.height()) // 2), size
+                )
+                painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+                painter.setOpacity(0.15 if self.message else 1)
+                painter.fillRect(page.adjusted(-1, -1, 1, 1), QColor(theme.colours.faint))
+                painter.drawImage(page, self.image)
+                painter.setOpacity(1)
+            draw_message(painter, QRectF(self.rect()), self.message)
+
+
+class FigureDialog(QDialog):
+    def __init__(
+        self, parent: QWidget, session: Session, files: Files, request: Request, layout: str
+    ) -> None:
+        super().__init__(parent, windowTitle="Export a figure")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.session, self.files, self.request = session, files, request
+        self.layouts = QListWidget(horizontalScrollBarPolicy=Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        for known in LAYOUTS.values():
+            QListWidgetItem(known.title, self.layouts).setToolTip(tip(known.title))
+        low, high = map(int, SIZES)
+        self.mm_wide = QSpinBox(minimum=low, maximum=high, suffix=" mm", singleStep=5, keyboardTracking=False)
+        self.mm_high = QSpinBox(minimum=low, maximum=high, suffix=" mm", singleStep=5, keyboardTracking=False)
+        self.fit = QCheckBox("Automatic", checked=True, toolTip="The height that suits the width")
+        self.dpi = QSpinBox(minimum=50, maximum=2400, value=300, suffix=" dpi", singleStep=50)
+        self.kind = Segments({name: name.upper() for name in FORMATS}, "PDF and SVG keep their text editable")
+        self.angle = QCheckBox("3D views as turned in the window", checked=request.camera is not None)
+        self.everyone = QCheckBox("One file for every subject")
+        set_available(self.angle, "" if request.camera else "This workspace has no 3D view to follow.")
+        self.preview, self.size_note = Preview(), label(role="muted")
+        self.preview.setContentsMargins(4, 4, 4, 4)
+        self.copy, close, self.export = (
+            QPushButton(text, autoDefault=False) for text in ("Copy", "Close", "Export…")
+        )
+        styled(self.export, "primary")
+        form = QFormLayout(verticalSpacing=6)
+        height = row(self.mm_high, self.fit)
+        height.setStretch(0, 1)
+        for name, field in (
+            ("Width", row(self.mm_wide)),
+            ("Height", height),
+            ("Resolution", row(self.dpi)),
+            ("Format", row(self.kind, None)),
+        ):
+            form.addRow(label(name, "muted"), field)
+        side = card(self.layouts, 4, form, 2, self.angle, self.everyone, title="Layout")
+        side.setFixedWidth(self.layouts.sizeHintForColumn(0) + 44)
+        foot = row(self.size_note, None, self.copy, close, self.export)
+        body = row(side, column(self.preview, foot, spacing=10), margin=12, spacing=12)
+        body.itemAt(1).layout().setStretch(0, 1)
+        self.setLayout(body)
+        self.resize(min(parent.width() - 80, 1400), min(parent.height() - 70, 860))
+
+        self._timer = QTimer(self, singleShot=True, interval=120)
+        self._timer.timeout.connect(self._render)
+        self.layouts.currentRowChanged.connect(self._choose_layout)
+        for signal in (
+            self.mm_wide.valueChanged,
+            self.mm_high.valueChanged,
+            self.fit.toggled,
+            self.angle.toggled,
+        ):
+            signal.connect(self._outdate)
+        self.dpi.valueChanged.connect(self._note_size)
+        self.copy.clicked.connect(self._copy)
+        close.clicked.connect(self.reject)
+        self.export.clicked.connect(self._export)
+        self.layouts.setCurrentRow(list(LAYOUTS).index(layout))
+        session.previews.start("layouts", self._reasons, self._disable)
+
+    @property
+    def order(self) -> Order:
+        request = self.request if self.angle.isChecked() else replace(self.request, camera=None)
+        height = None if self.fit.isChecked() else self.mm_high.value()
+        return Order(
+            list(LAYOUTS)[self.layouts.currentRow()], request, self.mm_wide.value(), height, self.dpi.value()
+        )
+
+    def _reasons(self, job: Job) -> list[str]:
+        return [layout.why_not(self.request) for layout in LAYOUTS.values()]
+
+    def _disable(self, reasons: list[str]) -> None:
+        for place, reason in enumerate(reasons):
+            if reason:
+                self.layouts.item(place).setFlags(Qt.ItemFlag.NoItemFlags)
+                self.layouts.item(place).setToolTip(tip(reason))
+
+    def _choose_layout(self) -> None:
+        layout = LAYOUTS[self.order.layout]
+        if layout.width != getattr(self, "_usual_width", None):
+            self._usual_width = layout.width
+            self.mm_wide.setValue(int(layout.width))
+        several = len(self.request.mapped.study.arteries) > 1
+        set_available(
+            self.everyone, "" if layout.per_subject and several else "This is one figure for the study."
+        )
+        self._outdate()
+
+    def _say(self, message: str) -> None:
+        self.preview.message = message
+        self.preview.update()
+
+    def _outdate(self) -> None:
+        set_available(self.mm_high, "The height is automatic." * self.fit.isChecked())
+        self.session.previews.cancel("figure")
+        self._say("Drawing…")
+        self._timer.start()
+
+    def _render(self) -> None:
+        size = self.preview.size() * 1.5 * self.devicePixelRatioF()
+        work = partial(self.order.image, within=(size.width(), size.height()))
+        self.session.previews.start("figure", work, self._show, failed=self._say)
+
+    def _show(self, image: QImage) -> None:
+        self.preview.image = image
+        self._say("")
+        if self.fit.isChecked():
+            self.mm_high.blockSignals(True)
+            self.mm_high.setValue(round(self.mm_wide.value() * image.height() / image.width()))
+            self.mm_high.blockSignals(False)
+        self._note_size()
+
+    def _note_size(self) -> None:
+        wide, high = (round(box.value() / INCH * self.dpi.value()) for box in (self.mm_wide, self.mm_high))
+        self.size_note.setText(f"About {wide} × {high} pixels")
+
+    def _copy(self) -> None:
+        copy_figure(self.session, self.order)
+        self.accept()
+
+    def _export(self) -> None:
+        order, kind, title = self.order, self.kind.value, "Exporting the figure"
+        if self.everyone.isEnabled() and self.everyone.isChecked():
+            folder = self.files.ask_new_folder("Export every subject's figure", f"{order.layout} figures")
+            work = folder and partial(order.write_each, folder, kind)
+        else:
+            whose = (
+                order.request.subject_view.artery if LAYOUTS[order.layout].per_subject else self.session.name
+            )
+            path = self.files.ask_destination(
+                "Export a figure", f"{whose} {order.layout}", kind.upper(), f".{kind}"
+            )
+            work = path and partial(order.write, path)
+        if work:
+            self.session.export(title, work)
+            self.accept()
+
+    def done(self, result: int) -> None:
+        self._timer.stop()
+        for key in ("figure", "layouts"):
+            self.session.previews.cancel(key)
+        super().done(result)

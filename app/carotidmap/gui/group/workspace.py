@@ -1,0 +1,253 @@
+"""The Group workspace."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from PySide6.QtWidgets import QStackedWidget, QTabWidget
+
+from carotidmap.core.monitor import Monitor
+from carotidmap.figures.camera import Camera
+from carotidmap.figures.panels import (
+    GROUP_OVERLAYS,
+    GroupView,
+    Panel,
+    default_group_maps,
+    group_maps,
+    group_panels,
+    outcome_scale,
+)
+from carotidmap.gui.group.plots import Histogram, PeoplePlot
+from carotidmap.gui.group.question import Question
+from carotidmap.gui.group.sheet import Sheet
+from carotidmap.gui.session import Session
+from carotidmap.gui.widgets.basics import (
+    GAP,
+    Segments,
+    button,
+    card,
+    column,
+    counted,
+    holding,
+    label,
+    row,
+    set_available,
+    splitter,
+    tip,
+)
+from carotidmap.gui.widgets.colour_bar import ColourBar
+from carotidmap.gui.widgets.linked_maps import LinkedMaps, extreme
+from carotidmap.gui.widgets.overlay import OverlayChoice
+from carotidmap.gui.widgets.painting import CLUSTER, REGION
+from carotidmap.gui.widgets.table import Table
+from carotidmap.gui.workspace import Workspace
+from carotidmap.study.contrasts import Contrast, covariates
+from carotidmap.study.groups import GroupResult, group_test
+from carotidmap.study.model import MappedStudy
+from carotidmap.study.quantities import Quantity
+
+PROVISIONAL = "Provisional: nothing is tested until the analysis has finished."
+
+
+def _sketch(mapped: MappedStudy, contrast: Contrast | None, monitor: Monitor) -> GroupResult:
+    """The effect on unfinished maps, with no claim of significance."""
+    found = group_test(replace(mapped, settings=replace(mapped.settings, permutations=99)), contrast, monitor)
+    unknown = np.full_like(found.p, np.nan)
+    untested = {"clusters": found.clusters[:0], "cluster_map": 0 * found.cluster_map, "permutations": 0}
+    return replace(found, p=unknown, p_published=unknown, notes=(PROVISIONAL,), **untested)
+
+
+def _verdict(result: GroupResult) -> str:
+    if not result.permutations:
+        return ""
+    found = (
+        counted(len(result.clusters), "significant cluster")
+        if len(result.clusters)
+        else "Nothing is significant"
+    )
+    return f"{found} in {counted(len(result.subjects), 'person', 'people')}"
+
+
+class GroupWorkspace(Workspace):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.result: GroupResult | None = None  # on show; it belongs to `self._mapped`
+        self._mapped: MappedStudy | None = None
+        self._peak: int | None = None
+        self.question, self.maps = Question(session), LinkedMaps(session, "group")
+        self.verdict, self.notes = label(role="heading"), label(role="muted", wrap=True)
+        self.clusters = Table()
+        self.clusters.chosen.connect(self._choose_cluster)
+        self.people, self.histogram, self.sheet = PeoplePlot(), Histogram(), Sheet()
+        self.sheet_bar, self.overlay = ColourBar(session), OverlayChoice(session, GROUP_OVERLAYS)
+        self.plots = QTabWidget()
+        self.plots.addTab(self.people, "Each person at this point")
+        self.plots.addTab(self.histogram, "Histogram")
+        self.page = Segments({0: "Mean shape", 1: "Every subject"})
+        self._pages = QStackedWidget()
+        self._pages.addWidget(self.maps)
+        self._pages.addWidget(holding(column(self.sheet, self.sheet_bar)))
+        self.page.chosen.connect(self._turn_page)
+        about = "Draw round a region on a flat map; its biomarkers appear under Trial"
+        self.draw = button("Draw a region", glyph="draw", about=about)
+        self.draw.setCheckable(True)
+        self.draw.toggled.connect(self._set_drawing)
+        self.erase = button("", self._erase, glyph="close", about="Remove the drawn region")
+        for place, (title, flat) in enumerate(zip(self.maps.titles, self.maps.maps, strict=True)):
+            title.chosen.connect(partial(self._choose_map, place))
+            flat.drawn.connect(self._drawn)
+        for view in (self.people, self.sheet):
+            view.opened.connect(self._open_subject)
+        findings = card(self.question, 4, self.verdict, self.notes, self.clusters, title="Comparison")
+        side = splitter("group side", {findings: 600, card(self.plots, margin=8): 420}, vertical=True)
+        side.setStretchFactor(1, 1)
+        tools = row(self.page, None, self.overlay, self.draw, self.erase)
+        self.setLayout(row(splitter("group", {side: 400, card(tools, self._pages): 940}), margin=GAP))
+
+    @property
+    def figure_layout(self) -> str:
+        return "sheet" if self.page.value else "group"
+
+    @property
+    def camera(self) -> Camera:
+        return self.maps.view.camera
+
+    def refresh(self, topics: frozenset[str]) -> None:
+        session, mapped = self.session, self.session.shown
+        assert mapped is not None
+        if "opened" in topics:
+            self.result = self._mapped = None
+        if topics & {"results", "contrast"}:
+            self.question.offer(mapped)
+        if session.view.group is not None and session.concluded:
+            session.previews.cancel("sketch")
+            if session.view.group is not self.result:
+                self._take(mapped, session.view.group)
+                return
+        elif topics & {"maps", "contrast"} and (session.concluded is None or self._mapped is not mapped):
+            # Live maps may come faster than they can be tested: those wait for the sketch in progress.
+            if topics & {"results", "contrast"} or "sketch" not in session.previews.jobs:
+                work = partial(_sketch, mapped, session.view.contrast)
+                session.previews.start("sketch", work, partial(self._take, mapped), failed=self.notes.setText)
+        self._pages.setVisible(self.result is not None)
+        if topics & {"look", "group_maps", "theme"}:
+            self._draw()
+        elif topics & {"cluster", "region", "landmark"}:
+            self._mark(face=True)
+
+    def _take(self, mapped: MappedStudy, result: GroupResult) -> None:
+        first = self._mapped is None or self._mapped.template != mapped.template
+        tested = bool(result.permutations) and not (self.result and self.result.permutations)
+        self._mapped, self.result = mapped, result
+        self.verdict.setText(_verdict(result))
+        self.verdict.setVisible(bool(result.permutations))
+        self.verdict.setToolTip(tip(f"From {'all ' * result.exact}{result.permutations:,} permutations."))
+        self.notes.setText(" ".join(result.notes))
+        self.notes.setVisible(bool(result.notes))
+        about = {
+            "area": Quantity("Area\nmm²", "", 0),
+            "peak": Quantity(f"Peak\n{result.unit.partition(' ')[0]}", "", 2),
+            "mean": Quantity(f"Mean\n{result.unit.partition(' ')[0]}", "", 2),
+            "corrected_p": Quantity("p-value", "", 3),
+        }
+        about = {"place": Quantity("Place"), **about} if len(result.clusters) else {}
+        self.clusters.show_frame(result.clusters[list(about)], about.__getitem__)
+        self._pages.show()
+        self._draw()
+        if first or tested:
+            self.maps.frame(self.maps.pinned)
+
+    def _names(self) -> tuple[str, ...]:
+        assert self._mapped is not None and self.result is not None
+        chosen, default = self.session.view.group_maps, default_group_maps(self._mapped, self.result)
+        return chosen if chosen and set(chosen) <= set(group_maps(self._mapped, self.result)) else default
+
+    def _draw(self) -> None:
+        mapped, result, look = self._mapped, self.result, self.session.look
+        if mapped is None or result is None:
+            return
+        names, titles = self._names(), group_maps(mapped, result)
+        panels = group_panels(mapped, result, GroupView(names, look))
+        for title, name in zip(self.maps.titles, names, strict=False):
+            title.offer(titles)
+            title.value = name
+        self.maps.show_panels(mapped, panels)
+        self.maps.explain(result.description if mapped.settings.measure else "")
+        self.overlay.refresh("" if result.contrast.tests_anything else "A mean at one visit is not tested.")
+        set_available(self.page, "" if mapped.settings.measure else "This study has shape alone.")
+        self._peak = (
+            int(result.clusters["landmark"].iloc[0]) if len(result.clusters) else extreme(result.effect)
+        )
+        scale, self._quantity = outcome_scale(
+            mapped, result, result.values[:: len(result.values) // 30 + 1], look
+        )
+        panel = Panel("", np.zeros_like(result.effect), mapped.mean_shape, scale, self._quantity)
+        self.sheet.show_result(mapped.template, result, panel)
+        self.sheet_bar.show_panel(panel)
+        self.histogram.show_result(result, mapped.mean_areas, self._quantity)
+        self._mark()
+
+    def _mark(self, face: bool = False) -> None:
+        mapped, result, state = self._mapped, self.result, self.session.view
+        if (
+            mapped is None
+            or result is None
+            or not self.session.shown
+            or mapped.template != self.session.shown.template
+        ):
+            return
+        landmark = self._peak if state.landmark is None else state.landmark
+        self.clusters.select(state.cluster - 1 if state.cluster and state.group is result else None)
+        self.maps.show_outline("cluster", state.cluster_mask, CLUSTER)
+        self.maps.show_outline("region", state.region, REGION)
+        self.maps.pin(landmark)
+        self.sheet.mark(landmark, state.cluster_mask)
+        self.erase.setVisible(state.region is not None)
+        if landmark is None:
+            self.people.clear()
+            return
+        if face:
+            self.maps.face(landmark)
+        own = (
+            covariates(mapped, result.contrast.visits).get(result.contrast.covariate)
+            if result.contrast.covariate
+            else None
+        )
+        across = np.array([own[subject] for subject in result.subjects], float) if own else None
+        self.people.show_point(result, landmark, self._quantity, across)
+
+    def _turn_page(self, page: int) -> None:
+        self._pages.setCurrentIndex(page)
+        self.overlay.setVisible(page == 0)
+        self.draw.setVisible(page == 0)
+
+    def _choose_cluster(self, place: int) -> None:
+        assert self.result is not None
+        cluster = self.result.clusters.iloc[place]
+        self.session.choose(cluster=int(cluster["cluster"]), landmark=int(cluster["landmark"]))
+
+    def _choose_map(self, place: int, name: str) -> None:
+        names = self._names()
+        self.session.choose(group_maps=(*names[:place], name, *names[place + 1 :]))
+
+    def _set_drawing(self, drawing: bool) -> None:
+        for flat in self.maps.maps:
+            flat.drawing = drawing
+        if drawing:
+            self.session.said.emit("Hold the button down and draw round the region on a flat map.")
+
+    def _drawn(self, region: np.ndarray) -> None:
+        assert self._mapped is not None
+        self.draw.setChecked(False)
+        self.session.choose(region=region)
+        area = self._mapped.mean_areas[region].sum()
+        self.session.said.emit(f"The region covers {area:.0f} mm². Its biomarkers are under Trial.")
+
+    def _erase(self) -> None:
+        self.session.choose(region=None)
+
+    def _open_subject(self, subject: str) -> None:
+        assert self.session.shown is not None
+        if own := [artery for artery in self.session.shown.study.arteries if artery.subject == subject]:
+            self.session.choose(artery=own[0])
+            self.session.revealed.emit("Subject")
