@@ -46,6 +46,13 @@ class Commands(QObject):
         self._add(edit, "undo", "&Undo correction", self.session.undo, QKeySequence.StandardKey.Undo)
         self._add(edit, "redo", "&Redo correction", self.session.redo, QKeySequence.StandardKey.Redo)
         edit.addSeparator()
+        self._add(
+            edit,
+            "unmark",
+            "Clear the chosen &point and cluster",
+            partial(self.session.choose, landmark=None, cluster=None),
+            "Esc",
+        )
         self._add(edit, "copy", "&Copy figure", partial(window.export, "copy"), "Ctrl+Shift+C")
         self._view_menu(window.menuBar().addMenu("&View"))
         analysis = window.menuBar().addMenu("&Analysis")
@@ -130,7 +137,9 @@ class Commands(QObject):
         """Why each command that needs a study is unavailable; empty if it can be used."""
         session = self.session
         mapped, job = session.mapped, session.job
-        reasons = dict.fromkeys(("save", "save as", "close", "settings", "notices", *WORKSPACES), "")
+        reasons = dict.fromkeys(
+            ("save", "save as", "unmark", "close", "settings", "notices", *WORKSPACES), ""
+        )
         waiting = "Wait for the analysis to finish." if job else "Press Optimise to finish the analysis."
         unfinished = waiting if session.stale or session.analysis is None else ""
         reasons |= dict.fromkeys(("report", "pages", "data"), unfinished)

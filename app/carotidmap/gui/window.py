@@ -47,9 +47,11 @@ class MainWindow(QMainWindow):
         self.workspaces: dict[str, QWidget] = {}
         self._pages = QStackedWidget()
         self._pages.addWidget(self.welcome)
-        self.setCentralWidget(holding(column(self.header, self.banner, self._pages, spacing=0)))
+        parts = column(self.header, self.banner, spacing=0)
+        parts.addWidget(self._pages, 1)
+        self.setCentralWidget(holding(parts))
         self.state, self.activity = ElidedLabel(role="muted"), Activity(self.session)
-        self.state.setIndent(8)
+        self.state.setContentsMargins(12, 0, 0, 0)
         self.statusBar().addWidget(self.state, 1)
         self.statusBar().addPermanentWidget(self.activity)
         self.statusBar().setSizeGripEnabled(False)
@@ -115,7 +117,7 @@ class MainWindow(QMainWindow):
         self.workspaces[name].setFocus()
 
     def _refresh(self, topics: frozenset[str]) -> None:
-        if not topics & {"opened", "status", "results", "study", "before"}:
+        if not topics & {"opened", "status", "results", "study", "before", "group"}:
             return
         session = self.session
         self.header.refresh(topics, self.commands.refresh())

@@ -10,7 +10,6 @@ from PySide6.QtWidgets import (
     QApplication,
     QCheckBox,
     QDialog,
-    QFormLayout,
     QListWidget,
     QListWidgetItem,
     QPushButton,
@@ -32,6 +31,7 @@ from carotidmap.gui.widgets.basics import (
     card,
     column,
     counted,
+    form,
     label,
     row,
     set_available,
@@ -128,17 +128,12 @@ class FigureDialog(QDialog):
             QPushButton(text, autoDefault=False) for text in ("Copy", "Close", "Export…")
         )
         styled(self.export, "primary")
-        form = QFormLayout(verticalSpacing=6)
         height = row(self.mm_high, self.fit)
         height.setStretch(0, 1)
-        for name, field in (
-            ("Width", row(self.mm_wide)),
-            ("Height", height),
-            ("Resolution", row(self.dpi)),
-            ("Format", row(self.kind, None)),
-        ):
-            form.addRow(label(name, "muted"), field)
-        side = card(self.layouts, 4, form, 2, self.angle, self.everyone, title="Layout")
+        sizes = form(
+            {"Width": self.mm_wide, "Height": height, "Resolution": self.dpi, "Format": row(self.kind, None)}
+        )
+        side = card(self.layouts, 4, sizes, 4, self.angle, self.everyone, title="Layout")
         side.setFixedWidth(self.layouts.sizeHintForColumn(0) + 44)
         foot = row(self.size_note, None, self.copy, close, self.export)
         body = row(side, column(self.preview, foot, spacing=10), margin=12, spacing=12)
@@ -146,6 +141,7 @@ class FigureDialog(QDialog):
         self.setLayout(body)
         self.resize(min(parent.width() - 80, 1400), min(parent.height() - 70, 860))
 
+        self._usual_width = 0.0  # of the last layout chosen; a width that was typed lasts while this does
         self._timer = QTimer(self, singleShot=True, interval=120)
         self._timer.timeout.connect(self._render)
         self.layouts.currentRowChanged.connect(self._choose_layout)
@@ -182,7 +178,7 @@ class FigureDialog(QDialog):
 
     def _choose_layout(self) -> None:
         layout = LAYOUTS[self.order.layout]
-        if layout.width != getattr(self, "_usual_width", None):
+        if layout.width != self._usual_width:
             self._usual_width = layout.width
             self.mm_wide.setValue(int(layout.width))
         several = len(self.request.mapped.study.arteries) > 1

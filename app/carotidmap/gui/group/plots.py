@@ -89,8 +89,6 @@ class Histogram(Plot):
                 shares = 100 * np.histogram(result.values[own], edges, weights=weights[own])[0] / total
                 fill = pg.mkColor(_colour(place))
                 fill.setAlpha(55)
-                curve = self.plot(
-                    edges, shares, stepMode="center", fillLevel=0, brush=fill, pen=pen(_colour(place))
-                )
+                self.plot(edges, shares, stepMode="center", fillLevel=0, brush=fill, pen=pen(_colour(place)))
                 if len(arms) > 1:
-                    self.name(curve, arm)
+                    self.name(pg.PlotDataItem(pen=pen(_colour(place), 3)), arm)

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from PySide6.QtWidgets import QFormLayout, QMenu, QPushButton, QWidget
+from PySide6.QtWidgets import QWidget
 
 from carotidmap.gui.session import Session
-from carotidmap.gui.widgets.basics import Choice, label, literal, set_available
+from carotidmap.gui.widgets.basics import Choice, form, set_available
 from carotidmap.study.contrasts import Contrast, available_contrasts, covariates, default_contrast
 from carotidmap.study.model import MappedStudy
 
@@ -26,21 +26,10 @@ class Question(QWidget):
         self.session = session
         self.outcome = Choice(about="What is measured in each person", width=12)
         self.comparison = Choice(about="How people are compared", width=12)
-        self.adjust, self.covariates = QPushButton(), QMenu(self)
-        self.adjust.setProperty("role", "choice")
-        self.adjust.setMenu(self.covariates)
-        self.adjust.setMinimumWidth(60)
-        for signal in (self.outcome.chosen, self.comparison.chosen, self.covariates.triggered):
-            signal.connect(self._ask)
-        form = QFormLayout(self, verticalSpacing=5, horizontalSpacing=10)
-        form.setContentsMargins(0, 0, 0, 0)
-        form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
-        for name, control in (
-            ("Outcome", self.outcome),
-            ("People", self.comparison),
-            ("Adjust for", self.adjust),
-        ):
-            form.addRow(label(name, "muted"), control)
+        self.adjust = Choice(about="Covariates to adjust for; choose again to add another", width=12)
+        for choice in (self.outcome, self.comparison, self.adjust):
+            choice.chosen.connect(self._ask)
+        self.setLayout(form({"Outcome": self.outcome, "People": self.comparison, "Adjust for": self.adjust}))
 
     def offer(self, mapped: MappedStudy) -> None:
         menu = available_contrasts(mapped)
@@ -48,26 +37,29 @@ class Question(QWidget):
             {(c.outcome, c.visits): Contrast(c.outcome, c.visits).describe(mapped) for c in menu}
         )
         self.comparison.offer({(c.arms, c.covariate): _comparison(c) for c in menu})
-        contrast = self.session.view.contrast or self.session.contrast or default_contrast(mapped)
+        contrast = self.session.contrast or default_contrast(mapped)
+        names, now = (
+            [n for n in covariates(mapped, contrast.visits) if n != contrast.covariate],
+            contrast.adjust,
+        )
+        options = [
+            (),
+            *((name,) for name in names),
+            now,
+            *((*now, name) for name in names if name not in now),
+        ]
+        self.adjust.offer({option: " + ".join(option) or "Nothing" for option in options})
         self.outcome.value = contrast.outcome, contrast.visits
         self.comparison.value = contrast.arms, contrast.covariate
-        self.covariates.clear()
-        for name in covariates(mapped, contrast.visits):
-            if name != contrast.covariate:
-                action = self.covariates.addAction(literal(name))
-                action.setData(name)
-                action.setCheckable(True)
-                action.setChecked(name in contrast.adjust)
-        self.adjust.setText(literal(", ".join(contrast.adjust)) or "Nothing")
+        self.adjust.value = now
         set_available(
-            self.adjust, "Any extra column of the manifest can be adjusted for." * self.covariates.isEmpty()
+            self.adjust, "" if names else "The manifest has no covariates: any extra column is one."
         )
 
     def _ask(self) -> None:
         assert self.session.shown is not None
         contrast = Contrast(*self.outcome.value, *self.comparison.value)
         known = set(covariates(self.session.shown, contrast.visits)) - {contrast.covariate}
-        ticked = [action.data() for action in self.covariates.actions() if action.isChecked()]
         self.session.choose(
-            contrast=replace(contrast, adjust=tuple(name for name in ticked if name in known))
+            contrast=replace(contrast, adjust=tuple(n for n in self.adjust.value if n in known))
         )

@@ -38,7 +38,6 @@ from carotidmap.gui.widgets.basics import (
 from carotidmap.gui.widgets.colour_bar import ColourBar
 from carotidmap.gui.widgets.linked_maps import LinkedMaps, extreme
 from carotidmap.gui.widgets.overlay import OverlayChoice
-from carotidmap.gui.widgets.painting import CLUSTER, REGION
 from carotidmap.gui.widgets.table import Table
 from carotidmap.gui.workspace import Workspace
 from carotidmap.study.contrasts import Contrast, covariates
@@ -76,7 +75,7 @@ class GroupWorkspace(Workspace):
         self._peak: int | None = None
         self.question, self.maps = Question(session), LinkedMaps(session, "group")
         self.verdict, self.notes = label(role="heading"), label(role="muted", wrap=True)
-        self.clusters = Table()
+        self.clusters = Table(lines=2)
         self.clusters.chosen.connect(self._choose_cluster)
         self.people, self.histogram, self.sheet = PeoplePlot(), Histogram(), Sheet()
         self.sheet_bar, self.overlay = ColourBar(session), OverlayChoice(session, GROUP_OVERLAYS)
@@ -99,8 +98,7 @@ class GroupWorkspace(Workspace):
         for view in (self.people, self.sheet):
             view.opened.connect(self._open_subject)
         findings = card(self.question, 4, self.verdict, self.notes, self.clusters, title="Comparison")
-        side = splitter("group side", {findings: 600, card(self.plots, margin=8): 420}, vertical=True)
-        side.setStretchFactor(1, 1)
+        side = splitter("group side", {findings: 520, card(self.plots, margin=8): 480}, vertical=True)
         tools = row(self.page, None, self.overlay, self.draw, self.erase)
         self.setLayout(row(splitter("group", {side: 400, card(tools, self._pages): 940}), margin=GAP))
 
@@ -124,16 +122,20 @@ class GroupWorkspace(Workspace):
             if session.view.group is not self.result:
                 self._take(mapped, session.view.group)
                 return
-        elif topics & {"maps", "contrast"} and (session.concluded is None or self._mapped is not mapped):
-            # Live maps may come faster than they can be tested: those wait for the sketch in progress.
-            if topics & {"results", "contrast"} or "sketch" not in session.previews.jobs:
-                work = partial(_sketch, mapped, session.view.contrast)
-                session.previews.start("sketch", work, partial(self._take, mapped), failed=self.notes.setText)
+        elif self._mapped is not mapped or (session.concluded is None and "contrast" in topics):
+            self._start_sketch(mapped, urgent=bool(topics & {"results", "contrast", "before"}))
         self._pages.setVisible(self.result is not None)
         if topics & {"look", "group_maps", "theme"}:
             self._draw()
         elif topics & {"cluster", "region", "landmark"}:
             self._mark(face=True)
+
+    def _start_sketch(self, mapped: MappedStudy, urgent: bool) -> None:
+        """Live maps may come faster than they can be summarised, so they do not interrupt a sketch."""
+        previews = self.session.previews
+        if urgent or "sketch" not in previews.jobs:
+            work = partial(_sketch, mapped, self.session.view.contrast)
+            previews.start("sketch", work, partial(self._take, mapped), failed=self.notes.setText)
 
     def _take(self, mapped: MappedStudy, result: GroupResult) -> None:
         first = self._mapped is None or self._mapped.template != mapped.template
@@ -172,7 +174,7 @@ class GroupWorkspace(Workspace):
             title.offer(titles)
             title.value = name
         self.maps.show_panels(mapped, panels)
-        self.maps.explain(result.description if mapped.settings.measure else "")
+        self.maps.explain()
         self.overlay.refresh("" if result.contrast.tests_anything else "A mean at one visit is not tested.")
         set_available(self.page, "" if mapped.settings.measure else "This study has shape alone.")
         self._peak = (
@@ -198,8 +200,7 @@ class GroupWorkspace(Workspace):
             return
         landmark = self._peak if state.landmark is None else state.landmark
         self.clusters.select(state.cluster - 1 if state.cluster and state.group is result else None)
-        self.maps.show_outline("cluster", state.cluster_mask, CLUSTER)
-        self.maps.show_outline("region", state.region, REGION)
+        self.maps.show_selection()
         self.maps.pin(landmark)
         self.sheet.mark(landmark, state.cluster_mask)
         self.erase.setVisible(state.region is not None)

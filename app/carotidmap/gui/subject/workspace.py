@@ -23,7 +23,6 @@ from carotidmap.gui.subject.roster import Roster
 from carotidmap.gui.widgets.basics import GAP, Choice, ElidedLabel, button, card, row, set_available, splitter
 from carotidmap.gui.widgets.linked_maps import LinkedMaps, extreme
 from carotidmap.gui.widgets.overlay import OverlayChoice
-from carotidmap.gui.widgets.painting import CLUSTER, REGION
 from carotidmap.gui.workspace import Workspace
 from carotidmap.study.biomarkers import quality_flags
 from carotidmap.study.model import MappedStudy
@@ -51,7 +50,6 @@ class SubjectWorkspace(Workspace):
             title.chosen.connect(partial(self._choose_column, place))
         tools = row(4, self.name, self.flags, None, self.measure, self.lumen, 4, self.overlay, self.jump)
         side = splitter("subject side", {card(self.roster): 620, card(self.point): 400}, vertical=True)
-        side.setStretchFactor(1, 1)
         self.setLayout(row(splitter("subject", {side: 400, card(tools, self.maps): 940}), margin=GAP))
         self.setFocusProxy(self.roster.table)
         for keys, act in (
@@ -83,8 +81,7 @@ class SubjectWorkspace(Workspace):
         if redrawn:
             self._draw(mapped, view)
         if redrawn or topics & {"cluster", "region"}:
-            self.maps.show_outline("cluster", state.cluster_mask, CLUSTER)
-            self.maps.show_outline("region", state.region, REGION)
+            self.maps.show_selection()
         landmark = self._largest if state.landmark is None else state.landmark
         if topics & {"opened", "artery"}:
             self.maps.frame(landmark, turn="opened" in topics)

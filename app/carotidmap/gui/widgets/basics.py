@@ -12,6 +12,7 @@ from PySide6.QtWidgets import (
     QButtonGroup,
     QComboBox,
     QFrame,
+    QGridLayout,
     QHBoxLayout,
     QLabel,
     QLayout,
@@ -67,10 +68,12 @@ class ElidedLabel(QLabel):
         return QSize(10, self.fontMetrics().height())
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width() + 1)
+        text = self.fontMetrics().elidedText(
+            self.text(), Qt.TextElideMode.ElideRight, self.contentsRect().width() + 1
+        )
         self.setToolTip("" if text == self.text() else tip(self.text()))
         with QPainter(self) as painter:
-            painter.drawText(self.rect(), self.alignment(), text)
+            painter.drawText(self.contentsRect(), self.alignment(), text)
 
 
 class _Glyph(QIconEngine):
@@ -151,6 +154,17 @@ def column(*parts: Part, margin: int = 0, spacing: int = 6) -> QBoxLayout:
     return _filled(QVBoxLayout(), parts, margin, spacing)
 
 
+def form(fields: Mapping[str, QWidget | QLayout]) -> QGridLayout:
+    """Controls with their names beside them."""
+    grid = QGridLayout(verticalSpacing=5, horizontalSpacing=10)
+    grid.setContentsMargins(0, 0, 0, 0)
+    grid.setColumnStretch(1, 1)
+    for place, (name, field) in enumerate(fields.items()):
+        grid.addWidget(label(name, "muted"), place, 0)
+        grid.addLayout(row(field), place, 1)
+    return grid
+
+
 def holding(layout: QLayout, role: str = "") -> QFrame:
     """A layout as a widget."""
     frame = styled(QFrame(), role)
@@ -164,14 +178,14 @@ def card(*parts: Part, title: str = "", margin: int = 10) -> QFrame:
 
 
 def splitter(name: str, parts: Mapping[QWidget, int], vertical: bool = False) -> QSplitter:
-    """Panes with their first sizes in pixels; the largest takes up the slack. `name` remembers the sizes."""
+    """Panes that share the room in proportion to their numbers. `name` remembers how the user shares it."""
     made = QSplitter(Qt.Orientation.Vertical if vertical else Qt.Orientation.Horizontal, objectName=name)
     made.setHandleWidth(GAP)
     made.setChildrenCollapsible(False)
-    for place, (part, size) in enumerate(parts.items()):
+    for place, part in enumerate(parts):
         made.addWidget(part)
-        made.setStretchFactor(place, int(size == max(parts.values())))
-    made.setSizes(list(parts.values()))
+        made.setStretchFactor(place, 1)
+    made.setSizes([10 * size for size in parts.values()])  # above every least size, which would skew them
     return made
 
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 from PySide6.QtCore import QLocale, QPoint, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
-from PySide6.QtWidgets import QAbstractButton, QDoubleSpinBox, QFormLayout, QFrame, QSizePolicy
+from PySide6.QtWidgets import QAbstractButton, QDoubleSpinBox, QFrame, QSizePolicy
 
 from carotidmap.figures.panels import Panel, sentence
 from carotidmap.figures.scales import DIVERGING, SEQUENTIAL, Scale
 from carotidmap.gui.session import Session
 from carotidmap.gui.theme import theme
-from carotidmap.gui.widgets.basics import Choice, button, styled
+from carotidmap.gui.widgets.basics import Choice, button, form, row, styled
 from carotidmap.gui.widgets.painting import draw_text, picture, smaller
 
 WIDEST = 240
@@ -85,12 +85,11 @@ class ScaleEditor(QFrame):
             box.setFixedWidth(130)
             box.valueChanged.connect(self._rescale)
         self.automatic = button("Automatic range", self._release)
-        form = QFormLayout(styled(self, "card"))
-        form.addRow("Colours", self.colours)
-        if not scale.diverging:
-            form.addRow("From", self.low)
-        form.addRow("Limit, ±" if scale.diverging and not scale.log else "To", self.high)
-        form.addRow("", self.automatic)
+        limits = {"From": self.low, "To": self.high}
+        if scale.diverging:
+            limits = {"Up to" if scale.log else "Limit, ±": self.high}
+        fields = form({"Colours": self.colours, **limits, "": self.automatic})
+        styled(self, "card").setLayout(row(fields, margin=12))
 
     def _recolour(self, name: str) -> None:
         look = self.session.look

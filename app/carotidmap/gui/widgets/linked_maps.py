@@ -6,7 +6,7 @@ import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from carotidmap.core.arrays import Floats, Mask
+from carotidmap.core.arrays import Floats
 from carotidmap.core.tracing import Mesh
 from carotidmap.figures.camera import default_camera
 from carotidmap.figures.meshes import context_mesh, inner_mesh
@@ -16,6 +16,7 @@ from carotidmap.gui.theme import theme
 from carotidmap.gui.widgets.basics import ElidedLabel, Title, column, holding, row, splitter
 from carotidmap.gui.widgets.colour_bar import ColourBar
 from carotidmap.gui.widgets.map_view import MapView
+from carotidmap.gui.widgets.painting import CLUSTER, REGION
 from carotidmap.gui.widgets.scene_view import SceneView
 from carotidmap.study.model import MappedStudy
 
@@ -45,6 +46,7 @@ class LinkedMaps(QWidget):
         self.place, self.caption = ElidedLabel(), ElidedLabel(role="muted")
         self._mapped: MappedStudy | None = None
         self._contexts: dict[int | None, Mesh | None] = {}
+        self._notes: list[str] = []
         self._context_of: object = None
         self._heads, self._feet = [], []
         for title, readout, flat, bar in zip(self.titles, self.readouts, self.maps, self.bars, strict=True):
@@ -60,7 +62,6 @@ class LinkedMaps(QWidget):
             view.hovered.connect(self._show_point)
             view.clicked.connect(self._choose)
         rows = splitter(f"{name} maps", {self.view: 1100, holding(row(*self._feet, spacing=0)): 1000}, True)
-        rows.setStretchFactor(1, 1)
         rows.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.place.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.caption.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
@@ -107,14 +108,31 @@ class LinkedMaps(QWidget):
             how = {"outline": "Outlined", "fade": "In full colour", "black and white": "White"}[panel.style]
             what = panel.significance[:1].lower() + panel.significance[1:]
             marks.append(f"{how}: {what}" if np.any(panel.significant) else f"{panel.significance}: nowhere")
-        self.caption.setText("   ·   ".join(filter(None, [*marks, *notes])))
+        self._notes = [*marks, *notes]
+        self._write_caption()
 
-    def show_outline(self, name: str, mask: Mask | None, colour: str) -> None:
-        """A line round some landmarks in every view; call it again after `show_panels`."""
-        for scene, flat, _ in zip(self.view.scenes, self.maps, self.panels, strict=False):
-            scene.show_outline(name, mask, colour, 3)
-            flat.show_outline(name, mask, colour)
+    def _write_caption(self) -> None:
+        state = self.session.view
+        keys = [
+            "Pink: the chosen cluster" * bool(state.cluster),
+            "Green: the drawn region" * (state.region is not None),
+        ]
+        self.caption.setText("   ·   ".join(filter(None, [*self._notes, *keys])))
+
+    def show_selection(self) -> None:
+        """Outline the session's cluster and drawn region in every view; call it again after `show_panels`."""
+        state = self.session.view
+        for name, mask, colour in (
+            ("cluster", state.cluster_mask, CLUSTER),
+            ("region", state.region, REGION),
+        ):
+            if mask is not None and len(mask) != len(self.panels[0].values):
+                mask = None  # of another template
+            for scene, flat, _ in zip(self.view.scenes, self.maps, self.panels, strict=False):
+                scene.show_outline(name, mask, colour, 2.6)
+                flat.show_outline(name, mask, colour)
         self.view.redraw()
+        self._write_caption()
 
     def frame(self, landmark: int | None = None, turn: bool = True) -> None:
         """Fit the surfaces to the 3D panes; with `turn`, from the side of `landmark`."""

@@ -97,7 +97,7 @@ class PlaneView(QWidget):
         """The pixels that the picture takes."""
         left, right, bottom, top = self.extent
         line = self.fontMetrics().height()
-        margins = (2.7 * line, 8, -10, -2.3 * line) if self.axes[0] else (6, 6, -6, -6)
+        margins = (3 * line, 8, -10, -2.3 * line) if self.axes[0] else (6, 6, -6, -6)
         room = QRectF(self.rect()).adjusted(*margins)
         scale = max(min(room.width() / (right - left), room.height() / (top - bottom)), 1e-6)
         frame = QRectF(0, 0, scale * (right - left), scale * (top - bottom))
@@ -175,7 +175,7 @@ class PlaneView(QWidget):
             for name, room in zip(self.axes, (frame.width() + 20, frame.height() + 16), strict=True)
         )
         draw_text(painter, QPointF(frame.center().x(), frame.bottom() + 7 + 1.5 * metrics.height()), across)
-        painter.translate(frame.left() - 2.6 * metrics.height(), frame.center().y())
+        painter.translate(frame.left() - 2.9 * metrics.height(), frame.center().y())
         painter.rotate(-90)
         draw_text(painter, QPointF(), up)
         painter.resetTransform()

@@ -42,7 +42,7 @@ class Plot(pg.PlotWidget):
 
     def name(self, item: Any, text: str) -> None:
         """List an item in the legend. `clear` empties the legend too."""
-        legend = self.plotItem.addLegend(offset=(-4, 0), verSpacing=-6, labelTextColor=theme.colours.text)
+        legend = self.plotItem.addLegend(offset=(-4, 1), verSpacing=-6, labelTextColor=theme.colours.text)
         legend.setLabelTextColor(theme.colours.text)
         legend.addItem(item, html.escape(text))
 

@@ -76,8 +76,8 @@ class Table(QTableView):
 
     chosen = Signal(int)  # the user clicked a row or stepped to it
 
-    def __init__(self, sortable: bool = True) -> None:
-        super().__init__(showGrid=False, wordWrap=False, tabKeyNavigation=False)
+    def __init__(self, sortable: bool = True, lines: int = 1) -> None:
+        super().__init__(showGrid=False, wordWrap=lines > 1, tabKeyNavigation=False)
         self._model, self._quiet = _Model(self), False
         self._widths: list[int] = []
         self.narrowest = 130  # pixels to which a text column gives way before the table scrolls
@@ -86,7 +86,7 @@ class Table(QTableView):
         self.setSelectionMode(QTableView.SelectionMode.SingleSelection)
         self.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
         self.verticalHeader().hide()
-        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 11)
+        self.verticalHeader().setDefaultSectionSize(lines * self.fontMetrics().height() + 11)
         header = self.horizontalHeader()
         header.setHighlightSections(False)
         header.setSectionsClickable(sortable)
@@ -110,7 +110,12 @@ class Table(QTableView):
         self._widths = [
             min(max(map(metrics.horizontalAdvance, lines)) + 16, WIDEST_COLUMN)
             for known, texts in zip(model.about, model.texts, strict=True)
-            for lines in [[*_two_lines(str(known)).split("\n"), *sorted(texts, key=len)[-5:]]]
+            for lines in [
+                [
+                    *_two_lines(str(known)).split("\n"),
+                    *(text.replace("-", "−") for text in sorted(texts, key=len)[-5:]),
+                ]
+            ]
         ]
         self._fit()
 
