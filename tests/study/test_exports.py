@@ -95,7 +95,7 @@ def test_surfaces_carry_their_fields_and_keep_their_winding_when_mirrored(folder
     np.testing.assert_allclose(surface["change"], -0.1, 1e-5)
     np.testing.assert_allclose(np.linalg.norm(surface["thickness_line"], axis=1), 0.1, 1e-4)
     group = pyvista.read(folder / "surfaces" / "group.vtp")
-    np.testing.assert_array_equal(group["group_p"], analysis.findings.group.p)
+    np.testing.assert_array_equal(group["group_p_corrected"], analysis.findings.group.p)
     outward = []
     for mesh in (surface, group):
         a, b, c = np.moveaxis(mesh.points[mesh.regular_faces] - mesh.center, 1, 0)

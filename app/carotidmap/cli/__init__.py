@@ -1,5 +1,7 @@
 """The `carotidmap` command. Each subcommand imports what it needs only once it has been chosen."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -16,6 +18,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     options = parse(sys.argv[1:] if arguments is None else arguments)
+    if options.command in ("run", "check"):  # they make few cycles, and searching for them costs 0.3 s
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     try:
         return import_module(f"carotidmap.cli.{options.command}").main(options) or DONE
     except InputError as error:

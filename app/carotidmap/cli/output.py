@@ -46,12 +46,21 @@ def counted(number: int, one: str, many: str = "") -> str:
 
 
 def print_summary(analysis: "Analysis", folder: Path, figures: bool = True) -> None:
+    from carotidmap.study.quantities import quantity
+
     group, history, notices = analysis.findings.group, analysis.correspondence.history, analysis.notices
     people = counted(len({key.subject for key in analysis.keys}), "subject")
     left_out = f" ({len(analysis.study.excluded)} left out)" if analysis.study.excluded else ""
     print(
         f"Analysed {counted(len(analysis.keys), 'scan')}{left_out} of {people} by {analysis.settings.method}."
     )
+    means = analysis.findings.subjects["mean_value"].dropna()
+    if len(means):
+        about = quantity(analysis, "mean_value")
+        print(
+            f"{about.label} at the first visit: {about.format(float(means.mean()))} {about.unit}".strip()
+            + "."
+        )
     if len(history) > 1:
         print(f"Description length fell from {history[0, 2]:.1f} to {history[-1, 2]:.1f}.", end=" ")
     print(analysis.correspondence.reason)

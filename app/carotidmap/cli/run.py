@@ -84,7 +84,7 @@ def _mapped(source: MappedStudy | Manifest, options: Namespace, monitor: Monitor
         )
     previous = None if options.fresh else _earlier_run(source, options.output / PROJECT, monitor)
     study = load_study(
-        source, skip_bad=options.skip_bad, previous=previous and previous.study, monitor=monitor
+        source, skip_bad=options.skip_bad, previous=previous.study if previous else None, monitor=monitor
     )
     return map_study(study, Settings(**choices), previous=previous, monitor=monitor)
 

@@ -40,7 +40,7 @@ def save_project(mapped: MappedStudy, path: str | os.PathLike[str], monitor: Mon
         start = sizes[array.dtype.name]
         sizes[array.dtype.name] += array.size
         placed.append((array, start))
-        return array.dtype.name, start, array.shape, zlib.crc32(array.ravel())
+        return array.dtype.name, start, array.shape, _checksum(array)
 
     index = "\n".join(to_lines(mapped, store)).encode()
     meter = _Meter("Saving the project", sum(array.nbytes for array, _ in placed), monitor)
@@ -119,8 +119,12 @@ def _opened(path: Path) -> Iterator[tuple[h5py.File, int]]:
             raise InputError(cause, file=path) from None
 
 
+def _checksum(array: np.ndarray) -> int:
+    return zlib.crc32(array.ravel().data)
+
+
 def _checked(array: np.ndarray, checksum: int) -> np.ndarray:
-    if array.dtype.kind not in "biuf" or zlib.crc32(array) != checksum:
+    if array.dtype.kind not in "biuf" or _checksum(array) != checksum:
         raise ValueError("a checksum does not match")
     return array
 

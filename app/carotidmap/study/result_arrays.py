@@ -37,8 +37,9 @@ def change_fields(change: SubjectChange) -> dict[str, Floats]:
 
 def group_fields(group: GroupResult) -> dict[str, Floats]:
     """A group's maps (N,), by their names in every export."""
-    names = ("effect", "se", "lower", "upper", "effect_size", "n", "p", "p_published", "significant")
-    return {f"group_{name}": getattr(group, name) for name in names} | {"group_cluster": group.cluster_map}
+    names = ("effect", "se", "lower", "upper", "effect_size", "n", "p_published", "significant")
+    renamed = {"group_p_corrected": group.p, "group_cluster": group.cluster_map}
+    return {f"group_{name}": getattr(group, name) for name in names} | renamed
 
 
 def map_arrays(mapped: MappedStudy) -> dict[str, Floats]:

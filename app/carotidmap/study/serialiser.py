@@ -81,7 +81,7 @@ def to_lines(root: object, store: Callable[[np.ndarray], Any]) -> list[str]:
         name = type(value).__name__
         if name not in STORED_TYPES or stored_type(name) is not type(value):
             raise TypeError(f"a project cannot hold {type(value)}")
-        return name, {field.name: encode(getattr(value, field.name)) for field in fields(value)}
+        return name, {field.name: encode(getattr(value, field.name)) for field in fields(stored_type(name))}
 
     encode(root)
     return lines

@@ -67,7 +67,7 @@ def _write(
     """Landmarks that are not reached are left out, as are fields that are unknown everywhere."""
     import pyvista
 
-    reached, cells = np.isfinite(points).all(1), mapped.template.grid.cells
+    reached, cells = np.isfinite(points.sum(1)), mapped.template.grid.cells
     cells = (reached.cumsum() - 1)[cells[reached[cells].all(1)]][:, :: -1 if mirrored else 1]
     joined = pyvista.CellArray.from_regular_cells(cells)
     surface = pyvista.PolyData(points[reached], **{"faces" if cells.shape[1] == 3 else "lines": joined})

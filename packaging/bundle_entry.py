@@ -1,0 +1,12 @@
+"""Where the bundled program starts."""
+
+import multiprocessing
+import sys
+
+from carotidmap.cli import main
+from carotidmap.core import monitor
+
+if __name__ == "__main__":
+    multiprocessing.freeze_support()
+    monitor.PROCESS_THRESHOLD = sys.maxsize  # joblib's worker processes need an interpreter; threads do not
+    sys.exit(main())
