@@ -17,7 +17,7 @@ from carotidmap.core.template import Grid, Template
 COARSE_SPACING = 1.0
 BULB = (-5.0, 5.0)
 """The bulb's extent in s."""
-TAPER = 3.0
+TAPER = 2.0
 """mm over which a warp fades out toward the bifurcation, or toward the end of a short scan."""
 
 
@@ -112,6 +112,18 @@ class CarotidTemplate(Template):
     @cached_property
     def coarse(self) -> Grid:
         return self._grid(self._stride)
+
+    @property
+    def levels(self) -> list[tuple[Ints, Grid]]:
+        """Skewed lattices, which weigh every row and column alike; a square one would favour the edges.
+
+        Warps are bilinear on the coarse cells, so those hold the fine ones in shape.
+        """
+        r, s = np.rint(self.points / self.spacing).astype(int).T
+        periods = dict.fromkeys(max(round(self._stride**2 / density), 1) for density in (1, 3))
+        return [
+            (np.flatnonzero((r + round(period**0.5) * s) % period == 0), self.coarse) for period in periods
+        ]
 
     @cached_property
     def neighbours(self) -> Ints:
@@ -230,5 +242,7 @@ def _basis(template: CarotidTemplate, modes: int) -> Floats:
         vectors[free] = linalg.eigh(operator, driver="evd")[1][:, :modes]
         vectors *= (fade / root)[:, None]
         vectors /= np.sqrt(np.einsum("nk,nk->k", vectors, stiffness @ vectors) / areas.sum())
-        fields.append((upsampling @ vectors)[:, None] * np.eye(2)[direction, :, None])
-    return np.concatenate(fields, 2)
+        fields.append(upsampling @ vectors)
+    basis = np.zeros((len(template.points), 2, sum(field.shape[1] for field in fields)), np.float32)
+    basis[:, 0, : fields[0].shape[1]], basis[:, 1, fields[0].shape[1] :] = fields
+    return basis

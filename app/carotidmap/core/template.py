@@ -64,8 +64,14 @@ class Template(ABC):
 
     @property
     def coarse(self) -> Grid:
-        """A sparser grid on which the optimiser does most of its work."""
+        """A sparser grid, where there are many landmarks."""
         return self.grid
+
+    @property
+    def levels(self) -> list[tuple[Ints, Grid]]:
+        """Coarse to fine: the landmarks that estimate description length, and the cells held in shape."""
+        grids = [self.coarse] * (len(self.coarse.landmarks) < len(self.points)) + [self.grid]
+        return [(grid.landmarks, grid) for grid in grids]
 
     def mobility(self, covered: Mask) -> Floats:
         """(N, D) factors on a warp that keep it from sliding off scans that cover `covered` (V, N)."""

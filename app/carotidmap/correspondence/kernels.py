@@ -11,7 +11,7 @@ from carotidmap.core.correspondence import Correspondence
 from carotidmap.core.monitor import Monitor
 from carotidmap.core.template import Template
 from carotidmap.correspondence.history import STOPPED, History
-from carotidmap.correspondence.objective import Objective
+from carotidmap.correspondence.objective import Evaluation, Objective
 from carotidmap.correspondence.published import iterate
 
 WIDTHS = (0.5, 0.25, 0.125)
@@ -60,13 +60,13 @@ def descend(
 
 
 def _move(
-    template: Template, kernels: sparse.csr_array, longest: float, now: Floats, gradient: Floats
+    template: Template, kernels: sparse.csr_array, longest: float, now: Floats, evaluation: Evaluation
 ) -> Floats:
     """Each kernel moves down the gradient under it (Eq. 3 and 4), and its landmarks follow by weight.
 
     Each map's field is scaled so that its largest step is `longest`.
     """
-    columns = template.constrain(gradient).transpose(1, 0, 2)
+    columns = template.constrain(evaluation.gradient).transpose(1, 0, 2)
     field = (kernels.T @ (kernels @ columns.reshape(len(columns), -1))).reshape(columns.shape)
     field = template.constrain(field.transpose(1, 0, 2))
     largest = np.linalg.norm(field, axis=2).max(1)

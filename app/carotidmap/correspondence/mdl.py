@@ -1,69 +1,81 @@
 """Minimum description length with smooth warps and L-BFGS, coarse to fine."""
 
-from functools import partial
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 from scipy.optimize import OptimizeResult, minimize
 
 from carotidmap.core.arrays import Floats, Ints, Mask
 from carotidmap.core.correspondence import Correspondence
 from carotidmap.core.monitor import Monitor
+from carotidmap.core.template import Grid
 from carotidmap.correspondence.cells import FOLD_MARGIN, Cells
 from carotidmap.correspondence.history import History
 from carotidmap.correspondence.objective import Objective
 
-AREA_WEIGHT = 3.0
+AREA_WEIGHT = 0.5
 """Description length that a scan would pay for halving or doubling all of its cells."""
-STRAIN_WEIGHT = 0.5
+STRAIN_WEIGHT = 0.1
 """Description length that a scan pays for each unit of mean squared slope. It makes the optimum
 unique where sliding costs nothing, as along a plain tube."""
 WINDOW = 5
 """Iterations over which the gain is averaged: a single L-BFGS step may gain little far from the end."""
 
 
-class Level:
-    """The penalised objective on one grid, as a function of the warps' coefficients (W, K)."""
+@dataclass(frozen=True, eq=False)
+class Warps:
+    """W smooth warps at n landmarks, as a linear function of their coefficients (W, K)."""
 
-    def __init__(
-        self, objective: Objective, basis: Floats, mobility: Floats, base: Floats, owners: Ints
-    ) -> None:
-        at = objective.grid.landmarks
-        self._base = base[:, at]
-        self.objective, self.cells, self._owners = objective, Cells(objective.grid), owners
-        self._basis, self._mobility = basis[at].reshape(-1, basis.shape[2]), mobility[:, at]
-        self._members = (owners == np.arange(len(mobility))[:, None]).astype(float)
-        self._scans_per_warp = len(owners) / len(mobility)
+    columns: list[Ints]  # for each direction, the fields that move along it
+    fields: list[Floats]  # and those fields (n, k) in that direction
+    mobility: Floats  # (W, n, D)
+    base: Floats  # (W, n, D) the displacement at zero coefficients
 
-    def warps(self, coefficients: Floats) -> Floats:
+    @classmethod
+    def of(cls, basis: Floats, mobility: Floats, base: Floats) -> "Warps":
+        columns = [np.flatnonzero(used) for used in basis.any(0)]
+        return cls(
+            columns, [basis[:, d, some].astype(np.float32) for d, some in enumerate(columns)], mobility, base
+        )
+
+    def at(self, landmarks: Ints) -> "Warps":
+        fields = [field[landmarks] for field in self.fields]
+        return Warps(self.columns, fields, self.mobility[:, landmarks], self.base[:, landmarks])
+
+    def __call__(self, coefficients: Floats) -> Floats:
         """(W, n, D) displacements."""
-        return (coefficients @ self._basis.T).reshape(self._mobility.shape) * self._mobility + self._base
+        small = coefficients.astype(np.float32)
+        parts = [small[:, some] @ field.T for some, field in zip(self.columns, self.fields, strict=True)]
+        return np.stack(parts, 2) * self.mobility + self.base
 
-    def displacement(self, coefficients: Floats) -> Floats:
-        """(S, n, D): each scan takes its warp's."""
-        return self.warps(coefficients)[self._owners]
+    def pull_back(self, gradient: Floats, onto: Floats) -> None:
+        """Add a gradient with respect to the displacements `onto` one with respect to the coefficients."""
+        by_direction = np.moveaxis(gradient * self.mobility, 2, 0).astype(np.float32, order="C")
+        for some, field, part in zip(self.columns, self.fields, by_direction, strict=True):
+            onto[:, some] += part @ field
+
+
+class Level:
+    """The penalised objective, with description length on some landmarks and areas on some grid."""
+
+    def __init__(self, objective: Objective, warps: Warps, owners: Ints, landmarks: Ints, grid: Grid) -> None:
+        self._objective, self._cells, self._owners = objective.on(landmarks), Cells(grid), owners
+        self._warps, self._corners = warps.at(landmarks), warps.at(grid.landmarks)
+        self._members = sparse.csr_array((np.ones(len(owners)), (owners, np.arange(len(owners)))))
 
     def cost(self, coefficients: Floats) -> tuple[float, Floats]:
         """Description length plus the area and strain penalties, and the gradient of that sum."""
-        warps = self.warps(coefficients)
-        evaluation = self.objective(warps[self._owners])
-        distortion, field = self.cells.penalty(warps)
-        area, strain = AREA_WEIGHT * self._scans_per_warp, STRAIN_WEIGHT * self._scans_per_warp
-        pull = evaluation.gradient.reshape(len(self._owners), -1)
-        if len(warps) < len(pull):
-            pull = self._members @ pull
-        pull = (pull + area * field.reshape(pull.shape)) * self._mobility.reshape(pull.shape)
-        cost = (
-            evaluation.description_length
-            + area * distortion
-            + strain * float(np.vdot(coefficients, coefficients))
-        )
-        return cost, pull @ self._basis + 2 * strain * coefficients
-
-    def without_folds(self, coefficients: Floats) -> Floats:
-        """Shrink any warp that the penalty has not kept clear of folding."""
-        while (folded := self.cells.ratios(self.warps(coefficients)).min(1) < FOLD_MARGIN).any():
-            coefficients = coefficients * np.where(folded, 0.9, 1)[:, None]
-        return coefficients
+        evaluation = self._objective(self._warps(coefficients)[self._owners])
+        distortion, field = self._cells.penalty(self._corners(coefficients))
+        area, strain = np.array([AREA_WEIGHT, STRAIN_WEIGHT]) * len(self._owners) / len(coefficients)
+        gradient = 2 * strain * coefficients
+        pull = self._members @ evaluation.gradient.reshape(len(self._owners), -1)
+        self._warps.pull_back(pull.reshape(self._warps.base.shape), gradient)
+        self._corners.pull_back(area * field, gradient)
+        penalties = area * distortion + strain * np.vdot(coefficients, coefficients)
+        return evaluation.description_length + float(penalties), gradient
 
 
 def minimise(
@@ -90,23 +102,27 @@ def minimise(
     if fixed is not None:
         base[owners] = start.displacement
         mobility[fixed] = 0
-    fine = Level(objective, basis, mobility, base, owners)
-    levels = [fine]
-    if len(template.coarse.landmarks) < len(template.points):
-        levels.insert(0, Level(objective.on(template.coarse), basis, mobility, base, owners))
+    warps = Warps.of(basis, mobility, base)
+
+    def report(coefficients: Floats) -> None:
+        displacement = warps(coefficients)[owners]
+        history.record(objective(displacement), displacement.copy)
 
     coefficients = (
         np.zeros((len(mobility), basis.shape[2])) if start.coefficients is None else start.coefficients
     )
-    history.record(objective(fine.displacement(coefficients)), partial(fine.displacement, coefficients))
+    report(coefficients)
     scale = _preconditioner(basis)
-    for level in levels:
+    for landmarks, grid in template.levels:
         if history.running():
-            coefficients = _descend(level, fine, coefficients, scale, history, centred=fixed is None)
+            level = Level(objective, warps, owners, landmarks, grid)
+            coefficients = _descend(level, coefficients, scale, history, report, centred=fixed is None)
     if not history.reason:
         history.converged()
-    coefficients = fine.without_folds(coefficients)
-    displacement = fine.displacement(coefficients)
+    cells = Cells(template.grid)
+    while (folded := cells.ratios(found := warps(coefficients)).min(1) < FOLD_MARGIN).any():
+        coefficients = coefficients * np.where(folded, 0.9, 1)[:, None]  # the penalty alone is no guarantee
+    displacement = found[owners]
     objective.realign(objective(displacement))
     final = objective(displacement)
     history.record(final, displacement.copy)
@@ -116,16 +132,19 @@ def minimise(
 def _preconditioner(basis: Floats) -> Floats:
     """(K,) Long waves move landmarks furthest for their strain, so they take the shortest steps."""
     reach = np.einsum("ndk,ndk->k", basis, basis)
-    return 0.1 / np.sqrt(1 + PRE * reach / np.median(reach))
-
-
-PRE = 1.0
+    return 0.1 / np.sqrt(1 + 0.3 * reach / np.median(reach))
 
 
 def _descend(
-    level: Level, fine: Level, start: Floats, scale: Floats, history: History, *, centred: bool
+    level: Level,
+    start: Floats,
+    scale: Floats,
+    history: History,
+    report: Callable[[Floats], None],
+    *,
+    centred: bool,
 ) -> Floats:
-    """L-BFGS on one level. The history gets only exact description lengths, on all landmarks."""
+    """L-BFGS on one level. `report` costs more than an iteration, so it is called ever more rarely."""
     costs: list[float] = []
 
     def project(change: Floats) -> Floats:
@@ -143,9 +162,8 @@ def _descend(
         history.iteration += 1
         costs.append(intermediate_result.fun)
         last = history.rows[-1][0]
-        if history.iteration >= last + min(1 + last // 4, 10):
-            reached = unpack(intermediate_result.x)
-            history.record(fine.objective(fine.displacement(reached)), partial(fine.displacement, reached))
+        if history.iteration >= last + min(1 + last // 3, 15):
+            report(unpack(intermediate_result.x))
         settled = len(costs) > WINDOW and costs[-1 - WINDOW] - costs[-1] < WINDOW * history.tolerance
         if settled or not history.running():
             raise StopIteration

@@ -1,15 +1,14 @@
 """Description length of a cohort (Chen and Chiu 2016, Eq. 1 to 9; Shi et al. 2007) and its gradient."""
 
 import copy
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, kernel
+from carotidmap.core.arrays import Floats, Ints, kernel
 from carotidmap.core.surface import MappedSurface, cell_of, coverage
-from carotidmap.core.template import Grid, Template
+from carotidmap.core.template import Template
 from carotidmap.correspondence.procrustes import Fit, mean_shape, normalised, seen_mean
 
 PUBLISHED_CUT = 0.003**2
@@ -20,22 +19,6 @@ def description_length(eigenvalues: Floats, cut: float) -> float:
     """Σ 1 + log(λ/λcut) over λ > λcut, plus Σ λ/λcut over the rest (Eq. 4 and 5)."""
     ratio = eigenvalues / cut
     return float(np.sum(np.minimum(ratio, 1) + np.log(np.maximum(ratio, 1))))
-
-
-@dataclass(frozen=True, eq=False)
-class Evaluation:
-    """The objective at one set of warps."""
-
-    description_length: float
-    eigenvalues: Floats  # (S - 1,) largest first
-    distances: Floats  # (S,) of each aligned shape from the mean
-    mean: Floats  # (3, n) of the aligned shapes
-    differentiate: Callable[[], Floats]
-
-    @cached_property
-    def gradient(self) -> Floats:
-        """(S, n, D) with respect to the landmarks' displacements; computed when first asked for."""
-        return self.differentiate()
 
 
 @kernel
@@ -73,6 +56,51 @@ def _along_surface(charts: Floats, pixels: Floats, jacobian: Floats, gradient: F
     return out
 
 
+class Evaluation:
+    """The objective at one set of warps. Gradients are computed when first asked for."""
+
+    def __init__(self, objective: "Objective", displacement: Floats) -> None:
+        self._objective, seen, count = objective, objective.seen, len(displacement)
+        template, landmarks = objective.template, objective.landmarks
+        self._pixels, self._jacobian = template.to_chart(template.points[landmarks] + displacement, landmarks)
+        values = _read(objective.charts, self._pixels)
+        self._fit = Fit(values[:, :3], seen, objective.reference)
+        values[:, :3] = self._fit.aligned
+        values[:, 3:] *= seen[:, None] / np.sqrt(len(landmarks))
+        self.mean: Floats = seen_mean(values, seen)
+        """(C, n) of the aligned shapes."""
+        values -= self.mean
+        values *= seen[:, None]
+        self.residuals: Floats = values
+        """(S, C, n) from the mean."""
+        rows = values.reshape(count, -1)
+        gram = rows @ rows.T
+        self._values, self._vectors = np.linalg.eigh(gram / (count - 1))
+        self.distances: Floats = np.sqrt(np.diag(gram))
+        """(S,) of each aligned shape from the mean."""
+        self.eigenvalues: Floats = np.maximum(self._values[:0:-1], 0)
+        """(S - 1,) largest first."""
+        self.description_length = description_length(self.eigenvalues, objective.cut)
+
+    @cached_property
+    def shape_gradient(self) -> Floats:
+        """(S, C, n) with respect to the aligned shapes: Eq. 8 and 9 over √(S − 1)."""
+        count, seen = len(self.residuals), self._objective.seen
+        slopes = 2 / (count - 1) / np.maximum(self._values, self._objective.cut)
+        mixing = (self._vectors * slopes) @ self._vectors.T
+        gradient = (mixing @ self.residuals.reshape(count, -1)).reshape(self.residuals.shape)
+        if not seen.all():
+            gradient = (gradient - seen_mean(gradient * seen[:, None], seen)) * seen[:, None]
+        return gradient
+
+    @cached_property
+    def gradient(self) -> Floats:
+        """(S, n, D) with respect to the landmarks' displacements, exactly: through the alignment too."""
+        gradient = self.shape_gradient / np.sqrt(len(self._objective.landmarks))
+        gradient[:, :3] = self._fit.pull_back(self.shape_gradient[:, :3])
+        return _along_surface(self._objective.charts, self._pixels, self._jacobian, gradient)
+
+
 class Objective:
     """Description length as a function of the landmarks' displacements (S, n, D) on the template.
 
@@ -89,52 +117,26 @@ class Objective:
         eigenvalue_cut: float = PUBLISHED_CUT,
         thickness_weight: float = 0.0,
     ) -> None:
-        self.template, self.grid, self.cut = template, template.grid, eigenvalue_cut
-        self._charts = np.stack([_channels(surface, thickness_weight) for surface in surfaces])
-        pixels = template.to_chart(template.points[None], self.grid.landmarks)[0]
+        self.template, self.landmarks, self.cut = template, template.grid.landmarks, eigenvalue_cut
+        self.charts = np.stack([_channels(surface, thickness_weight) for surface in surfaces])
+        pixels = template.to_chart(template.points[None], self.landmarks)[0]
         self.seen = np.stack([coverage(surface, pixels[0]) for surface in surfaces])
-        shapes = _read(self._charts, np.repeat(pixels, len(surfaces), 0))[:, :3]
-        self._reference = mean_shape(shapes, self.seen)
+        shapes = _read(self.charts, np.repeat(pixels, len(surfaces), 0))[:, :3]
+        self.reference = mean_shape(shapes, self.seen)
 
-    def on(self, grid: Grid) -> "Objective":
+    def on(self, landmarks: Ints) -> "Objective":
         """The same objective, estimated from some of the landmarks."""
         part = copy.copy(self)
-        part.grid, part.seen = grid, self.seen[:, grid.landmarks]
-        part._reference = normalised(self._reference[:, grid.landmarks], part.seen)
+        part.landmarks, part.seen = landmarks, self.seen[:, landmarks]
+        part.reference = normalised(self.reference[:, landmarks], part.seen)
         return part
 
     def realign(self, evaluation: Evaluation) -> None:
         """From now on align to that evaluation's mean shape: one step of generalised Procrustes."""
-        self._reference = normalised(evaluation.mean, self.seen)
+        self.reference = normalised(evaluation.mean[:3], self.seen)
 
     def __call__(self, displacement: Floats) -> Evaluation:
-        landmarks, count = self.grid.landmarks, len(displacement)
-        pixels, jacobian = self.template.to_chart(self.template.points[landmarks] + displacement, landmarks)
-        values = _read(self._charts, pixels)
-        fit = Fit(values[:, :3], self.seen, self._reference)
-        seen, slope_scale = self.seen[:, None], len(landmarks) ** -0.5
-        values[:, :3] = fit.aligned
-        values[:, 3:] *= seen * slope_scale
-        mean = seen_mean(values, self.seen)
-        values -= mean
-        values *= seen
-        residuals = values.reshape(count, -1)
-        gram = residuals @ residuals.T
-        eigenvalues, vectors = np.linalg.eigh(gram / (count - 1))
-
-        def differentiate() -> Floats:
-            mixing = (vectors * (2 / (count - 1) / np.maximum(eigenvalues, self.cut))) @ vectors.T
-            gradient = (mixing @ residuals).reshape(values.shape)
-            gradient *= seen
-            gradient -= seen_mean(gradient, self.seen)
-            gradient *= seen
-            gradient[:, :3] = fit.pull_back(gradient[:, :3])
-            gradient[:, 3:] *= slope_scale
-            return _along_surface(self._charts, pixels, jacobian, gradient)
-
-        spectrum = np.maximum(eigenvalues[:0:-1], 0)
-        length = description_length(spectrum, self.cut)
-        return Evaluation(length, spectrum, np.sqrt(np.diag(gram)), mean[:3], differentiate)
+        return Evaluation(self, displacement)
 
 
 def _channels(surface: MappedSurface, thickness_weight: float) -> Floats:

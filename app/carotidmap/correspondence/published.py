@@ -11,10 +11,10 @@ from carotidmap.core.correspondence import Correspondence
 from carotidmap.core.monitor import Monitor
 from carotidmap.correspondence.cells import Cells
 from carotidmap.correspondence.history import History
-from carotidmap.correspondence.objective import Objective
+from carotidmap.correspondence.objective import Evaluation, Objective
 
-Move = Callable[[Floats, Floats], Floats]
-"""From displacements (S, N, D) and the gradient there to the next displacements."""
+Move = Callable[[Floats, Evaluation], Floats]
+"""From displacements (S, N, D) and the objective there to the next displacements."""
 
 
 class Lattice(Protocol):
@@ -25,11 +25,14 @@ class Lattice(Protocol):
 
 
 @kernel
-def _step(displacement: Floats, gradient: Floats, free: Floats, neighbours: Ints, spacing: float) -> Floats:
+def _step(
+    displacement: Floats, shapes: Floats, gradient: Floats, free: Floats, neighbours: Ints, spacing: float
+) -> Floats:
     """Move every landmark down its gradient, each map scaled so that no step exceeds half the spacing.
 
-    The gradient is taken along the current grid lines (Eq. 10 and 11). The step is composed with the
-    warp so far by interpolating template coordinates between neighbours, never 3D positions.
+    `gradient` is Eq. 9's, and the tangents are differences of the aligned `shapes` between neighbours
+    (Eq. 6, 10 and 11). The step is composed with the warp so far by interpolating template
+    coordinates between neighbours, never 3D positions.
     """
     out = displacement.copy()
     step = np.empty(displacement.shape[1:])
@@ -37,11 +40,10 @@ def _step(displacement: Floats, gradient: Floats, free: Floats, neighbours: Ints
         u, largest = displacement[s], 0.0
         for n in range(len(u)):
             for d in range(2):
-                before, after = neighbours[n, d, 0], neighbours[n, d, 1]
-                slope = gradient[s, n, d]
-                for e in range(2):
-                    slope += gradient[s, n, e] * (u[after, e] - u[before, e]) / (2 * spacing)
-                step[n, d] = -slope * free[s, n, d]
+                before, after, slope = neighbours[n, d, 0], neighbours[n, d, 1], 0.0
+                for c in range(shapes.shape[1]):
+                    slope += gradient[s, c, n] * (shapes[s, c, after] - shapes[s, c, before])
+                step[n, d] = -slope * free[s, n, d] / (2 * spacing)
             largest = max(largest, step[n, 0] ** 2 + step[n, 1] ** 2)
         scale = min(1.0, spacing / 2 / np.sqrt(largest))
         for n in range(len(u)):
@@ -63,7 +65,7 @@ def iterate(
     The master's landmarks stay; unless given, it is the scan nearest the mean shape.
     """
     displacement = start.displacement.astype(float)
-    cells = Cells(objective.grid)
+    cells = Cells(objective.template.grid)
     current = objective(displacement)
     if master is None:
         whole = objective.seen.sum(1) >= np.median(objective.seen.sum(1))
@@ -72,7 +74,7 @@ def iterate(
         )
     history.record(current, displacement.copy)
     while history.running():
-        moved = move(displacement, current.gradient)
+        moved = move(displacement, current)
         moved[master] = displacement[master]
         moved = cells.hold_folds(displacement, moved)
         objective.realign(current)
@@ -103,7 +105,8 @@ def descend(
     free = template.constrain(np.stack([template.mobility(seen[None]) > 0 for seen in objective.seen]) * 1.0)
     unscale = np.sqrt(len(free) - 1)  # Eq. 9 is the derivative with respect to A, which carries 1/√(S − 1)
 
-    def move(displacement: Floats, gradient: Floats) -> Floats:
-        return _step(displacement, gradient * unscale, free, lattice.neighbours, lattice.spacing)
+    def move(displacement: Floats, now: Evaluation) -> Floats:
+        shapes, gradient = now.residuals + now.mean, now.shape_gradient * unscale
+        return _step(displacement, shapes, gradient, free, lattice.neighbours, lattice.spacing)
 
     return iterate(objective, start, history, master, move)

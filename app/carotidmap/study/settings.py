@@ -87,11 +87,11 @@ class Settings:
         "that which names one scan. By default, the scan nearest the mean shape.",
     )
     modes: int = _setting(
-        80,
+        120,
         "Warp modes",
         "Smooth fields for each direction that a warp is built from. More allow finer warps.",
         type=int,
-        limits=(4, 200),
+        limits=(4, 300),
     )
     max_iterations: int = _setting(
         1000, "Most iterations", "The optimiser stops here at the latest.", type=int, limits=(1, 100_000)
