@@ -90,7 +90,7 @@ def install(extra: str) -> bool:
     state = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + os.fsencode(ROOT)).hexdigest()
     if PYTHON.exists() and STAMP.exists() and STAMP.read_text() in (state + extra, state + "[test]"):
         return False
-    say(f"Installing CarotidMap and its libraries (about 1.5 GB) in {VENV}. This is needed once.")
+    say(f"Installing CarotidMap and its libraries (about 2 GB) in {VENV}. This is needed once.")
     pip: list[str | Path] = [PYTHON, "-m", "pip"]
     usable = PYTHON.exists() and succeeds([*pip, "--version"], stdout=subprocess.DEVNULL)
     if not usable and not succeeds([sys.executable, "-m", "venv", "--clear", VENV]):

@@ -53,9 +53,7 @@ def timed(name, work, *arguments):
         stall = max(stall, time.perf_counter() - tick)
     seconds, cpu = time.perf_counter() - began, time.process_time() - cpu
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    print(
-        f"{name:8}{seconds:6.1f} s ({cpu:.1f} s CPU), longest stall {stall * 1e3:.0f} ms, peak so far {peak:.2f} GB"
-    )
+    print(f"{name:8}{seconds:6.1f} s ({cpu:.1f} s CPU), stall {stall * 1e3:.0f} ms, peak {peak:.2f} GB")
 
 
 if __name__ == "__main__":

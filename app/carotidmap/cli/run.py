@@ -36,8 +36,8 @@ def main(options: Namespace) -> None:
     with progress() as monitor:
         source = _source(options.study, monitor)
         rescans = options.rescan_study and _source(options.rescan_study, monitor)
-        for each in filter(None, (source, rescans)):
-            check_results_folder(_manifest(each), options.output, options.export, [REPORT] * figures)
+        for manifest in map(_manifest, filter(None, (source, rescans))):
+            check_results_folder(manifest, options.output, options.export, [REPORT] * figures)
         mapped = _extended(source, options, monitor) if options.frozen else _mapped(source, options, monitor)
         del source  # a large project's old maps need not stay in memory
         mapped = replace(mapped, settings=replace(mapped.settings, **chosen(options, STATISTICAL)))
