@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, unit
+from carotidmap.core.arrays import Floats, known_mean, unit
 from carotidmap.core.template import Template
 from carotidmap.figures.meshes import landmark_normals
 
@@ -36,10 +36,13 @@ def default_camera(template: Template, shape: Floats, landmark: int | None = Non
         turn = np.degrees(np.arctan2(abs(wanted[0]), abs(wanted[1])))
         turn = np.radians(np.clip(turn, *FORK_TURN)) * (-1 if wanted[0] < 0 else 1)
         return Camera((np.sin(turn), np.cos(turn) * (1 if wanted[1] > 0 else -1), 0.2), (0, 0, 1))
-    points = shape[np.isfinite(shape[:, 0])].astype(float)
-    _, middle, thinnest = np.linalg.svd(points - points.mean(0), full_matrices=False)[2]
-    if template.name == "disk":
-        wanted = template.areas(shape) @ normals
-    toward = thinnest * (-1 if thinnest @ wanted < 0 else 1)
-    tilt = {"disk": 0.9, "sphere": 0.25}.get(template.name, 0.0)
-    return Camera(tuple(toward - tilt * middle), tuple(middle + tilt * toward))
+    centred = np.nan_to_num(shape - known_mean(shape)).astype(float)
+    if template.name == "sphere":
+        axes = np.linalg.svd(centred, full_matrices=False)[2]
+        _, up, toward = axes * np.sign(axes[[0, 1, 2], np.abs(axes).argmax(1)])[:, None]
+        toward = toward * (-1 if toward @ wanted < 0 else 1)
+    else:  # as the flat map lies
+        right, up = unit(template.flat.T @ centred)
+        toward = unit(np.cross(right, up))
+    tilt = {"disk": 0.6, "sphere": 0.25}.get(template.name, 0.0)
+    return Camera(tuple(toward - tilt * up), tuple(up + tilt * toward))

@@ -1,6 +1,7 @@
 """Figures that are made of curves, points and histograms."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -32,10 +33,10 @@ def _cells(page: Page, count: int, aspect: float = 0.8) -> list[Box]:
     """Boxes for charts: side by side on a wide page, one above the other on a narrow one."""
     if page.inner / count > 17 * page.em:
         return page.row(2, min(page.inner / count, 75) * aspect).split(count, 1.5 * page.em)
-    return [page.row(5.6, 0.36 * page.inner).inset(bottom=0.4 * page.em) for _ in range(count)]
+    return [page.row(5.6, 0.3 * page.inner).inset(bottom=0.4 * page.em) for _ in range(count)]
 
 
-def _legend(page: Page, axes: Axes, place: str = "best") -> None:
+def _legend(page: Page, axes: Axes, place: Any = "best") -> None:
     handles, names = axes.get_legend_handles_labels()
     axes.legend(
         handles,
@@ -128,7 +129,7 @@ def convergence(page: Page, request: Request) -> None:
         if column == 0:
             axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
             _legend(page, axes, "upper right")
-    axes = page.chart(cells[2], "c  Spectrum", "Mode", "log₁₀ of the eigenvalue")
+    axes = page.chart(cells[2], "c  Spectrum", "Mode", "Eigenvalue (log10)")
     cut = mapped.layout.eigenvalue_cut
     values = found.eigenvalues[found.eigenvalues > 1e-4 * cut]
     axes.plot(np.arange(len(values)) + 1, np.log10(values), "o-", color=AFTER, linewidth=0.7, markersize=2)
@@ -178,7 +179,10 @@ def forest(page: Page, request: Request) -> None:
     title = request.result.description.replace(f" in {measure(mapped).label}", "", 1).replace(
         f"Mean {measure(mapped).label}", "Values", 1
     )
-    page.heading(title, f"{adjusted}Intervals are 95 %; p-values are not corrected for multiple endpoints.")
+    page.heading(
+        title,
+        f"{adjusted}Orange intervals leave out zero; p is not corrected for multiple endpoints.",
+    )
     scaled = table[["lower", "effect", "upper"]].to_numpy(float) / table[["sd"]].to_numpy(float)
     low, high = min(scaled.min(initial=0), 0) - 0.2, max(scaled.max(initial=0), 0) + 0.2
     top = page.row(1.7)
@@ -209,7 +213,7 @@ def forest(page: Page, request: Request) -> None:
         y, colour = line.top + line.height / 2, AFTER if lower > 0 or upper < 0 else "#6f7883"
         page.text(line.left + 0.7 * em, y, name, SMALL, room=room - 0.3 * em)
         page.lines([[(x(lower), y), (x(upper), y)]], colour, 0.9)
-        page.lines([[(x(effect), y), (x(effect) + 0.01, y)]], colour, 3.4)
+        page.dots((x(effect), y), colour, 3.4)
         page.text(plot.right + em, y, text, SMALL, room=numbers)
         page.text(line.right, y, quantity(mapped, "p").format(row.p), SMALL, ha="right")
     foot = page.row(3.7).top + 0.4 * em

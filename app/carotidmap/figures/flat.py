@@ -10,7 +10,7 @@ from carotidmap.core.template import Template
 from carotidmap.core.tracing import Mesh
 from carotidmap.figures.meshes import quads, tube
 from carotidmap.figures.panels import Panel
-from carotidmap.figures.raster import border_edges, level_segments, rasterise
+from carotidmap.figures.raster import border_edges, level_segments, rasterise, rounded
 
 HATCH = (205, 205, 205, 255)
 """Stripes of this cross the grey of missing data."""
@@ -41,7 +41,7 @@ class FlatMap:
 
     def image(self, panel: Panel) -> Ints:
         """(H, W, 4) uint8 RGBA over `extent`: clear outside the template, hatched where there is no data."""
-        colours, missing = paint(panel, self._blend, self._reading)
+        colours, missing = paint(self.template, panel, self._blend, self._reading)
         packed = colours.view(np.uint32)[:, 0]
         packed[missing & self._stripes] = np.array(HATCH, np.uint8).view(np.uint32)[0]
         image = np.zeros(self.size, np.uint32)
@@ -72,7 +72,9 @@ class FlatMap:
         """(K, 2, 2) segments round the landmarks of a mask (N,), such as `Panel.outlined`."""
         if mask is None:
             return np.zeros((0, 2, 2))
-        return level_segments(self._points, self._faces, self._reading @ mask.astype(float) - 0.5)
+        return level_segments(
+            self._points, self._faces, self._reading @ rounded(mask, self.template.grid.cells)
+        )
 
     def grid_lines(self, displacement: Floats) -> Floats:
         """(K, 2, 2) the coarse grid's edges after one scan's landmarks have moved by (N, D)."""
@@ -97,7 +99,9 @@ def flat_map(template: Template, pixels: int = 320) -> FlatMap:
     return FlatMap(template, pixels)
 
 
-def paint(panel: Panel, blend: sparse.csr_array, reading: sparse.csr_array) -> tuple[Ints, Mask]:
+def paint(
+    template: Template, panel: Panel, blend: sparse.csr_array, reading: sparse.csr_array
+) -> tuple[Ints, Mask]:
     """RGBA (P, 4) of pixels that interpolate landmarks by `blend @ reading`, and which have no data.
 
     Values are interpolated, not colours; a known value reaches halfway to a missing one.
@@ -111,9 +115,9 @@ def paint(panel: Panel, blend: sparse.csr_array, reading: sparse.csr_array) -> t
     if not known.all():
         weight = spread(known)
         values /= np.where(weight > 0.5, weight, np.nan)
-    marked = (
-        None if panel.significant is None or panel.style == "outline" else spread(panel.significant) > 0.5
-    )
+    marked = None
+    if panel.significant is not None and panel.style != "outline":
+        marked = spread(rounded(panel.significant, template.grid.cells)) > 0
     return panel.scale.colours(values, marked, panel.style), np.isnan(values)
 
 

@@ -54,9 +54,9 @@ def draw_flat(page: Page, box: Box, template: Template, panel: Panel) -> None:
     page.lines(outline, "black", 0.75 * thin)
 
 
-def draw_bar(page: Page, box: Box, panel: Panel) -> None:
+def draw_bar(page: Page, box: Box, *panels: Panel) -> None:
     """A colour bar with its numbers and label; in a black and white map, the key to those two."""
-    em, scale = page.em, panel.scale
+    em, panel, scale = page.em, panels[0], panels[0].scale
     width = min(box.width - 2 * em, 17 * em)
     bar = Box(box.centre - width / 2, box.top + 0.3 * em, width, 0.65 * em)
     if panel.binary:
@@ -79,21 +79,25 @@ def draw_bar(page: Page, box: Box, panel: Panel) -> None:
         ticks = ticks[:: len(ticks) - 1]
     places = bar.left + width * scale.position(ticks)
     page.lines([[(x, bar.bottom), (x, bar.bottom + 0.25 * em)] for x in places], width=0.4)
+    reach = scale.position(np.concatenate([each.values for each in panels]))
+    beyond = {scale.low: "≤ " * bool((reach < -0.02).any()), scale.high: "≥ " * bool((reach > 1.02).any())}
     for x, tick in zip(places, ticks, strict=True):
-        page.text(x, bar.bottom + 0.9 * em, number(tick), SMALL, ha="center")
+        label = beyond.get(tick, "") + number(tick)
+        half = page.measure(label, SMALL) / 2 - 0.4 * em
+        page.text(
+            np.clip(x, box.left + half, box.right - half), bar.bottom + 0.9 * em, label, SMALL, ha="center"
+        )
     page.text(box.centre, bar.bottom + 2.15 * em, panel.label, SMALL, ha="center", room=box.width + em)
 
 
 def draw_key(page: Page, panels: Sequence[Panel], *notes: str) -> None:
     """Take rows to say what the marks on the maps mean, and then the notes."""
+    marked = [(p, p.significant.any()) for p in panels if p.significant is not None and not p.binary]
+    nowhere = "" if any(found for _, found in marked) else "; nowhere here"
+    words = {"outline": "Outlined", "fade": "In full colour"}
     marks = [
-        f"{'Outlined' if p.style == 'outline' else 'In full colour'}: {p.significance[:1].lower()}{p.significance[1:]}"
-        + ("" if p.significant.any() else "; nowhere on this map")
-        for p in panels
-        if p.significant is not None and not p.binary
+        f"{words[p.style]}: {p.significance[:1].lower()}{p.significance[1:]}{nowhere}" for p, _ in marked
     ]
-    if any(p.significant is not None and p.significant.any() for p in panels):
-        marks = [mark.removesuffix("; nowhere on this map") for mark in marks]
     if any(np.isnan(panel.values).any() for panel in panels):
         marks.append("Hatched grey: no data")
     sentences = [f"{text.rstrip('.')}." for text in dict.fromkeys([*marks, *notes]) if text]
@@ -142,7 +146,7 @@ class MapGrid:
         points = [panel.shape for panel in panels] + [mesh.vertices for mesh in contexts.values() if mesh]
         lens, labelled = Lens.holding(camera, np.concatenate(points)), 1.2 * self.has_axes
         boxes = boxes or self.cells(
-            page.row(2 * labelled + 1.5 * (not labelled), min(lens.aspect, 0.95) * self.width)
+            page.row(2 * labelled + 1.5 * (not labelled), min(lens.aspect * self.width, 0.34 * page.inner))
         )
         for cell, panel in zip(boxes, panels, strict=True):
             box = cell.inset(top=labelled * em, bottom=(labelled or 1.5) * em).fitted(lens.aspect)
@@ -165,7 +169,7 @@ class MapGrid:
         """`name` labels the row. Only the `last` of several rows has numbers and a label below it."""
         page, aspect = self.page, flat_aspect(self.template)
         page.row(0.7)
-        row = page.row(graphic=self.width * min(aspect, 1))
+        row = page.row(graphic=min(self.width * aspect, 0.36 * page.inner), grows=False)
         for k, (cell, panel) in enumerate(zip(self.cells(row), panels, strict=True)):
             self.flat(cell.fitted(aspect), panel, k == 0, last)
         page.text(
@@ -204,8 +208,8 @@ class MapGrid:
         )
         xs, ys = box.place(np.c_[across, across], extent)[:, 0], box.place(np.c_[up, up], extent)[:, 1]
         ticks = [[(x, box.bottom), (x, box.bottom + 0.3 * em)] for x in xs]
-        ticks += [[(box.left, y), (box.left - 0.3 * em, y)] for y in ys]
-        page.lines([*ticks, [(box.left, box.top), (box.left, box.bottom)]], width=0.4)
+        ticks += [[(box.left, y), (box.left - 0.3 * em, y)] for y in ys[first | (up <= 0)]]
+        page.lines(ticks + [[(box.left, box.top), (box.left, box.bottom)]] * first, width=0.4)
         for x, value in zip(xs, across, strict=True) if numbered else ():
             page.text(min(x, page.width - 0.7 * em), box.bottom + em, number(value), SMALL, ha="center")
         if first:
@@ -223,8 +227,8 @@ class MapGrid:
             x, y = box.place(np.array(place), flat.extent)
             under, align = flat.landmark_at(*place), "center"
             if name == "BF":
-                page.lines([[(x, y), (x, y + 0.01)]], "white", 3.4)
-                page.lines([[(x, y), (x, y + 0.01)]], INK, 2.2)
+                page.dots((x, y), "white", 3.4)
+                page.dots((x, y), INK, 2.2)
                 x, y, align, under = x + 0.4 * em, y + 0.55 * em, "left", flat.landmark_at(1.5, -1)
             elif under is None:
                 name = name if page.measure(name, SMALL) < notch - 0.6 * em else name.split()[0]
@@ -243,7 +247,7 @@ class MapGrid:
             cells, lambda cell: cell[1].significance if cell[1].binary else (cell[1].scale, cell[1].label)
         ):
             boxes, alike = zip(*run, strict=True)
-            draw_bar(self.page, boxes[0]._replace(width=boxes[-1].right - boxes[0].left), alike[0])
+            draw_bar(self.page, boxes[0]._replace(width=boxes[-1].right - boxes[0].left), *alike)
 
 
 def draw_view(page: Page, mapped: MappedStudy, panels: Sequence[Panel], camera: Camera) -> None:

@@ -14,6 +14,7 @@ from carotidmap.figures.saving import house_style
 
 SIZES = (40.0, 1000.0)
 """mm: the limits on a figure's width and height."""
+MOST_STRETCH = 2.0
 Need = tuple[Callable[[Request], object], str]
 """What must hold for a figure to apply, and what to say if it does not."""
 
@@ -138,20 +139,32 @@ def make_figure(
     height = height or (layout.paper and layout.paper * width / layout.width)
     if not all(SIZES[0] <= side <= SIZES[1] for side in (width, height or width)):
         raise InputError(f"a figure's width and height must be between {SIZES[0]:g} and {SIZES[1]:g} mm")
-    points = 8 * width / layout.width if layout.paper else np.interp(width, [0, 85, 180, 1000], [0, 6, 7, 30])
+    points = (
+        8.5 * width / layout.width if layout.paper else np.interp(width, [0, 85, 180, 1000], [0, 6, 7, 30])
+    )
+
+    simulated = any(text.endswith(" is simulated.") for text in request.mapped.study.manifest.notices)
 
     def drawn(em: float, stretch: float = 1.0) -> Page:
         page = Page(width, em, stretch, 0.07 * width if layout.paper else None)
+        page.remark = "Simulated data" * simulated
         layout.draw(page, request)
         return page
 
     with house_style():
         page = drawn(float(points) * POINT)
-        while height and page.height - page.flexible / 2 > height and page.em > 0.1:
-            page = drawn(0.9 * page.em * min(height / (page.height - page.flexible / 2), 1) ** 0.5)
-        spare = height - page.height if height else 0.0
-        if page.flexible and (spare < -0.5 or (spare > 0.5 and not layout.paper)):
-            page = drawn(page.em, max(1 + spare / page.flexible, 0.05))
+        if not height:
+            return page.finish()
+        while (least := page.height - page.can_shrink / 2) > height:
+            page = drawn(0.92 * page.em * (height / least) ** 0.5)
+            if page.em < POINT:
+                raise InputError(f"{height:g} mm is too low for this figure at a width of {width:g} mm")
+        if page.height > height:
+            page = drawn(page.em, 1 - (page.height - height) / page.can_shrink)
+        elif page.can_grow and not layout.paper and height - page.height > 0.5:
+            page = drawn(page.em, min(1 + (height - page.height) / page.can_grow, MOST_STRETCH))
+        if layout.paper:
+            page.y = height - page.margin  # a printed page starts at the top
         return page.finish(height)
 
 

@@ -46,11 +46,16 @@ TESTS: dict[Overlay, str] = {"default": "Default test", "published": "Published 
 
 
 def camera_for(request: Request, panel: Panel) -> Camera:
-    """The requested camera, or one that faces the panel's largest value, a significant one if there is any."""
-    size = np.nan_to_num(np.abs(panel.values))
-    if panel.significant is not None and panel.significant.any():
-        size *= panel.significant
-    return request.camera or default_camera(request.mapped.template, panel.shape, int(size.argmax()))
+    """The requested camera, or one that faces what is significant, or else the largest values."""
+    template, size = request.mapped.template, np.nan_to_num(np.abs(panel.values))
+    wanted = panel.significant if _has_finding(panel) else size >= np.percentile(size, 95)
+    normals = landmark_normals(template, panel.shape)
+    middle = int((normals @ (size * wanted @ normals)).argmax())
+    return request.camera or default_camera(template, panel.shape, middle)
+
+
+def _has_finding(panel: Panel) -> bool:
+    return panel.significant is not None and bool(panel.significant.any())
 
 
 def _shown(panels: Sequence[Panel]) -> list[Panel]:
@@ -67,14 +72,14 @@ def about_artery(mapped: MappedStudy, artery: Artery) -> str:
         records[0].group and f"Arm: {records[0].group}",
         visits and f"{'Visits' if scans[1:] else 'Visit'}: {visits}",
     ]
-    return "  ·  ".join(filter(None, [*parts, "Drawn mirrored" * bool(mirrored)]))
+    return " · ".join(filter(None, [*parts, "Drawn mirrored" * bool(mirrored)]))
 
 
 def subject_maps(page: Page, request: Request) -> None:
     """The subject's view and its key, with no heading."""
     panels = subject_panels(request.mapped, request.subject_view)
     shown, single = _shown(panels), len(request.mapped.study.arteries[request.subject_view.artery]) == 1
-    draw_view(page, request.mapped, shown, camera_for(request, shown[-1]))
+    draw_view(page, request.mapped, shown, camera_for(request, next(filter(_has_finding, shown), shown[0])))
     notes = [panel.caption for panel in panels[: 1 if single else 3]]
     draw_key(
         page, shown, *notes, "Plain grey: wall beyond the map" * (request.mapped.template.name == "carotid")
@@ -110,9 +115,8 @@ def group(page: Page, request: Request) -> None:
 
 
 def _compare(page: Page, request: Request, rows: Sequence[Sequence[Panel]], *notes: str) -> None:
-    """A row of flat maps for each stage, every column on one scale."""
+    """A row of flat maps for each stage, every column on one scale; a single map's go side by side."""
     pairs = [pair for pair in zip(*rows, strict=True) if not pair[1].empty] or [(rows[0][0], rows[1][0])]
-    grid = MapGrid(page, request.mapped, len(pairs), named_rows=True)
     scales = [
         replace(b.scale, low=min(a.scale.low, b.scale.low), high=max(a.scale.high, b.scale.high))
         for a, b in pairs
@@ -121,10 +125,14 @@ def _compare(page: Page, request: Request, rows: Sequence[Sequence[Panel]], *not
         [replace(p, scale=scale) for p, scale in zip(row, scales, strict=True)]
         for row in zip(*pairs, strict=True)
     )
-    grid.titles([panel.title for panel in after])
-    for (name, stage), panels in zip(request.stages.items(), (before, after), strict=True):
-        MapGrid(page, stage, len(pairs), named_rows=True).flats(panels, name, last=panels is after)
-    grid.bars(after)
+    names, stacked = list(request.stages), len(pairs) > 1
+    grid = MapGrid(page, request.mapped, max(len(pairs), 2), named_rows=stacked)
+    grid.titles([panel.title for panel in after] if stacked else names)
+    if stacked:
+        grid.flats(before, names[0], last=False)
+    last = after if stacked else [*before, *after]
+    grid.flats(last, names[1] * stacked)
+    grid.bars(last)
     draw_key(page, [*before, *after], *notes)
 
 
@@ -179,7 +187,7 @@ def group_before_after(page: Page, request: Request) -> None:
 def warp(page: Page, request: Request) -> None:
     mapped, view = request.mapped, request.subject_view
     scan = mapped.study.arteries[view.artery][-1]
-    page.heading(f"{mapped.keys[scan]}: what optimisation moved", "From the arc-length map")
+    page.heading(f"{mapped.keys[scan]}: what optimisation moved", "Compared with the initial map")
     panels = warp_panels(mapped, initial_shape(mapped, scan, request.monitor), scan, view.look)
     draw_view(page, mapped, panels, camera_for(request, panels[0]))
     draw_key(page, panels)
@@ -207,10 +215,8 @@ def correspondence(page: Page, request: Request) -> None:
     )
     facing = (landmark_normals(template, first) @ lens.camera.axes[2] > 0.25) | (template.name == "curve")
     chosen = _spaced(lens.project(first), facing & both, (lens.extent[1] - lens.extent[0]) / 13)
-    stages = {
-        "Arc length": [initial_shape(mapped, scan, request.monitor) for scan in pair],
-        "Optimised": [first, second],
-    }
+    initial = [initial_shape(mapped, scan, request.monitor) for scan in pair]
+    stages = dict(zip(request.stages, (initial, [first, second]), strict=True))
     row = page.row(4.6, min(lens.aspect, 1) * page.inner * 0.42)
     for cell, colour, (name, (start, end)) in zip(
         row.split(2, 2 * page.em), (BEFORE, AFTER), stages.items(), strict=True
@@ -223,7 +229,7 @@ def correspondence(page: Page, request: Request) -> None:
             page.picture(box, partial(plain_picture, mesh, tint, lens))
         lines = box.place(lens.project(ends[chosen][np.isfinite(ends[chosen]).all((1, 2))]), lens.extent)
         page.lines(lines, colour, 0.8)
-        page.lines(lines[:, :1] + [[0, 0], [0, 0.01]], colour, 1.9)
+        page.dots(lines[:, 0], colour, 1.9)
         page.text(cell.centre, cell.top + 0.6 * page.em, name, bold=True, ha="center")
         length = float(known_mean(np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1)))
         page.text(
@@ -283,7 +289,7 @@ def sheet(page: Page, request: Request) -> None:
         if len(groups) > 1:
             page.paragraph(f"{sentence(name) or 'No arm'} ({len(run)})", 1, MUTED, bold=True, most=1)
         for start in range(0, len(run), columns):
-            row = page.row(2.3 * size, width * aspect)
+            row = page.row(2.3 * size, width * aspect, grows=False)
             for cell, artery in zip(row.split(columns, gap), run[start : start + columns], strict=False):
                 box = cell.inset(top=1.5 * size * em, bottom=0.8 * size * em).fitted(aspect)
                 draw_flat(page, box, mapped.template, panels[artery])
@@ -297,5 +303,5 @@ def sheet(page: Page, request: Request) -> None:
                 )
     page.row(0.4)
     marked = next((panel for panel in panels.values() if panel.significant is not None), first)
-    draw_bar(page, page.row(3.8), marked)
-    draw_key(page, list(panels.values()))
+    draw_bar(page, page.row(3.8), marked, *panels.values())
+    draw_key(page, list(panels.values()), marked.caption * (marked.significant is not None))

@@ -9,7 +9,7 @@ from carotidmap.carotid.scan import MAIN, RING_POINTS, SIDE, Stack
 from carotidmap.core.arrays import Floats, Ints, Mask, known_mean, transform, unit
 from carotidmap.core.template import Template
 from carotidmap.core.tracing import Mesh
-from carotidmap.figures.raster import border_edges, level_segments
+from carotidmap.figures.raster import border_edges, level_segments, rounded
 from carotidmap.layers.geometry import vertex_normals
 from carotidmap.study.model import MappedStudy
 
@@ -37,7 +37,8 @@ class Surface(Mesh):
         """(K, 2, 3) segments round the landmarks of a mask, `lift` mm above the surface."""
         if mask is None:
             return np.zeros((0, 2, 3))
-        return level_segments(self.vertices + lift * self.normals, self.faces, self.spread(mask) - 0.5)
+        heights = rounded(self.spread(mask), self.faces)
+        return level_segments(self.vertices + lift * self.normals, self.faces, heights)
 
 
 def quads(table: Ints) -> Ints:
@@ -211,4 +212,6 @@ def branch_ends(shape: Floats, context: Mesh | None, template: Template) -> dict
     pieces = np.split(rings, np.flatnonzero(np.diff(heights) < -1) + 1) if len(rings) else []
     if len(pieces) > 1:  # the trunk runs on into the ICA, and the ECA starts again from the fork
         ends = {"CCA": pieces[0][0], "ICA": pieces[0][-1]}
-    return ends | {"ECA": piece[-1] for piece in pieces[-1:] if piece[0, 0, 2] > -BEYOND}
+    if pieces and pieces[-1][0, 0, 2] > -BEYOND:
+        ends["ECA"] = pieces[-1][-1]
+    return ends

@@ -31,11 +31,15 @@ def _mapping(mapped: MappedStudy) -> str:
     if template.name == "carotid":
         s = template.points[:, 1]
         text += (
-            f"the L-shaped carotid template (Chen and Chiu 2016), from {-s.min():.1f} mm below the bifurcation to "
-            f"{s.max():.1f} mm above it, with {len(s):,} landmarks {settings.spacing:g} mm apart."
+            f"the L-shaped carotid template (Chen and Chiu 2016), from {-s.min():.1f} mm below the "
+            f"bifurcation to {s.max():.1f} mm above it, with {len(s):,} landmarks "
+            f"{settings.spacing:g} mm apart."
         )
     else:
-        text += f"a {template.name} (Shi et al. 2007), with {len(template.points):,} landmarks on the {settings.master_surface} surface."
+        text += (
+            f"a {template.name} (Shi et al. 2007), with {len(template.points):,} landmarks on the "
+            f"{settings.master_surface} surface."
+        )
     if (np.linalg.det(mapped.maps.poses) < 0).any():
         text += " Sides were mirrored to match."
     if "thickness" in mapped.maps.values and settings.thickness in _THICKNESS:
@@ -57,10 +61,11 @@ def _matching(mapped: MappedStudy) -> str:
         how = f"the published steepest descent{master}"
     (_, _, initial), (iterations, _, final) = found.history[[0, -1]]
     return (
-        f"{text}Correspondence was optimised by minimum description length (method {settings.method}, with {how}; "
-        f"thickness weight {settings.thickness_weight or 0:g}, λcut {mapped.layout.eigenvalue_cut:.2g}, tolerance "
-        f"{settings.tolerance:g}), which went from {initial:.1f} to {final:.1f} in {iterations:.0f} iterations"
-        f"{'' if found.finished else ', and was stopped before it converged'}."
+        f"{text}Correspondence was optimised by minimum description length (method {settings.method}, "
+        f"with {how}; thickness weight {settings.thickness_weight or 0:g}, "
+        f"λcut {mapped.layout.eigenvalue_cut:.2g}, tolerance {settings.tolerance:g}), which went from "
+        f"{initial:.1f} to {final:.1f} in {iterations:.0f} iterations"
+        f". {found.reason}"
     )
 
 
@@ -70,8 +75,9 @@ def _subject_test(mapped: MappedStudy) -> str:
         return ""
     amount = f"{shared:g} {measure(mapped).unit}".strip()
     return (
-        f"Each subject's change was tested at every landmark against tracing error (from repeated tracings, or an "
-        f"allowance for a single one) plus a rescan SD of {amount} ({source}), at a false discovery rate of 5 %."
+        "Each subject's change was tested at every landmark against tracing error (from repeated "
+        f"tracings, or an allowance for a single one) plus a rescan SD of {amount} ({source}), at a "
+        "false discovery rate of 5 %."
     )
 
 
@@ -79,7 +85,7 @@ def _group_test(group: GroupResult) -> str:
     if not group.permutations:
         return "No group test was run."
     return (
-        f"The group contrast ({group.description}) was tested in {len(group.subjects)} people, sides averaged, by "
-        f"{'all ' * group.exact}{group.permutations:,} permutations of whole people, with area-weighted "
-        "threshold-free cluster enhancement and a family-wise error rate of 5 %."
+        f"The group contrast ({group.description}) was tested in {len(group.subjects)} people, sides "
+        f"averaged, by {'all ' * group.exact}{group.permutations:,} permutations of whole people, with "
+        "area-weighted threshold-free cluster enhancement and a family-wise error rate of 5 %."
     )

@@ -19,12 +19,12 @@ RUN_DPI = 200
 
 
 def write_figures(analysis: Analysis, folder: str | Path, monitor: Monitor | None = None) -> list[Path]:
-    """Every study-wide layout that applies, then `subjects/` and the one-page `reports/`. Gives the paths."""
+    """Every study-wide layout that applies, then each subject's figure and page. Gives the paths."""
     request, folder = Request(analysis, monitor=monitor or Monitor()), Path(folder)
     names = [name for name, layout in LAYOUTS.items() if not layout.per_subject]
     jobs = [(name, request, [folder / f"{name}.pdf", folder / f"{name}.png"]) for name in names]
-    jobs += _each_subject("subject", request, folder / "subjects", ("pdf", "png"))
-    jobs += _each_subject("subject-page", request, folder / "reports", ("pdf",))
+    jobs += _each_subject("subject", request, folder / "subjects", [".png"])
+    jobs += _each_subject("subject-page", request, folder / "subjects", ["-report.pdf"])
     return _write(request, jobs, None, None, RUN_DPI)
 
 
@@ -38,18 +38,19 @@ def write_each_subject(
     dpi: float = 300,
 ) -> list[Path]:
     """One layout, with the request's view, for every subject that it applies to. Gives the paths."""
-    return _write(request, _each_subject(name, request, Path(folder), suffixes), width, height, dpi)
+    endings = [f".{suffix.lstrip('.')}" for suffix in suffixes]
+    return _write(request, _each_subject(name, request, Path(folder), endings), width, height, dpi)
 
 
 Job = tuple[str, Request, list[Path]]
 
 
-def _each_subject(name: str, request: Request, folder: Path, suffixes: Sequence[str]) -> list[Job]:
+def _each_subject(name: str, request: Request, folder: Path, endings: Sequence[str]) -> list[Job]:
     return [
         (
             name,
             replace(request, subject=replace(request.subject_view, artery=artery)),
-            [folder / f"{stem}.{suffix.lstrip('.')}" for suffix in suffixes],
+            [folder / f"{stem}{ending}" for ending in endings],
         )
         for artery, stem in unique_names(request.mapped.study.arteries).items()
     ]

@@ -1,5 +1,6 @@
 """A figure that is filled from the top down, in mm."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -7,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
 from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 from matplotlib.transforms import Affine2D
@@ -108,7 +110,8 @@ class Page:
     def __init__(self, width: float, em: float, stretch: float = 1.0, margin: float | None = None) -> None:
         self.figure, self.width, self.em, self._stretch = Figure(facecolor="white"), width, em, stretch
         self.margin = self.y = 0.8 * em if margin is None else margin
-        self.flexible = 0.0  # mm of the rows so far that `stretch` acts on
+        self.can_shrink = self.can_grow = 0.0  # mm of the rows so far that `stretch` acts on
+        self.remark = ""  # said under every heading
         self._to_inches, self._axes = Affine2D(), list[tuple[Axes, Box]]()
         self._transform = self._to_inches + self.figure.dpi_scale_trans
 
@@ -120,10 +123,16 @@ class Page:
     def height(self) -> float:
         return self.y + self.margin
 
-    def row(self, ems: float = 0.0, graphic: float = 0.0) -> Box:
-        """Take the next row: so many ems for text, and so many mm for graphics."""
-        box = Box(self.margin, self.y, self.inner, ems * self.em + graphic * self._stretch)
-        self.y, self.flexible = box.bottom, self.flexible + graphic
+    def row(self, ems: float = 0.0, graphic: float = 0.0, grows: bool = True) -> Box:
+        """Take the next row: so many ems for text, and so many mm for graphics.
+
+        A graphic that already fills the width gains nothing from height: it can shrink, but never `grows`.
+        """
+        stretch = self._stretch if grows else min(self._stretch, 1)
+        box = Box(self.margin, self.y, self.inner, ems * self.em + graphic * stretch)
+        self.y = box.bottom
+        self.can_shrink += graphic
+        self.can_grow += graphic * grows
         return box
 
     def measure(self, text: str, size: float = 1.0, bold: bool = False) -> float:
@@ -143,12 +152,14 @@ class Page:
     ) -> None:
         """One line, centred on `y`. To fit in `room` mm it is made a little smaller, and then cut short."""
         text = "".join(character if character.isprintable() else " " for character in text[:400])
+        if not text:
+            return
         size *= float(np.clip(room / max(self.measure(text, size, bold), 1e-9), 0.82, 1))
         while len(text) > 2 and self.measure(text, size, bold) > room * 1.001:
             text = f"{text[:-2]}…"
         drop = 0.35 * size * self.em  # from the middle of a capital to its baseline
         x, y = (x + drop, y) if style.get("rotation") else (x, y + drop)
-        font = {"size": size * self.em / POINT, "weight": "bold" if bold else "normal"}
+        font: dict[str, Any] = {"size": size * self.em / POINT, "weight": "bold" if bold else "normal"}
         self.figure.add_artist(
             Text(x, y, text, rotation_mode="anchor", transform=self._transform, **font, **style)
         )
@@ -156,7 +167,7 @@ class Page:
     def wrap(self, text: str, room: float, size: float = 1.0, bold: bool = False) -> list[str]:
         """Break between words into lines of at most `room` mm."""
         lines: list[str] = []
-        for word in text.split():
+        for word in re.findall(r"\S+(?: (?:%|mm)\S*)?", text):  # a unit stays with its number
             if lines and self.measure(f"{lines[-1]} {word}", size, bold) <= room:
                 lines[-1] += f" {word}"
             else:
@@ -177,16 +188,22 @@ class Page:
     def heading(self, title: str, subtitle: str = "") -> None:
         """The figure's title, and a quieter line under it."""
         self.paragraph(title, 1.2, INK, bold=True, most=2)
-        self.paragraph(subtitle, most=2)
+        self.paragraph(" · ".join(filter(None, [self.remark, subtitle])), most=2)
         self.row(0.7)
 
-    def lines(self, segments: Any, colour: Any = INK, width: float = 0.5, **style: Any) -> None:
-        """Segments or polylines in page mm. `width` is in points at 7-point text."""
+    def lines(self, segments: Any, colour: str = INK, width: float = 0.5, **style: Any) -> None:
+        """Lines (K, n, 2) in page mm, as one path. `width` is in points at 7-point text."""
         if len(segments):
-            style = {"capstyle": "round", "transform": self._transform, "snap": False} | style
-            self.figure.add_artist(
-                LineCollection(segments, colors=colour, linewidths=width * self.em / (7 * POINT), **style)
-            )
+            points = np.asarray(segments, float)
+            codes = np.full(points.shape[:2], Path.LINETO)
+            codes[:, 0] = Path.MOVETO
+            style = {"capstyle": "round", "transform": self._transform, "snap": False, "zorder": 2} | style
+            path, weight = Path(points.reshape(-1, 2), codes.ravel()), width * self.em / (7 * POINT)
+            self.figure.add_artist(PathPatch(path, fill=False, edgecolor=colour, linewidth=weight, **style))
+
+    def dots(self, points: Any, colour: str, size: float) -> None:
+        """Round marks at points (K, 2)."""
+        self.lines(np.reshape(points, (-1, 1, 2)) + np.array([[-0.005, 0], [0.005, 0]]), colour, size)
 
     def frame(self, box: Box, colour: str = INK, width: float = 0.4) -> None:
         """A line round a box."""
@@ -224,12 +241,13 @@ class Page:
         return axes
 
     def finish(self, height: float | None = None) -> Figure:
-        """The figure, as high as its rows unless told otherwise."""
+        """The figure, as high as its rows, or else with them in the middle of `height`."""
         width, height = self.width, height or self.height
         self.figure.set_size_inches(width / INCH, height / INCH)
-        self._to_inches.translate(0, -height).scale(1 / INCH, -1 / INCH)
+        bottom = (height + self.height) / 2
+        self._to_inches.translate(0, -bottom).scale(1 / INCH, -1 / INCH)
         for axes, box in self._axes:
             axes.set_position(
-                (box.left / width, 1 - box.bottom / height, box.width / width, box.height / height)
+                (box.left / width, (bottom - box.bottom) / height, box.width / width, box.height / height)
             )
         return self.figure

@@ -135,7 +135,7 @@ def with_measure(mapped: MappedStudy, name: str | None) -> MappedStudy:
 
 
 def subject_panels(mapped: MappedStudy, view: SubjectView) -> tuple[Panel, Panel, Panel]:
-    """Earlier visit, later visit and change. One that cannot be shown is `empty`, and its caption says why."""
+    """Earlier visit, later visit and change. One that cannot be shown is `empty`; its caption says why."""
     mapped, look = with_measure(mapped, view.measure), view.look
     result, own = (
         subject_change(mapped, view.artery, view.visits, view.per_year),
@@ -261,11 +261,12 @@ def group_maps(mapped: MappedStudy, result: GroupResult) -> dict[str, str]:
 
 
 def default_group_maps(mapped: MappedStudy, result: GroupResult) -> tuple[str, ...]:
-    """Up to three maps that tell the result: both arms and their difference, or an effect and its precision."""
+    """Up to three maps: both arms and their difference, or an effect and its precision."""
     have = group_maps(mapped, result)
     if "compared" in have:
         return "reference", "compared", "effect"
-    return ("effect", "se", "p" if "p" in have else "n") if "effect" in have else tuple(have)
+    third = "p" if "p" in have else "n" if np.ptp(result.n) else "variability"
+    return ("effect", "se", third) if "effect" in have else tuple(have)
 
 
 def outcome_scale(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from carotidmap.core.arrays import Floats, Ints, kernel
+from carotidmap.core.arrays import Floats, Ints, Mask, kernel
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +58,15 @@ def level_segments(points: Floats, faces: Ints, heights: Floats) -> Floats:
     share = (heights[start] / (heights[start] - heights[end]))[:, None]
     segments = ((1 - share) * points[start] + share * points[end]).reshape(-1, 2, points.shape[1])
     return segments[np.isfinite(segments).all((1, 2))]
+
+
+def rounded(mask: Mask, cells: Ints) -> Floats:
+    """(V,) heights that are positive just where the mask is, and whose zero line has no staircase."""
+    heights, corners = mask - 0.5, cells.ravel()
+    count = np.maximum(np.bincount(corners, minlength=len(mask)), 1)
+    for _ in range(3 * bool(mask.any())):
+        heights = np.bincount(corners, np.repeat(heights[cells].mean(1), cells.shape[1]), len(mask)) / count
+    return np.where(mask, np.maximum(heights, 0.1), np.minimum(heights, -0.1))
 
 
 def border_edges(faces: Ints) -> Ints:

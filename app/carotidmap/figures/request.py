@@ -8,36 +8,38 @@ import numpy as np
 
 from carotidmap.core.arrays import Floats, transform
 from carotidmap.core.monitor import Monitor
-from carotidmap.core.surface import sample_maps
 from carotidmap.figures.camera import Camera
 from carotidmap.figures.panels import GroupView, SubjectView
 from carotidmap.study.analysis import Analysis
 from carotidmap.study.groups import GroupResult, group_test
 from carotidmap.study.model import MappedStudy
-from carotidmap.study.pipeline import map_study
+from carotidmap.study.pipeline import map_study, with_displacement
 
 _ARC_LENGTH: WeakKeyDictionary[MappedStudy, MappedStudy] = WeakKeyDictionary()
 _RESULTS_BEFORE: WeakKeyDictionary[GroupResult, GroupResult] = WeakKeyDictionary()
 
 
 def arc_length(mapped: MappedStudy, monitor: Monitor | None = None) -> MappedStudy:
-    """The study on its initial maps, before any registration or warp. It is kept as long as `mapped` is."""
+    """The study before any registration or warp, on the same template. It is kept as long as `mapped` is."""
     if mapped.settings.method == "arc-length":
         return mapped
     if mapped not in _ARC_LENGTH:
         settings = replace(mapped.settings, method="arc-length")
-        _ARC_LENGTH[mapped] = map_study(mapped.study, settings, previous=mapped, monitor=monitor)
+        before = map_study(mapped.study, settings, previous=mapped, monitor=monitor)
+        if before.template != mapped.template:  # registration can widen it by a landmark
+            layout, still = (
+                replace(before.layout, template=mapped.template),
+                0 * mapped.correspondence.displacement,
+            )
+            before = with_displacement(replace(before, layout=layout), still)
+        _ARC_LENGTH[mapped] = before
     return _ARC_LENGTH[mapped]
 
 
 def initial_shape(mapped: MappedStudy, scan: int, monitor: Monitor | None = None) -> Floats:
-    """(N, 3) where the arc-length map puts a scan's landmarks, in the frame of `mapped.maps.shapes`.
-
-    That map is read on this study's own template, which registration can make a landmark wider or longer.
-    """
-    before, template = arc_length(mapped, monitor), mapped.template
-    maps = sample_maps(template, [before.layout.surfaces[scan]], np.zeros((1, *template.points.shape)))
-    return transform(mapped.maps.poses[scan], maps.landmarks[0])
+    """(N, 3) where the arc-length map puts a scan's landmarks, in the frame of `mapped.maps.shapes`."""
+    before = arc_length(mapped, monitor).maps
+    return transform(mapped.maps.poses[scan] @ np.linalg.inv(before.poses[scan]), before.shapes[scan])
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +67,8 @@ class Request:
     @property
     def stages(self) -> dict[str, MappedStudy]:
         """The study before and after its landmarks were optimised, by name; one stage if they never were."""
-        before = {"Arc length": arc_length(self.mapped, self.monitor)}
+        name = "Arc length" if self.mapped.study.manifest.kind == "carotid" else "Initial"
+        before = {name: arc_length(self.mapped, self.monitor)}
         return before if self.mapped.settings.method == "arc-length" else before | {"Optimised": self.mapped}
 
     @property

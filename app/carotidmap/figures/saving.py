@@ -87,7 +87,7 @@ def house_style() -> Iterator[None]:
 
 
 def figure_bytes(figure: Figure, kind: str = "png", dpi: float = 300) -> bytes:
-    """The figure as a file of one of the `FORMATS`. In PDF and SVG, `dpi` is that of the maps and surfaces."""
+    """The figure as a file of one of the `FORMATS`. In PDF and SVG, `dpi` is that of the pictures."""
     kind = {"tif": "tiff"}.get(kind.lower(), kind.lower())
     if kind not in FORMATS:
         raise InputError(f"a figure can be saved as {', '.join(FORMATS)}, not as {kind!r}")

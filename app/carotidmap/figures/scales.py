@@ -15,6 +15,8 @@ DIVERGING = ("blue-red", "purple-orange", "teal-brown")
 MISSING = (150, 150, 150, 255)
 """No palette passes through this grey, faded or not."""
 LEVELS = 255
+DARKEST = 15
+"""The least lightness. Any darker, and shading and outlines would be lost."""
 FADE = 0.72
 """How far toward white the colour of a place that is not significant moves."""
 
@@ -29,18 +31,15 @@ def lightness(colours: Floats) -> Floats:
 
 @cache
 def palette(name: str) -> Ints:
-    """(LEVELS, 4) uint8 RGBA. Both arms of a diverging one darken evenly, and equally, from the middle."""
+    """(LEVELS, 4) uint8 RGBA, in even steps of lightness; a diverging one's arms darken equally."""
     from matplotlib import colormaps
 
-    places = np.linspace(0, 1, LEVELS)
     source = colormaps[_BREWER.get(name, name)].resampled(4 * LEVELS + 1)
-    if name in _BREWER:
-        arms = np.linspace(0.5, [0, 1], LEVELS).T
-        shades = lightness(source(arms)[..., :3])
-        wanted = np.linspace(shades[0, 0], shades[:, -1].max() + 6, LEVELS // 2 + 1)
-        low, high = (np.interp(-wanted, -shade, arm) for shade, arm in zip(shades, arms, strict=True))
-        places = np.r_[low[:0:-1], high]
-    return source(places, bytes=True)
+    arms = np.linspace([0, 1], 0.5, LEVELS).T if name in _BREWER else np.linspace([0], 1, LEVELS).T
+    shades = lightness(source(arms)[..., :3])
+    wanted = np.linspace(max(*shades[:, 0], DARKEST), shades[0, -1], -(-LEVELS // len(arms)))
+    first, *second = (np.interp(wanted, shade, arm) for shade, arm in zip(shades, arms, strict=True))
+    return source(np.concatenate([first, *(arm[-2::-1] for arm in second)]), bytes=True)
 
 
 @dataclass(frozen=True)
@@ -65,18 +64,15 @@ class Scale:
 
     @property
     def ticks(self) -> Floats:
-        """A few round values to label a colour bar with; `position` places them."""
-        from matplotlib.ticker import MaxNLocator
-
-        if self.diverging:
-            return np.array([self.low, float(self.log), self.high])
+        """Both ends and a few round values between, for a colour bar; `position` places them."""
         if self.log:
-            ticks = 10.0 ** np.arange(np.floor(np.log10(self.low)), np.log10(self.high) + 1)
-        else:
-            ticks = MaxNLocator(4, steps=[1, 2, 5, 10], integer=self.key == "n").tick_values(
-                self.low, self.high
-            )
-        return np.round(ticks[np.abs(self.position(ticks) - 0.5) < 0.5001], 12) + 0.0
+            powers = 10.0 ** np.arange(np.ceil(np.log10(self.low)), np.log10(self.high))
+            return np.r_[self.low, powers[np.abs(self.position(powers) - 0.5) < 0.35], self.high]
+        for parts in () if self.diverging else (4, 3, 5):
+            step = (self.high - self.low) / parts
+            if np.isclose(step, round_up(step, (1, 2, 5, 10))) and (step >= 1 or self.key != "n"):
+                return np.linspace(self.low, self.high, parts + 1)
+        return np.linspace(self.low, self.high, 2 if self.key == "n" else 3)
 
     def position(self, values: Floats) -> Floats:
         """Where values lie along the colour bar: 0 at `low`, 1 at `high`."""

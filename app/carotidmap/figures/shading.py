@@ -97,9 +97,9 @@ def panel_picture(
     placed[own:, 2] += 0.004 * max(size)  # the map wins where the two all but coincide
     raster = rasterise(placed, mesh.faces, size)
     landmarks = np.arange(len(mesh.vertices))[:, None] % len(panel.values)
-    colours = paint(panel, raster.blend, weights_of(landmarks, np.ones(1), len(panel.values)))[0]
+    colours = paint(template, panel, raster.blend, weights_of(landmarks, np.ones(1), len(panel.values)))[0]
     colours[raster.blend.indices[::3] >= own] = (*CONTEXT, 255)
-    image, pen = _lit(raster, colours, _brightness(mesh, lens.camera)), max(size) / 300
+    image, pen = _lit(raster, colours, _brightness(mesh, lens.camera)), max(size) / 240
     _trace(image, raster.depth, placed[border_edges(mapped.faces)], "#50555c", 0.6 * pen)
     outline = lens.to_pixels(mapped.outline(panel.outlined), size[1])
     _trace(image, raster.depth, outline, "white", 2.2 * pen)

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from carotidmap.core.arrays import known_mean
 from carotidmap.figures.grid import draw_scale_bar
 from carotidmap.figures.maps import AFTER, BEFORE, about_artery, subject_maps
 from carotidmap.figures.methods import DISCLAIMER, methods
@@ -25,16 +26,18 @@ def subject_page(page: Page, request: Request) -> None:
     lead = panels[0] if panels[2].empty else panels[2]
     scans = list(dict.fromkeys(panel.scan for panel in panels if panel.scan is not None))
     page.paragraph(str(view.artery), 2.1, INK, bold=True, most=1)
-    page.paragraph(about_artery(mapped, view.artery), 1, most=2)
+    page.paragraph(" · ".join(filter(None, [page.remark, about_artery(mapped, view.artery)])), 1, most=2)
     _rule(page)
     peak = None if lead.empty else int(np.nanargmax(np.abs(lead.values)))
     if peak is not None:
-        text = f"Largest {lead.quantity.label[:1].lower() + lead.quantity.label[1:] if lead.label[1:2].islower() else lead.quantity.label}: {lead.readout(peak).replace('-', '−')} ({mapped.template.describe(peak)})."
-        if lead.significant is not None:
-            area = mapped.maps.areas[scans][:, lead.significant].mean(0).sum()
-            text += f" {lead.significance}: {f'{area:.0f} mm²' if lead.significant.any() else 'nowhere'}."
-        page.paragraph(text, 1.1, INK, most=3)
-        page.row(0.9)
+        what, value = "value" if panels[2].empty else "change", lead.readout(peak).replace("-", "−")
+        page.paragraph(f"Largest {what}: {value} ({mapped.template.describe(peak)})", 1.1, INK, bold=True)
+    if lead.significant is not None:
+        area = known_mean(mapped.maps.areas[scans])[lead.significant].sum()
+        page.paragraph(
+            f"{lead.significance}: {f'{area:.1f} mm²' if lead.significant.any() else 'nowhere'}", 1.1, INK
+        )
+    page.row(0.9)
     subject_maps(page, request)
     _rule(page)
     row = page.row(14.5)
@@ -106,7 +109,13 @@ def _biomarkers(page: Page, box: Box, request: Request, scans: list[int]) -> Non
 def _section(page: Page, box: Box, request: Request, scans: list[int], landmark: int) -> None:
     found, em = section(request.mapped, request.subject_view.artery, landmark), page.em
     cuts = [cut for cut in found.cuts if cut.scan in scans]
-    page.text(box.left, box.top + 0.6 * em, "Cross-section at the largest value", bold=True, room=box.width)
+    page.text(
+        box.left,
+        box.top + 0.6 * em,
+        f"Cross-section at the largest {'change' if scans[1:] else 'value'}",
+        bold=True,
+        room=box.width,
+    )
     points = np.concatenate(
         [part.reshape(-1, 2) for cut in cuts for part in (cut.outer, cut.inner, cut.mark)]
     )

@@ -1,0 +1,139 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from carotidmap.core.arrays import transform
+from carotidmap.core.tracing import Mesh
+from carotidmap.figures import sections
+from carotidmap.figures.camera import Camera, default_camera
+from carotidmap.figures.flat import HATCH, flat_map
+from carotidmap.figures.meshes import context_mesh, landmark_normals, surface
+from carotidmap.figures.panels import Panel
+from carotidmap.figures.raster import rasterise
+from carotidmap.figures.scales import MISSING, Scale
+from carotidmap.figures.shading import Lens, plain_picture
+from carotidmap.layers.curve import CurveTemplate
+from carotidmap.layers.disk import DiskTemplate
+from carotidmap.layers.sphere import SphereTemplate
+from carotidmap.readers.images import Image
+from carotidmap.study.quantities import Quantity
+from tests.figures.studies import analysed
+from tests.study.synthetic import TEMPLATE, mapped_study, record
+
+TEMPLATES = [TEMPLATE, DiskTemplate.near(200, 900), SphereTemplate.near(200, 900), CurveTemplate(14, 64)]
+
+
+def panel(values):
+    return Panel("", values, np.zeros((len(values), 3)), Scale("viridis", 0, 1), Quantity(""))
+
+
+def length(segments):
+    return np.linalg.norm(segments[:, 1] - segments[:, 0], axis=1).sum()
+
+
+def test_the_nearer_triangle_hides_the_farther():
+    corners = np.array([[0, 0], [20, 0], [0, 20.0]])
+    points = np.r_[np.c_[corners, [5, 5, 5]], np.c_[corners / 2, [1, 1, 1]]]
+    raster = rasterise(points, np.array([[3, 4, 5], [0, 1, 2]]), (20, 20))
+    assert raster.depth[[1, 1, 19], [1, 12, 19]].tolist() == [1, 5, np.inf]
+    np.testing.assert_allclose(raster.blend @ points[:, 0], raster.pixels % 20 + 0.5, atol=1e-5)
+
+
+@pytest.mark.parametrize("template", TEMPLATES, ids=lambda template: template.name)
+def test_pointing_at_a_landmark_finds_it(template):
+    flat = flat_map(template)
+    found = [flat.landmark_at(*place) for place in template.flat]
+    assert np.mean([own == k for k, own in enumerate(found)]) > 0.7  # the rest lie on the very edge
+    assert all(own in (k, None) for k, own in enumerate(found))
+    assert flat.landmark_at(flat.extent[0] - 1, 0) is None
+
+
+def test_the_l_is_drawn_to_its_full_width_across_the_seam():
+    flat, (eca, ica) = flat_map(TEMPLATE), TEMPLATE.widths
+    assert flat.extent == (-eca, ica, -15, 10)
+    assert flat.landmark_at(ica - 0.1, -5) == flat.landmark_at(-eca + 0.1, -5)
+    assert flat.landmark_at(ica - 0.1, 5) == flat.landmark_at(0.1, 5)
+    opaque = flat.image(panel(np.zeros(len(TEMPLATE.points))))[..., 3] > 0
+    assert opaque.mean() == pytest.approx(1 - eca * 10 / (eca + ica) / 25, abs=0.01)
+
+
+def test_the_sphere_has_no_gap_at_its_seam():
+    template = TEMPLATES[2]
+    opaque = flat_map(template).image(panel(template.points[:, 2]))[..., 3] > 0
+    assert opaque.mean() == pytest.approx(np.pi / 4, abs=0.005)
+
+
+def test_missing_landmarks_are_hatched_and_do_not_tint_the_rest():
+    image = flat_map(TEMPLATE).image(panel(np.where(TEMPLATE.points[:, 1] < -8, np.nan, 1.0)))
+    assert set(map(tuple, image[0])) == {MISSING, HATCH}
+    assert len(np.unique(image.reshape(-1, 4), axis=0)) == 4  # those two, the value, and outside
+
+
+def test_an_outline_runs_round_its_region_in_2d_and_3d():
+    band, shape = (
+        np.abs(TEMPLATE.points[:, 1] + 8) < 2.5,
+        mapped_study([(record("a", 0), 1.0)]).maps.shapes[0],
+    )
+    assert length(flat_map(TEMPLATE).outline(band)) == pytest.approx(2 * sum(TEMPLATE.widths), rel=0.01)
+    assert length(surface(TEMPLATE, shape).outline(band)) == pytest.approx(4 * np.pi * 4, rel=0.01)
+
+
+def test_a_ball_is_drawn_round_and_lit_from_above():
+    template = TEMPLATES[2]
+    lens = Lens(Camera((0, -1, 0), (0, 0, 1)), (-1, 1, -1, 1))
+    image = np.array(plain_picture(Mesh(template.points, template.grid.cells), (255,) * 4, lens, 50, 50))
+    assert (image[..., 3] > 0).mean() == pytest.approx(np.pi / 4, abs=0.03)
+    assert image[20, 50, 0] > image[80, 50, 0]
+
+
+def test_the_camera_faces_the_landmark_and_the_context_holds_the_eca():
+    mapped = analysed("lumen")
+    shape, (r, s) = mapped.maps.shapes[0], mapped.template.points.T
+    normals = landmark_normals(mapped.template, shape)
+    for landmark in np.flatnonzero((s == 0.6 * 8) & (r > 1))[::4]:
+        assert normals[landmark] @ default_camera(mapped.template, shape, landmark).axes[2] > 0.3
+    context = context_mesh(mapped, 0)
+    x, _, z = context.vertices[context.faces.ravel()].T
+    assert x[(z > 3) & (z < 8)].max() < np.nanmean(shape[s > 3, 0])
+
+
+@pytest.mark.parametrize("kind", ["trial", "disk", "curve"])
+def test_a_section_passes_through_both_ends_of_its_thickness_line(kind):
+    mapped = analysed(kind)
+    artery, scans = next(iter(mapped.study.arteries.items()))
+    distance = np.linalg.norm(mapped.template.flat - ([9, -6] if kind == "trial" else 0.2), axis=1)
+    if kind == "trial":  # a line along a sloping wall's normal leaves the plane
+        distance += 30 * np.abs(mapped.maps.shapes - mapped.maps.inner)[list(scans), :, 2].max(0)
+    landmark = int(np.nanargmin(distance))
+    cuts = sections.section(mapped, artery, landmark).cuts
+    assert [cut.scan for cut in cuts] == list(scans)
+    for cut in cuts:
+        thickness = mapped.maps.thickness[cut.scan, landmark]
+        assert length(cut.mark[None]) == pytest.approx(thickness, rel=0.15)
+        for end, line in zip(cut.mark, (cut.outer, cut.inner), strict=True):
+            dense = np.linspace(line[:, 0], line[:, 1], 30)
+            assert np.linalg.norm(dense - end, axis=-1).min() < 0.15 * thickness
+        in_file = transform(cut.to_file, np.r_[cut.mark[0], 0])
+        np.testing.assert_allclose(in_file, mapped.maps.landmarks[cut.scan, landmark], atol=1e-3)
+    assert np.linalg.norm(cuts[0].mark[0] - cuts[-1].mark[0]) < 0.6
+
+
+def test_the_image_lies_under_the_section(monkeypatch):
+    mapped = analysed("lumen")
+    records = tuple(replace(r, image="scan.nrrd") for r in mapped.study.manifest.records)
+    mapped = replace(
+        mapped, study=replace(mapped.study, manifest=replace(mapped.study.manifest, records=records))
+    )
+    spot, affine = mapped.maps.landmarks[0, 500], np.eye(4)
+    affine[:3, 3] = spot - 20
+    voxels = -(np.linalg.norm(np.indices((41, 41, 41)) - 20, axis=0).clip(0, 60) ** 0.5)
+    image = Image(voxels, affine, "")
+    image.__dict__["window"] = (-6.0, 0.0)
+    monkeypatch.setattr(sections, "scan_image", lambda *_: image)
+    whole = sections.section(mapped, mapped.keys[0].artery, 500)
+    grey = sections.section_image(mapped, whole, whole.cuts[0], 100)
+    row, column = np.unravel_index(np.nanargmax(grey), grey.shape)
+    left, right, bottom, _ = whole.extent
+    brightest = [left, bottom] + (np.array([column, row]) + 0.5) * (right - left) / 100
+    np.testing.assert_allclose(brightest, whole.cuts[0].mark[0], atol=0.2)

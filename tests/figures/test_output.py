@@ -1,0 +1,67 @@
+import re
+from dataclasses import replace
+
+import pytest
+from matplotlib.text import Text
+
+from carotidmap.core.errors import InputError
+from carotidmap.figures.layouts import make_figure
+from carotidmap.figures.methods import DISCLAIMER, methods
+from carotidmap.figures.output import write_each_subject, write_figures, write_report
+from carotidmap.figures.panels import SubjectView
+from carotidmap.figures.request import Request
+from tests.figures.studies import analysed
+
+
+def with_manifest(mapped, **changes):
+    return replace(mapped, study=replace(mapped.study, manifest=replace(mapped.study.manifest, **changes)))
+
+
+def test_run_writes_a_figure_and_a_page_for_each_subject(tmp_path):
+    written = write_figures(analysed("lumen"), tmp_path)
+    assert sorted(written) == sorted(path for path in tmp_path.rglob("*") if path.is_file())
+    (page,), (_,) = tmp_path.glob("subjects/*-report.pdf"), tmp_path.glob("subjects/*.png")
+    assert re.findall(rb"/MediaBox \[ 0 0 (\d+)\S* (\d+)", page.read_bytes()) == [(b"595", b"841")]
+
+
+def test_awkward_names_stay_inside_the_folder(tmp_path):
+    mapped = analysed("trial")
+    write_each_subject("subject", Request(mapped), tmp_path / "out", ["png"], dpi=20)
+    files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert [path.parent for path in files] == [tmp_path / "out"] * len(mapped.study.arteries)
+
+
+def test_the_report_is_self_contained_and_escapes_names(tmp_path):
+    mapped = analysed("trial")
+    write_report(mapped, tmp_path / "report.html")
+    text = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "<b>" not in text and "&lt;b&gt;x&lt;/b&gt;" in text and "张三" in text
+    assert set(re.findall(r'(?:src|href)="(data:|#|.)', text)) == {"data:", "#"}
+    assert DISCLAIMER in text and "This cohort is simulated." in text and "0.6 mm apart" in text
+
+
+def test_an_input_is_never_overwritten(tmp_path):
+    path = tmp_path / "study.csv"
+    path.write_text("subject")
+    with pytest.raises(InputError, match="inputs"):
+        write_report(with_manifest(analysed("lumen"), path=str(path)), path)
+    assert path.read_text() == "subject"
+
+
+def test_methods_state_what_was_done_and_nothing_else():
+    trial, lumen = analysed("trial"), analysed("lumen")
+    group = replace(trial.findings.group, permutations=99)
+    text = methods(replace(trial, settings=replace(trial.settings, rescan_sd=0.12)), group)
+    for fact in ("method paired", "8 modes", "surface normal", "0.12 mm (study setting)", "99 permutations"):
+        assert fact in text
+    assert not re.search("thickness|optimised|rescan|registered", methods(lumen))
+
+
+def test_a_subject_s_page_names_nobody_else():
+    mapped = analysed("trial")
+    own, other = list(mapped.study.arteries)[:2]
+    mapped = with_manifest(mapped, notices=(f"Odd date for {other.subject}.", "Dates are day first."))
+    mapped = replace(mapped, layout=replace(mapped.layout, flags=dict.fromkeys(mapped.keys, ("blurred",))))
+    figure = make_figure("subject-page", Request(mapped, SubjectView(own)))
+    text = " ".join(artist.get_text() for artist in figure.artists if isinstance(artist, Text))
+    assert "blurred" in text and DISCLAIMER in text and other.subject not in text
