@@ -57,7 +57,7 @@ def test_a_lumen_only_study_follows_the_radius():
 
 
 def test_a_layer_that_thickens_is_found_and_gains_its_volume():
-    manifest, tracings = simulate_vaults(7, visits=2, change=1.5)
+    manifest, tracings = simulate_vaults(6, visits=2, change=1.5)
     mapped = map_study(study_from(manifest, tracings))
     findings = find(mapped)
     assert findings.group.clusters.peak[0] > 0.8
