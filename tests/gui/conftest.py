@@ -5,11 +5,14 @@ import threading
 
 import pytest
 from PySide6.QtCore import QEvent
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QFileDialog
 
 from carotidmap.gui.app import application
 from carotidmap.gui.window import MainWindow
 from carotidmap.simulation.cohort import Design, simulate, write_cohort
+from carotidmap.study.loading import load_study
+from carotidmap.study.pipeline import analyze
+from carotidmap.study.project import save_project
 from tests.gui.driving import settle
 
 
@@ -71,3 +74,31 @@ def opened(window, cohort_file):
         return window
 
     return open_study
+
+
+@pytest.fixture
+def destination(monkeypatch):
+    """Answers every file dialog with a path."""
+
+    def answer_with(path):
+        for name in ("getSaveFileName", "getOpenFileName"):
+            monkeypatch.setattr(QFileDialog, name, lambda *_: (str(path), ""))
+        monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(path))
+        return path
+
+    return answer_with
+
+
+@pytest.fixture(scope="session")
+def trial_file(cohort_file, tmp_path_factory):
+    """The project of a two-arm trial with a clear finding."""
+    path = tmp_path_factory.mktemp("trial") / "trial.carotid"
+    study = load_study(cohort_file(subjects=10, arms=2, change=1.5, seed=2, noise=0.1))
+    save_project(analyze(study, spacing=0.6, rescan_sd=0.1), path)
+    return path
+
+
+@pytest.fixture
+def trial(opened, trial_file):
+    """The window on that project."""
+    return opened(trial_file)

@@ -53,3 +53,23 @@ def messages(window):
 def answer(window, text):
     (message,) = messages(window)
     click(message.buttons[text])
+
+
+def export_dialog(window):
+    """Press Export, and wait for the preview."""
+    click(window.header.buttons["figure"])
+    dialog = QApplication.activeModalWidget()
+    wait_until(lambda: dialog.preview.message != "Drawing…")
+    return dialog
+
+
+def pause_at_first_step(window):
+    """Catch the optimiser, which on a small study would be done before a test could press anything."""
+    session = window.session
+
+    def hold(topics):
+        if session.optimising and not session.paused:
+            session.changed.disconnect(hold)
+            session.pause()
+
+    session.changed.connect(hold)

@@ -66,7 +66,7 @@ class Header(QFrame):
         self._name.setText(session.name)
         if mapped is None:
             return
-        halted = not (session.job or mapped.correspondence.finished) and len(session.history) > 1
+        halted = not (session.job or mapped.correspondence.finished)
         self.buttons["optimise"].setText("Resume" if session.paused else "Continue" if halted else "Optimise")
         if "results" in topics:
             people = counted(len({key.subject for key in mapped.keys}), "subject")

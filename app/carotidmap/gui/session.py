@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from carotidmap.study.model import Correction, MappedStudy, Study
 
 PROJECT_SUFFIX = ".carotid"
+Mapped = TypeVar("Mapped", bound="MappedStudy")
 KEPT_RUNS = 6
 LIVE_INTERVAL = 0.2
 """Least seconds between the maps shown while the optimiser runs."""
@@ -185,7 +186,7 @@ class Session(QObject):
             if self.view.before:
                 self._test_group()
 
-        self.background.start("before", work, done, title="Mapping by arc length")
+        self.background.start("before", self._prepared(work), done, title="Mapping by arc length")
 
     def _test_group(self) -> None:
         self.background.cancel("group")
@@ -277,7 +278,19 @@ class Session(QObject):
                 self._proceed(mapped, optimise=resume)
 
         self.cancel()
-        self.pipeline.start("open", read, done, title=f"Opening {name}")
+        self.pipeline.start("open", self._prepared(read), done, title=f"Opening {name}")
+
+    def _prepared(self, work: Callable[[Job], Mapped]) -> Callable[[Job], Mapped]:
+        artery = self.view.artery
+
+        def run(job: Job) -> Mapped:
+            from carotidmap.gui.prepared import prepare
+
+            mapped = work(job)
+            prepare(mapped, artery)
+            return mapped
+
+        return run
 
     def close_study(self) -> None:
         self._cancel_all()
@@ -365,7 +378,7 @@ class Session(QObject):
 
         self.stale = self.dirty = True
         self._optimising = False
-        self.pipeline.start("analysis", work, done, title=title, failed=failed)
+        self.pipeline.start("analysis", self._prepared(work), done, title=title, failed=failed)
         self.announce("settings", "status")
 
     def optimise(self) -> None:

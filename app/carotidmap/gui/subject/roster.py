@@ -86,6 +86,13 @@ class Roster(Workspace):
     def _choose(self, place: int) -> None:
         self.session.choose(artery=self._arteries[place])
 
+    @property
+    def neighbours(self) -> list[Artery]:
+        """Where the arrow keys lead next."""
+        order, artery = [self._arteries[at] for at in self.table.order], self.session.view.artery
+        place = order.index(artery) if artery in order else 0
+        return order[place + 1 : place + 3] + order[max(place - 1, 0) : place]
+
     def step(self, by: int) -> None:
         """Go to the next subject in the table's order, or the one before."""
         order, current = self.table.order, self.table.current

@@ -17,6 +17,7 @@ from carotidmap.figures.panels import (
     subject_panels,
     with_measure,
 )
+from carotidmap.gui.prepared import prepare_arteries
 from carotidmap.gui.session import Session
 from carotidmap.gui.subject.point import PointDetail
 from carotidmap.gui.subject.roster import Roster
@@ -92,6 +93,10 @@ class SubjectWorkspace(Workspace):
             peak = "largest change" if len(self.maps.panels) == 3 else "maximum"
             heading = "At the chosen point" if state.landmark is not None else f"At the {peak}"
             self.point.show_point(with_measure(mapped, view.measure), view.artery, landmark or 0, heading)
+        if topics & {"artery", "results", "before"}:
+            self.roster.catch_up()
+            neighbours = self.roster.neighbours
+            session.previews.start("neighbours", lambda job: prepare_arteries(mapped, neighbours))
 
     def _draw(self, mapped: MappedStudy, view: SubjectView) -> None:
         own = mapped.study.arteries[view.artery]

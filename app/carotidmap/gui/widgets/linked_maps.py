@@ -9,8 +9,9 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 from carotidmap.core.arrays import Floats
 from carotidmap.core.tracing import Mesh
 from carotidmap.figures.camera import default_camera
-from carotidmap.figures.meshes import context_mesh, inner_mesh
+from carotidmap.figures.meshes import inner_mesh
 from carotidmap.figures.panels import Panel
+from carotidmap.gui import prepared
 from carotidmap.gui.session import Session
 from carotidmap.gui.theme import theme
 from carotidmap.gui.widgets.basics import ElidedLabel, Title, column, holding, row, splitter
@@ -45,9 +46,7 @@ class LinkedMaps(QWidget):
         self.bars = [ColourBar(session) for _ in range(count)]
         self.place, self.caption = ElidedLabel(), ElidedLabel(role="muted")
         self._mapped: MappedStudy | None = None
-        self._contexts: dict[int | None, Mesh | None] = {}
         self._notes: list[str] = []
-        self._context_of: object = None
         self._heads, self._feet = [], []
         for title, readout, flat, bar in zip(self.titles, self.readouts, self.maps, self.bars, strict=True):
             readout.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -69,14 +68,6 @@ class LinkedMaps(QWidget):
         self.caption.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.setLayout(column(row(*self._heads, spacing=0), self.place, rows, self.caption, spacing=3))
 
-    def _context(self, mapped: MappedStudy, scan: int | None) -> Mesh | None:
-        """Warps slide landmarks along the wall, so the unmapped wall lasts as long as the layout."""
-        if self._context_of is not mapped.layout or len(self._contexts) > 40:
-            self._context_of, self._contexts = mapped.layout, {}
-        if scan not in self._contexts:
-            self._contexts[scan] = context_mesh(mapped, scan)
-        return self._contexts[scan]
-
     def show_panels(self, mapped: MappedStudy, panels: Sequence[Panel], lumen: bool = False) -> None:
         """Draw up to `count` panels; with `lumen`, the wall is see-through. The camera stays."""
         self._mapped, self.panels = mapped, panels
@@ -88,7 +79,7 @@ class LinkedMaps(QWidget):
                 self.view.scenes[place].clear()
         self.view.show_panes(len(panels))
         for panel, scene, flat, bar in zip(panels, self.view.scenes, self.maps, self.bars, strict=False):
-            context = None if panel.empty else self._context(mapped, panel.scan)
+            context = None if panel.empty else prepared.context(mapped, panel.scan)
             scene.show_panel(mapped.template, None if panel.empty else panel, opacity)
             scene.show_mesh("context", context, "#59636f" if theme.colours.dark else "#d5d9df", opacity)
             scene.show_mesh(
@@ -140,7 +131,7 @@ class LinkedMaps(QWidget):
         assert mapped is not None
         shape = self.panels[-1].shape
         landmark = landmark if landmark is not None and np.isfinite(shape[landmark, 0]) else None
-        contexts = [self._context(mapped, panel.scan) for panel in self.panels]
+        contexts = [prepared.context(mapped, panel.scan) for panel in self.panels]
         points = [*(panel.shape for panel in self.panels), *(mesh.vertices for mesh in contexts if mesh)]
         self.view.frame(default_camera(mapped.template, shape, landmark), np.concatenate(points), turn)
 

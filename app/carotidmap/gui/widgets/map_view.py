@@ -6,13 +6,12 @@ from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPen, QPolygonF
 
 from carotidmap.core.arrays import Mask
 from carotidmap.core.template import Template
-from carotidmap.figures.flat import FlatMap, flat_map
+from carotidmap.figures.flat import FlatMap
 from carotidmap.figures.panels import Panel
+from carotidmap.gui.prepared import screen_map
 from carotidmap.gui.theme import theme
 from carotidmap.gui.widgets.painting import INK, REGION, draw_marker
 from carotidmap.gui.widgets.plane_view import PlaneView
-
-PIXELS = 420
 
 
 class MapView(PlaneView):
@@ -34,7 +33,7 @@ class MapView(PlaneView):
 
     def show_panel(self, template: Template, panel: Panel | None) -> None:
         """With no panel, the template's outline alone."""
-        flat = flat_map(template, PIXELS)
+        flat = screen_map(template)
         if flat is not self.flat:
             self.flat, self.marks = flat, (None, None)
             self.extent, self.axes, self.names = flat.extent, template.axis_labels, template.labels

@@ -13,7 +13,8 @@ from carotidmap.core.template import Template
 from carotidmap.core.tracing import Mesh
 from carotidmap.figures.meshes import Surface, surface
 from carotidmap.figures.panels import Panel
-from carotidmap.figures.scenes import LIFT, lines_polydata, polydata
+from carotidmap.figures.scenes import LIFT, lines_polydata
+from carotidmap.gui.prepared import geometry
 from carotidmap.gui.widgets.painting import INK
 
 MAP = "map"
@@ -53,12 +54,13 @@ class Scene:
         self, name: str, mesh: Mesh | None, colour: str | Ints = "white", opacity: float = 1.0
     ) -> None:
         """Replace the surface of this name; None removes it. `colour` may be (V, 4) uint8."""
-        self._locators.pop(name, None)
-        self._solids.pop(name, None)
+        if self._solids.pop(name, None) is not mesh:
+            self._locators.pop(name, None)
         data = None
         if mesh is not None and len(mesh.faces):
-            data, self._solids[name] = polydata(mesh), mesh
+            data, self._solids[name] = geometry(mesh), mesh
             if not isinstance(colour, str):
+                data = data.copy(deep=False)
                 data.point_data.set_scalars(np.ascontiguousarray(colour[:, :3]), "colours")
         if data is not None or name in self._actors:
             look = self._actor(

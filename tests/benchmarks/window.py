@@ -1,0 +1,202 @@
+"""The speed and endurance of the window. It needs a display of 1920 × 1080, such as Xvfb."""
+
+import argparse
+import gc
+import itertools
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from PySide6.QtCore import QEvent, QPoint, Qt, QTimer
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
+
+from carotidmap.gui import app
+from carotidmap.gui.window import MainWindow
+from tests.gui.driving import settle, wait_until
+
+PARTS = ("start", "large", "cycles")
+
+
+def report(name, value, target):
+    print(f"{name:<58}{value:>22}   {target}", flush=True)
+
+
+def demo_process():
+    """Runs as a fresh process, and prints the clock as the window, the first map and the results appear."""
+    application, stages = app.application(), ["window", "first map", "results"]
+
+    def look():
+        window = next(w for w in application.topLevelWidgets() if isinstance(w, MainWindow))
+        reached = {
+            "window": window.windowHandle().isExposed(),
+            "first map": window.session.mapped is not None,
+            "results": window.session.analysis is not None,
+        }
+        if stages and reached[stages[0]]:
+            window.repaint()
+            print(stages.pop(0), time.time(), sep=":", flush=True)
+        if not stages:
+            window.leave()
+
+    QTimer(application, interval=10, timeout=look).start()
+    app.main(demo="carotid")
+
+
+def start(home):
+    runs = []
+    for _ in range(3):
+        began = time.time()
+        command = [sys.executable, "-m", "tests.benchmarks.window", "--demo-process"]
+        environment = os.environ | {"XDG_DATA_HOME": str(home)}
+        lines = subprocess.run(command, capture_output=True, text=True, check=True, env=environment).stdout
+        runs.append([float(line.split(":")[1]) - began for line in lines.splitlines()])
+    names = [("Window shown", "1 s"), ("The demo's first map", "5 s"), ("The demo's results", "")]
+    for (name, target), seconds in zip(names, zip(*runs, strict=True), strict=True):
+        report(f"{name}, from process start (median of 3)", f"{statistics.median(seconds):.2f} s", target)
+
+
+def new_window(home, size=(1920, 1080)):
+    window = MainWindow(home)
+    window.resize(*size)
+    window.show()
+    window.preload()
+    return window
+
+
+@contextmanager
+def stalls(name, window):
+    """Reports the longest gap between the beats of a 5 ms timer, until all work has ended."""
+    beats = [time.perf_counter()]
+    timer = QTimer(interval=5, timerType=Qt.TimerType.PreciseTimer)
+    timer.timeout.connect(lambda: beats.append(time.perf_counter()))
+    timer.start()
+    yield
+    settle(window)
+    timer.stop()
+    gaps = [later - earlier for earlier, later in itertools.pairwise([*beats, time.perf_counter()])]
+    over = sum(gap > 0.1 for gap in gaps)
+    report(f"Longest stall: {name} ({sum(gaps):.1f} s)", f"{1000 * max(gaps):.0f} ms ({over} over)", "100 ms")
+
+
+def drawn(act):
+    """Seconds from an input until its result is on the screen."""
+    began = time.perf_counter()
+    act()
+    QApplication.processEvents()  # the views catch up
+    QApplication.processEvents()  # and are painted
+    return time.perf_counter() - began
+
+
+def responses(window):
+    page, seconds = window.workspace, []
+    for _ in range(min(20, len(window.session.study.arteries) - 1)):
+        seconds.append(drawn(lambda: QTest.keyClick(page.roster.table, Qt.Key.Key_Down)))
+        settle(window)
+    report(
+        "Next subject (median, longest)",
+        f"{1000 * statistics.median(seconds):.0f}, {1000 * max(seconds):.0f} ms",
+        "100 ms",
+    )
+    flat, scene = page.maps.maps[0], page.maps.view
+
+    def sweep(view, centre):
+        places = [centre + QPoint(step % 2 * 12 - 6, step - 30) for step in range(60)]
+        return f"{60 / sum(drawn(lambda at=at: QTest.mouseMove(view, at)) for at in places):.0f} a second"
+
+    report("Pointer frames, over a 2D map", sweep(flat, flat.frame.center().toPoint() + QPoint(40, 0)), "30")
+    centre = scene.area(0).center().toPoint() + QPoint(0, 60)
+    report("Pointer frames, over a 3D view", sweep(scene, centre), "30")
+    QTest.mousePress(scene, Qt.MouseButton.LeftButton, pos=centre)
+    report("Frames while turning the 3D views", sweep(scene, centre), "")
+    QTest.mouseRelease(scene, Qt.MouseButton.LeftButton, pos=centre)
+
+
+def cohort(folder, scans):
+    from carotidmap.simulation.cohort import Design, simulate, write_cohort
+
+    return write_cohort(simulate(Design(subjects=scans // 2, arms=2, change=0.5, repeats=3, seed=41)), folder)
+
+
+def large(home, scans):
+    from carotidmap.study.contrasts import Contrast
+    from carotidmap.study.exports import write_results
+
+    manifest, window = cohort(home / "large", scans), new_window(home)
+    session = window.session
+    settle(window)
+    with stalls(f"opening and analysing {scans} scans", window):
+        window.files.open([manifest])
+    responses(window)
+    with stalls("optimising again, with live maps", window):
+        session.restart()
+    window.reveal("Group")
+    settle(window)
+    with stalls("another group test", window):
+        session.choose(contrast=Contrast("value", ("baseline",), session.contrast.arms))
+    with stalls("drawing a figure", window):
+        window.export("copy")
+    with stalls("saving the project", window):
+        session.save(home / "large.carotid")
+    with stalls("exporting the data", window):
+        session.export("Exporting", lambda job: write_results(session.analysis, home / "data", job) or "")
+    with stalls("opening the project", window):
+        session.open(home / "large.carotid")
+    window.leave()
+
+
+def resident():
+    """MB, on Linux."""
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def cycles(home, count):
+    manifest, sizes = cohort(home / "small", 6), []
+    for _ in range(count):
+        window = new_window(home, (1366, 768))
+        session = window.session
+        window.files.open([manifest])
+        wait_until(lambda session=session: session.mapped)
+        session.stop()
+        settle(window)
+        session.restart(replace(session.settings, tolerance=0))
+        wait_until(lambda session=session: not session.stale)
+        window.leave()
+        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+        del window, session
+        gc.collect()
+        sizes.append(resident())
+    early = min(9, count - 1)
+    report(
+        f"Memory after {early + 1} and {count} cycles of open, stop, start, close",
+        f"{sizes[early]:.0f}, {sizes[-1]:.0f} MB",
+        "no growth",
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=PARTS)
+    parser.add_argument("--scans", type=int, default=200)
+    parser.add_argument("--cycles", type=int, default=50)
+    parser.add_argument("--demo-process", action="store_true", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.demo_process:
+        return demo_process()
+    app.application()
+    with tempfile.TemporaryDirectory() as folder:
+        for part, run, arguments in zip(
+            PARTS, (start, large, cycles), ((), (options.scans,), (options.cycles,)), strict=True
+        ):
+            if options.only in (None, part):
+                run(Path(folder), *arguments)
+
+
+if __name__ == "__main__":
+    main()

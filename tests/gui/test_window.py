@@ -1,0 +1,158 @@
+"""Opening, saving and recovering, and what the window says when something is wrong."""
+
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtGui import QDropEvent
+from PySide6.QtWidgets import QLabel
+
+from carotidmap.gui.theme import theme
+from carotidmap.readers.manifest import read_manifest, read_rows, write_manifest
+from carotidmap.study.loading import load_study
+from carotidmap.study.model import Correction
+from carotidmap.study.project import open_project
+from tests.gui.driving import answer, click, messages, settle, wait_until
+
+
+@pytest.fixture
+def manifest(cohort_file, tmp_path):
+    """Two subjects, in a folder that the test may change."""
+    source = cohort_file(subjects=2)
+    return shutil.copytree(source.parent, tmp_path / "study") / source.name
+
+
+def test_the_first_screen_needs_no_heavy_library():
+    code = "import sys, carotidmap.gui.app; print({'numpy', 'pandas', 'pyvista'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_every_disabled_command_gives_its_reason(window, opened, trial_file):
+    for _ in range(2):
+        disabled = [action for action in window.commands.actions.values() if not action.isEnabled()]
+        assert disabled and all(action.statusTip().endswith(".") for action in disabled)
+        opened(trial_file)
+
+
+def test_a_damaged_project_leaves_the_open_study_as_it_was(trial, tmp_path):
+    analysis = trial.session.analysis
+    (tmp_path / "bad.carotid").write_text("not a project")
+    trial.files.open([tmp_path / "bad.carotid"])
+    settle(trial)
+    assert "bad.carotid" in messages(trial)[0].text
+    answer(trial, "Close")
+    assert trial.session.analysis is analysis and trial.header.buttons["figure"].isEnabled()
+
+
+def test_a_dropped_folder_opens_and_its_bad_scan_is_listed_with_names_as_text(window, manifest):
+    rows = read_rows(manifest)
+    rows = [row | {"subject": "<b>x</b>" if row["subject"] == rows[0]["subject"] else "=1+1"} for row in rows]
+    write_manifest(rows, manifest)
+    broken = manifest.parent / rows[-1]["file"]
+    broken.write_text("")
+    dropped = QMimeData()
+    dropped.setUrls([QUrl.fromLocalFile(str(manifest.parent))])
+    buttons, keys = Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier
+    window.dropEvent(QDropEvent(QPointF(), Qt.DropAction.CopyAction, dropped, buttons, keys))
+    settle(window)
+    assert len(window.session.analysis.keys) == 3 and "1 scan" in window.banner.text.text()
+    click(window.banner.buttons[0])
+    assert broken.name in messages(window)[0].text
+    named = [label for label in window.findChildren(QLabel) if "<b>x</b>" in label.text()]
+    assert named and all(label.textFormat() == Qt.TextFormat.PlainText for label in named)
+    assert "\n'=1+1" in window.workspace.roster.table.as_text()
+
+
+def test_a_correction_is_stale_until_analysed_and_can_be_undone(opened, manifest):
+    window = opened(manifest)
+    session, key = window.session, window.session.mapped.keys[-1]
+    session.correct(Correction(key, "exclude", "shadow"))
+    assert "out of date" in window.banner.text.text() and not window.commands.actions["report"].isEnabled()
+    click(window.activity.cancel)
+    settle(window)
+    assert session.stale and window.banner.isVisible()
+    click(window.banner.buttons[0])
+    settle(window)
+    assert key not in session.analysis.keys and not window.banner.isVisible()
+    assert key in load_study(manifest).excluded
+    window.commands.actions["undo"].trigger()
+    settle(window)
+    assert key in session.analysis.keys and window.commands.actions["redo"].isEnabled()
+
+
+def test_refused_settings_give_way_to_the_old_ones(trial):
+    session, settings = trial.session, trial.session.settings
+    session.set_settings(replace(settings, master="nobody"))
+    settle(trial)
+    assert "nobody" in messages(trial)[0].text
+    assert session.settings == settings and not session.stale
+
+
+def test_a_save_holds_a_change_that_was_still_being_analysed(trial, destination, tmp_path):
+    path = destination(tmp_path / "copy.carotid")
+    trial.session.set_settings(replace(trial.session.settings, rescan_sd=0.42))
+    trial.commands.actions["save as"].trigger()
+    settle(trial)
+    assert open_project(path).settings.rescan_sd == 0.42
+    assert trial.files.recent[0] == path
+
+
+def test_adding_a_patient_to_a_frozen_template_keeps_the_maps(opened, cohort_file, tmp_path):
+    whole = cohort_file(subjects=3, change=1.5)
+    rows = read_rows(whole)
+    write_manifest([row for row in rows if row["subject"] != rows[-1]["subject"]], tmp_path / "two.csv")
+    window = opened(tmp_path / "two.csv")
+    before = window.session.mapped.maps.thickness
+    window.session.add_scans(read_manifest(whole))
+    settle(window)
+    np.testing.assert_array_equal(window.session.analysis.maps.thickness[:4], before)
+    assert window.workspace.roster.table.model().rowCount() == 3
+
+
+def test_unsaved_work_is_asked_about_and_survives_a_crash(trial, new_window):
+    trial.recovery.timer.setInterval(0)
+    trial.session.set_settings(replace(trial.session.settings, rescan_sd=0.42))
+    settle(trial)
+    wait_until(lambda: trial.recovery.copy.exists() and not trial.recovery.runner.jobs)
+    assert not trial.close()
+    answer(trial, "Cancel")
+    assert not new_window().banner.isVisible()  # a living window's copy is its own
+
+    trial.shut_down()
+    later = new_window()
+    click(later.banner.buttons[0])
+    settle(later)
+    assert later.session.analysis.settings.rescan_sd == 0.42 and later.session.dirty
+    folder = later.recovery.folder
+    later.close()
+    answer(later, "Don't save")
+    assert not list(folder.glob("*.carotid"))
+
+
+def test_data_go_to_a_new_folder_every_time(trial, destination, tmp_path):
+    destination(tmp_path)
+    for _ in range(2):
+        trial.commands.actions["data"].trigger()
+        answer(trial, "Export…")
+        settle(trial)
+    assert len(pd.read_csv(tmp_path / "trial_data_2" / "subjects.csv")) == 10
+    assert (tmp_path / "trial_data" / "maps.mat").exists()
+
+
+def test_the_theme_and_layout_are_remembered(trial, new_window, trial_file):
+    trial.commands.actions["dark"].trigger()
+    splitter = trial.workspace.layout().itemAt(0).widget()
+    splitter.moveSplitter(470, 1)
+    sizes = splitter.sizes()
+    trial.close()
+    theme.apply("light")
+    later = new_window()
+    assert theme.colours.dark and later.files.recent == [trial_file]
+    later.files.open([trial_file])
+    settle(later)
+    assert later.workspace.layout().itemAt(0).widget().sizes() == pytest.approx(sizes, abs=3)
