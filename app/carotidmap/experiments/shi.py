@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from carotidmap.core.monitor import Monitor
+from carotidmap.figures.saving import house_style, save_figure
 from carotidmap.simulation.layers import Simulated, simulate_contours, simulate_vaults
 from carotidmap.study.coupling import Landmarking, coupled, separate
 from carotidmap.study.loading import study_from
@@ -50,7 +52,7 @@ def run(folder: Path, monitor: Monitor, experiments: dict[str, Experiment] = EXP
         tables.append(_scores(name, runs))
         summary[name] = {"subjects": len(study.keys), "landmarks": len(start.template.points)}
         if start.template.name == "curve":
-            _save(_contour_figure(start, runs), folder / "shi-fig4-landmarks")
+            _save(partial(_contour_figure, start, runs), folder / "shi-fig4-landmarks")
     table = pd.concat(tables)
     groups = table[table.modes <= MODES].groupby(
         ["experiment", "surfaces", "method", "optimiser"], sort=False
@@ -58,7 +60,7 @@ def run(folder: Path, monitor: Monitor, experiments: dict[str, Experiment] = EXP
     means = groups[[*MEASURES, "seconds"]].mean()
     table.drop(columns="seconds").to_csv(folder / "shi-quality.csv", index=False, float_format="%.6g")
     means.to_csv(folder / "shi-summary.csv", float_format="%.4g")
-    _save(_quality_figure(table[table.surfaces == "both"]), folder / "shi-fig5-quality")
+    _save(partial(_quality_figure, table[table.surfaces == "both"]), folder / "shi-fig5-quality")
     return {name: about | _verdict(means.loc[name].loc["both"]) for name, about in summary.items()}
 
 
@@ -135,6 +137,8 @@ def _quality_figure(table: pd.DataFrame) -> Figure:
     return figure
 
 
-def _save(figure: Figure, stem: Path) -> None:
+def _save(draw: Callable[[], Figure], stem: Path) -> None:
+    with house_style():
+        figure = draw()
     for ending in (".pdf", ".png"):
-        figure.savefig(stem.with_suffix(ending), dpi=200)
+        save_figure(figure, stem.with_suffix(ending))

@@ -41,7 +41,7 @@ def align(sketch: LayerTemplate, outlines: Sequence[Floats], monitor: Monitor) -
     reference = _normalised(shapes[np.lexsort((spreads[:, 0], oddness))[0]])
     turns: Sequence[Floats | None] = [None] * len(outlines)
     for number in range(3):
-        fits = []
+        fits: list[Alignment] = []
         for outline, turn in zip(outlines, turns, strict=True):
             monitor.progress("Aligning maps", number * len(outlines) + len(fits), 3 * len(outlines))
             fits.append(fit(sketch, outline, reference, turn if number == 2 else None))

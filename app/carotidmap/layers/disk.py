@@ -33,19 +33,15 @@ class DiskTemplate(SubdividedTemplate):
         return cls(*best, rows=int(np.sqrt(pixels / 4)))
 
     @cached_property
-    def _subdivided(self) -> list[tuple[Floats, Ints]]:
+    def rounds(self) -> list[tuple[Floats, Ints]]:
         """Points are kept as their weights on the fan's spokes."""
         spoke = np.arange(self.sectors)
         fan = np.c_[0 * spoke, 1 + spoke, 1 + np.roll(spoke, -1)]
         return subdivide(np.eye(self.sectors + 1)[:, 1:], fan, self.rings, lambda points: points)
 
-    @property
-    def levels(self) -> list[Ints]:
-        return [cells for _, cells in self._subdivided]
-
     @cached_property
     def points(self) -> Floats:
-        weights = self._subdivided[-1][0]
+        weights = self.rounds[-1][0]
         first = ((weights > 0) & (np.roll(weights, 1, axis=1) == 0)).argmax(1)
         radius = weights.sum(1)
         past = weights[np.arange(len(weights)), (first + 1) % self.sectors] / np.maximum(radius, 1e-30)

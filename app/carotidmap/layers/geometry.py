@@ -89,10 +89,13 @@ def laplacian(faces: Ints, forward: Floats, backward: Floats | None = None) -> s
 
 
 def factorise(matrix: sparse.sparray) -> Any:
-    """LU factors of a Laplacian-like matrix, which needs no pivoting."""
+    """LU factors of a Laplacian-like matrix, which needs no pivoting.
+
+    Relaxed supernodes are off: with this ordering they can make a large mesh take many minutes.
+    """
     from scipy.sparse.linalg import splu
 
-    return splu(matrix.tocsc(), "MMD_AT_PLUS_A", 0.0, relax=4, panel_size=4, options={"SymmetricMode": True})
+    return splu(matrix.tocsc(), "MMD_AT_PLUS_A", 0.0, relax=1, panel_size=8, options={"SymmetricMode": True})
 
 
 def best_rotation(covariance: Floats) -> Floats:

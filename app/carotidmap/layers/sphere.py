@@ -28,7 +28,7 @@ class SphereTemplate(SubdividedTemplate):
         return cls(min(PARTS, key=lambda n: abs(10 * n * n + 2 - landmarks)), int(np.sqrt(pixels / 2)))
 
     @cached_property
-    def _subdivided(self) -> list[tuple[Floats, Ints]]:
+    def rounds(self) -> list[tuple[Floats, Ints]]:
         step = np.arange(10)
         belt = np.c_[2 * circle(10)[:-1], (-1.0) ** step]
         corners = unit(np.r_[belt, [[0, 0, 1], [0, 0, -1]]])
@@ -39,12 +39,8 @@ class SphereTemplate(SubdividedTemplate):
         return subdivide(corners, faces, self.parts, unit)
 
     @property
-    def levels(self) -> list[Ints]:
-        return [cells for _, cells in self._subdivided]
-
-    @property
     def points(self) -> Floats:
-        return self._subdivided[-1][0]
+        return self.rounds[-1][0]
 
     @property
     def places(self) -> Floats:

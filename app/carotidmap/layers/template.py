@@ -65,19 +65,19 @@ class SubdividedTemplate(LayerTemplate):
 
     @property
     @abstractmethod
-    def levels(self) -> list[Ints]:
-        """The triangles of each round of subdivision. A round's landmarks come before the next's."""
+    def rounds(self) -> list[tuple[Floats, Ints]]:
+        """The points and triangles of each round of subdivision. A round's points begin the next's."""
 
     def _grid(self, cells: Ints) -> Grid:
         return Grid(np.arange(cells.max() + 1), cells, self.points[cells])
 
     @cached_property
     def grid(self) -> Grid:
-        return self._grid(self.levels[-1])
+        return self._grid(self.rounds[-1][1])
 
     @cached_property
     def coarse(self) -> Grid:
-        enough = [cells for cells in self.levels if cells.max() >= COARSE_LANDMARKS]
+        enough = [cells for _, cells in self.rounds if cells.max() >= COARSE_LANDMARKS]
         return self._grid(enough[0]) if enough else self.grid
 
     def _most_modes(self, modes: int) -> int:

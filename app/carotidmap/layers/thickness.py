@@ -85,7 +85,8 @@ class Gauge:
             distance, span = self.other.crossings(points, outward, start)
             missed = np.isnan(distance)
             distance[missed] = reach(self.other, points[missed], outward[missed])
-            distance[np.fmax(span, self.master.crossings(points, outward, start)[1]) > slack] = np.nan
+            twice = np.fmax(span, self.master.crossings(points, outward, start)[1]) > slack
+            distance[twice | (distance < start)] = np.nan
         thickness = self.side * distance
         return np.where(thickness > -slack, np.maximum(thickness, 0), np.nan), outward
 
