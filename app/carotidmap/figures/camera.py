@@ -9,6 +9,8 @@ from carotidmap.core.template import Template
 from carotidmap.figures.meshes import landmark_normals
 
 Vector = tuple[float, float, float]
+BEHIND = 0.45
+"""A carotid is seen with its ICA on the right, as on the map, unless a normal points this far back."""
 FORK_TURN = (20.0, 50.0)
 """Degrees, least and most, by which a carotid is turned from face on. Further, one branch hides the other."""
 
@@ -35,7 +37,7 @@ def default_camera(template: Template, shape: Floats, landmark: int | None = Non
     if template.name == "carotid":
         turn = np.degrees(np.arctan2(abs(wanted[0]), abs(wanted[1])))
         turn = np.radians(np.clip(turn, *FORK_TURN)) * (-1 if wanted[0] < 0 else 1)
-        return Camera((np.sin(turn), np.cos(turn) * (1 if wanted[1] > 0 else -1), 0.2), (0, 0, 1))
+        return Camera((np.sin(turn), np.cos(turn) * (1 if wanted[1] > BEHIND else -1), 0.2), (0, 0, 1))
     centred = np.nan_to_num(shape - known_mean(shape)).astype(float)
     if template.name == "sphere":
         axes = np.linalg.svd(centred, full_matrices=False)[2]

@@ -31,7 +31,7 @@ AGREEING = ("wall_volume", "mean_value", "max_value", "lumen_volume")
 
 def _cells(page: Page, count: int, aspect: float = 0.8) -> list[Box]:
     """Boxes for charts: side by side on a wide page, one above the other on a narrow one."""
-    if page.inner / count > 17 * page.em:
+    if page.inner / count > 21 * page.em:
         return page.row(2, min(page.inner / count, 75) * aspect).split(count, 1.5 * page.em)
     return [page.row(5.6, 0.3 * page.inner).inset(bottom=0.4 * page.em) for _ in range(count)]
 
@@ -141,11 +141,17 @@ def convergence(page: Page, request: Request) -> None:
 def quality(page: Page, request: Request) -> None:
     """After Fig. 13, with specificity."""
     page.heading("Quality of the shape model", "Lower is better. Bands are one standard error either way.")
-    models = {name: model_quality(stage.maps.shapes) for name, stage in request.stages.items()}
+    coupled = request.mapped.study.manifest.kind == "layer" and np.isfinite(request.mapped.maps.inner).any()
+    models = {
+        name: model_quality(
+            np.hstack([stage.maps.shapes, stage.maps.inner]) if coupled else stage.maps.shapes
+        )
+        for name, stage in request.stages.items()
+    }
     curves = {
         "generalisation": "Leave-one-out error",
         "compactness": "Cumulative variance",
-        "specificity": "Distance² to a real shape",
+        "specificity": "Error of random shapes",
     }
     for letter, cell, (curve, label) in zip("abc", _cells(page, 3), curves.items(), strict=True):
         axes = page.chart(cell, f"{letter}  {curve.capitalize()}", "Number of modes", f"{label} (mm²)")
@@ -158,6 +164,7 @@ def quality(page: Page, request: Request) -> None:
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
         if letter == "a":
             _legend(page, axes)
+    draw_key(page, (), "Both surfaces of the layer are scored" * bool(coupled))
 
 
 def endpoint_rows(request: Request) -> pd.DataFrame:

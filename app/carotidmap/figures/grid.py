@@ -11,11 +11,11 @@ from carotidmap.core.arrays import Floats, Ints
 from carotidmap.core.template import Template
 from carotidmap.figures.camera import Camera
 from carotidmap.figures.flat import flat_map
-from carotidmap.figures.meshes import branch_ends, context_mesh
+from carotidmap.figures.meshes import branch_ends, context_mesh, surface
 from carotidmap.figures.page import SMALL, Box, Page
 from carotidmap.figures.panels import Panel
 from carotidmap.figures.saving import INK, MUTED
-from carotidmap.figures.scales import MISSING, lightness, round_up
+from carotidmap.figures.scales import lightness, round_up
 from carotidmap.figures.shading import Lens, panel_picture
 from carotidmap.study.model import MappedStudy
 
@@ -48,7 +48,7 @@ def draw_flat(page: Page, box: Box, template: Template, panel: Panel) -> None:
     """A flat map that fills its box, with its border and its outline."""
     flat, thin = flat_map(template), min(box.width / page.em / 14, 1)
     page.picture(box, partial(_flat_picture, template, panel))
-    page.lines(box.place(flat.border, flat.extent), INK, 0.2 + 0.2 * thin)
+    page.lines(box.place(flat.border, flat.extent), INK, 0.2 + 0.2 * thin, capstyle="butt")
     outline = box.place(flat.outline(panel.outlined), flat.extent)
     page.lines(outline, "white", 1.5 * thin)
     page.lines(outline, "black", 0.75 * thin)
@@ -87,7 +87,7 @@ def draw_bar(page: Page, box: Box, *panels: Panel) -> None:
         page.text(
             np.clip(x, box.left + half, box.right - half), bar.bottom + 0.9 * em, label, SMALL, ha="center"
         )
-    page.text(box.centre, bar.bottom + 2.15 * em, panel.label, SMALL, ha="center", room=box.width + em)
+    page.text(box.centre, bar.bottom + 2.15 * em, panel.label, SMALL, ha="center", room=box.width + em / 2)
 
 
 def draw_key(page: Page, panels: Sequence[Panel], *notes: str) -> None:
@@ -143,14 +143,16 @@ class MapGrid:
         """All at one scale, in a row of their own unless `boxes` are given."""
         page, em = self.page, self.page.em
         contexts = {scan: context_mesh(self.mapped, scan) for scan in {panel.scan for panel in panels}}
-        points = [panel.shape for panel in panels] + [mesh.vertices for mesh in contexts.values() if mesh]
+        meshes = [surface(self.template, panel.shape) for panel in panels]
+        points = [mesh.vertices for mesh in (*meshes, *contexts.values()) if mesh]
         lens, labelled = Lens.holding(camera, np.concatenate(points)), 1.2 * self.has_axes
         boxes = boxes or self.cells(
             page.row(2 * labelled + 1.5 * (not labelled), min(lens.aspect * self.width, 0.34 * page.inner))
         )
         for cell, panel in zip(boxes, panels, strict=True):
             box = cell.inset(top=labelled * em, bottom=(labelled or 1.5) * em).fitted(lens.aspect)
-            page.picture(box, partial(panel_picture, self.template, panel, contexts[panel.scan], lens))
+            pen = 0.085 * em / box.width
+            page.picture(box, partial(panel_picture, self.template, panel, contexts[panel.scan], lens, pen))
             if cell is boxes[0]:
                 foot = box._replace(top=cell.bottom - 0.3 * em - box.height)
                 draw_scale_bar(page, foot, lens.extent, page.margin if self.has_axes else cell.left)
@@ -222,20 +224,22 @@ class MapGrid:
 
     def _name_anatomy(self, box: Box, panel: Panel) -> None:
         page, em, flat = self.page, self.page.em, flat_map(self.template)
-        notch = box.place(np.zeros(2), flat.extent)[0] - box.left
+        fork, colours = box.place(np.zeros(2), flat.extent), panel.colours
+        landmarks = box.place(self.template.flat, flat.extent)
         for name, place in self.template.labels:
             x, y = box.place(np.array(place), flat.extent)
-            under, align = flat.landmark_at(*place), "center"
+            if flat.landmark_at(*place) is None:  # in the notch of the L
+                short = page.measure(name, SMALL) > fork[0] - box.left - 0.6 * em
+                page.text(x, fork[1] - 0.7 * em, name.split()[0] if short else name, SMALL, ha="center")
+                continue
             if name == "BF":
                 page.dots((x, y), "white", 3.4)
                 page.dots((x, y), INK, 2.2)
-                x, y, align, under = x + 0.4 * em, y + 0.55 * em, "left", flat.landmark_at(1.5, -1)
-            elif under is None:
-                name = name if page.measure(name, SMALL) < notch - 0.6 * em else name.split()[0]
-                y = box.place(np.zeros(2), flat.extent)[1] - 0.7 * em
-            dark = lightness(np.array(MISSING if under is None else panel.colours[under])[:3] / 255) < 55
+                x, y = x + em, y + 0.55 * em
             y = np.clip(y, box.top + 0.7 * em, box.bottom - 0.7 * em)
-            page.text(x, y, name, SMALL, ha=align, color="white" if dark else INK)
+            distance = np.hypot(*((landmarks - [x, y]) / [em, 0.4 * em]).T)
+            dark = lightness(colours[distance <= max(distance.min(), 1), :3] / 255).mean() < 56
+            page.text(x, y, name, SMALL, ha="center", color="white" if dark else INK)
 
     def bars(self, panels: Sequence[Panel]) -> None:
         """Neighbours with one scale share a bar."""

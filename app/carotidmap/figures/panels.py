@@ -293,9 +293,7 @@ def _group_panel(mapped: MappedStudy, result: GroupResult, name: str, title: str
     contrast, shape = result.contrast, mapped.mean_shape
     if name == "variability":
         spread = np.sqrt(known_mean(((mapped.maps.shapes - shape) ** 2).sum(2)))
-        return Panel(
-            title, spread, shape, look.rising(name, spread), Quantity("RMS distance from the mean", "mm", 2)
-        )
+        return Panel(title, spread, shape, look.rising(name, spread), Quantity("RMS deviation", "mm", 2))
     if name == "n":
         scale = Scale(look.sequential, *look.ranges.get(name, (0, max(len(result.subjects), 1))), name)
         return Panel(title, result.n.astype(float), shape, scale, Quantity("People", "", 0))

@@ -88,9 +88,9 @@ def _trace(image: Image.Image, depth: Floats, segments: Floats, colour: str, wid
 
 
 def panel_picture(
-    template: Template, panel: Panel, context: Mesh | None, lens: Lens, width: int, height: int
+    template: Template, panel: Panel, context: Mesh | None, lens: Lens, pen: float, width: int, height: int
 ) -> Image.Image:
-    """A panel on its surface, with its outline, and the unmapped wall in grey."""
+    """A panel on its surface, with its outline, and the unmapped wall in grey. `pen` is a share of the width."""
     mapped, size = surface(template, panel.shape), _size(width, height)
     mesh, own = joined([mapped, context] if context else [mapped]), len(mapped.vertices)
     placed = lens.to_pixels(mesh.vertices, size[1])
@@ -99,7 +99,7 @@ def panel_picture(
     landmarks = np.arange(len(mesh.vertices))[:, None] % len(panel.values)
     colours = paint(template, panel, raster.blend, weights_of(landmarks, np.ones(1), len(panel.values)))[0]
     colours[raster.blend.indices[::3] >= own] = (*CONTEXT, 255)
-    image, pen = _lit(raster, colours, _brightness(mesh, lens.camera)), max(size) / 240
+    image, pen = _lit(raster, colours, _brightness(mesh, lens.camera)), pen * size[1]
     _trace(image, raster.depth, placed[border_edges(mapped.faces)], "#50555c", 0.6 * pen)
     outline = lens.to_pixels(mapped.outline(panel.outlined), size[1])
     _trace(image, raster.depth, outline, "white", 2.2 * pen)
