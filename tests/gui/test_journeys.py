@@ -69,7 +69,7 @@ def test_load_optimise_stop_overlay_and_export(window, cohort_file, destination,
 
 
 def test_a_clinician_with_two_scans_of_one_patient(opened, cohort_file, destination, tmp_path):
-    manifest = cohort_file(subjects=1, change=2.0, noise=0.1)
+    manifest = cohort_file(subjects=1, seed=2, change=2.5, noise=0.1, growth="outward")
     window = opened(manifest)
     page, expected = window.workspace, analyze(load_study(manifest))
     assert not window.commands.actions["Group"].isEnabled()

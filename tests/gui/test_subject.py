@@ -74,7 +74,7 @@ def test_one_scan_gives_one_map_and_says_why_there_is_no_change(opened):
 
 
 def test_the_before_switch_shows_the_arc_length_maps(opened):
-    window = opened(subjects=1, change=2.0, noise=0.1)
+    window = opened(subjects=1, seed=2, change=2.5, noise=0.1, growth="outward")
     after = window.workspace.maps.panels[2].values
     click(window.header.before.buttons[True])
     settle(window)

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -103,12 +104,15 @@ def test_a_save_holds_a_change_that_was_still_being_analysed(trial, destination,
 
 
 def test_adding_a_patient_to_a_frozen_template_keeps_the_maps(opened, cohort_file, tmp_path):
-    whole = cohort_file(subjects=3, change=1.5)
+    source = cohort_file(subjects=3, change=1.5)
+    whole = shutil.copytree(source.parent, tmp_path / "study") / source.name
     rows = read_rows(whole)
     write_manifest([row for row in rows if row["subject"] != rows[-1]["subject"]], tmp_path / "two.csv")
     window = opened(tmp_path / "two.csv")
     before = window.session.mapped.maps.thickness
-    window.session.add_scans(read_manifest(whole))
+    manifest = read_manifest(whole)
+    Path(rows[0]["file"]).unlink()
+    window.session.add_scans(manifest)
     settle(window)
     np.testing.assert_array_equal(window.session.analysis.maps.thickness[:4], before)
     assert window.workspace.roster.table.model().rowCount() == 3

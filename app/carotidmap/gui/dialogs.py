@@ -22,7 +22,8 @@ class Message(QDialog):
         answers: Mapping[str, Callable[[], object] | None] | None = None,
         extras: Iterable[QWidget] = (),
     ) -> None:
-        super().__init__(parent, windowTitle="CarotidMap")
+        super().__init__(parent)
+        self.setWindowTitle("CarotidMap")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.heading, self.text = heading, text
         self._answers = answers or {"Close": None}

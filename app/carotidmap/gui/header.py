@@ -50,8 +50,6 @@ class Header(QFrame):
         tools = row(
             Convergence(session), optimise, pause, stop, 8, self.before, 4, notices, export, spacing=4
         )
-        for place in range(tools.count()):
-            tools.itemAt(place).setAlignment(Qt.AlignmentFlag.AlignVCenter)
         styled(self, "header").setLayout(row(14, study, self.tabs, None, tools, 8))
 
     def refresh(self, topics: frozenset[str], reasons: dict[str, str]) -> None:
@@ -63,7 +61,7 @@ class Header(QFrame):
                 self.tabs.setTabEnabled(place, not reasons[name])
                 self.tabs.setTabToolTip(place, tip(reasons[name]))
         self.before.value = session.view.before
-        self._name.setText(session.name)
+        self._name.setText(session.name + " •" * session.dirty)
         if mapped is None:
             return
         halted = not (session.job or mapped.correspondence.finished)

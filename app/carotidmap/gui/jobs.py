@@ -160,4 +160,6 @@ def share_interpreter(application: QObject) -> None:
 
     sys.setswitchinterval(0.0005)
     gc.disable()
-    QTimer(application, interval=200, timeout=collect).start()
+    timer = QTimer(application)
+    timer.timeout.connect(collect)
+    timer.start(200)

@@ -19,15 +19,24 @@ class _Picture(QPushButton):
     """An icon that takes no clicks."""
 
     def __init__(self, picture: QIcon, size: int) -> None:
-        super().__init__(icon=picture, focusPolicy=Qt.FocusPolicy.NoFocus)
+        super().__init__(picture, "")
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setStyleSheet("background: none; border: none; padding: 0")
         self.setFixedSize(size, size)
         self.setIconSize(self.size())
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
 
 
+def _link(name: str, role: str) -> QPushButton:
+    """A button that its owner fills with labels."""
+    link = styled(QPushButton(), role)
+    link.setAccessibleName(name)
+    link.setCursor(Qt.CursorShape.PointingHandCursor)
+    return link
+
+
 def _tile(glyph: str, title: str, text: str, action: QAction) -> QPushButton:
-    tile = styled(QPushButton(accessibleName=title, cursor=Qt.CursorShape.PointingHandCursor), "tile")
+    tile = _link(title, "tile")
     words = column(None, label(title, "heading"), label(text, "muted", wrap=True), None, spacing=2)
     layout = row(6, _Picture(icon(glyph, "accent"), 30), 8, words, margin=10)
     layout.setStretch(3, 1)
@@ -80,7 +89,7 @@ class Welcome(QWidget):
             if widget := item.widget():
                 widget.deleteLater()
         for path in paths[:5]:
-            entry = styled(QPushButton(cursor=Qt.CursorShape.PointingHandCursor), "row")
+            entry = _link(path.name, "row")
             entry.setLayout(row(6, ElidedLabel(path.name), 8, ElidedLabel(str(path.parent), "muted"), None))
             entry.clicked.connect(partial(self._chosen, path))
             self._recent.addWidget(entry)

@@ -34,7 +34,9 @@ HEAVY_MODULES = (
 class MainWindow(QMainWindow):
     def __init__(self, home: Path) -> None:
         """`home` is the folder for preferences and recovery copies."""
-        super().__init__(windowTitle="CarotidMap", acceptDrops=True)
+        super().__init__()
+        self.setWindowTitle("CarotidMap")
+        self.setAcceptDrops(True)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.preferences = QSettings(str(home / "window.ini"), QSettings.Format.IniFormat)
         theme.apply(str(self.preferences.value("theme", "system")))
@@ -93,7 +95,7 @@ class MainWindow(QMainWindow):
     @property
     def workspace(self) -> QWidget:
         """The page in front."""
-        return self._pages.currentWidget()
+        return self._pages.currentWidget() or self.welcome
 
     def reveal(self, name: str) -> None:
         self.header.tabs.setCurrentIndex(WORKSPACES.index(name))
@@ -121,9 +123,6 @@ class MainWindow(QMainWindow):
             return
         session = self.session
         self.header.refresh(topics, self.commands.refresh())
-        self.setWindowTitle(
-            f"{session.name}{' •' * session.dirty} – CarotidMap" if session.name else "CarotidMap"
-        )
         self.state.setText(self._state())
         self.banner.say(*self._urgent())
         if "opened" in topics:
@@ -147,6 +146,8 @@ class MainWindow(QMainWindow):
             )
         if session.analysis is None:
             return "Provisional maps: the analysis " + ("is running." if session.job else "has not finished.")
+        if len(mapped.keys) == 1:
+            return ""
         return f"Method: {mapped.settings.method}. {mapped.correspondence.reason}"
 
     def _urgent(self) -> tuple[str, dict[str, Callable[[], object]]]:
@@ -157,8 +158,11 @@ class MainWindow(QMainWindow):
             return "The results shown are out of date.", {"Update": session.update}
         if self._abandoned:
             when = time.strftime("%d %B at %H:%M", time.localtime(self._abandoned[0].stat().st_mtime))
-            answers = {"Recover it": partial(self.files.guarded, self._recover), "Discard it": self._discard}
-            return f"CarotidMap ended with unsaved work on {when}.", dict(answers)
+            recover = partial(self.files.guarded, self._recover)
+            return f"CarotidMap ended with unsaved work on {when}.", {
+                "Recover it": recover,
+                "Discard it": self._discard,
+            }
         if mapped and (doubts := (set(mapped.study.skipped), mapped.layout.unconfirmed)) != self._dismissed:
             hide = {"Hide": partial(self._dismiss, doubts)}
             if doubts[0]:
@@ -211,7 +215,11 @@ class MainWindow(QMainWindow):
         self.files.open([Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()])
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        if self.session.dirty and not self._leaving:
+        if self.session.exporting and not self._leaving:
+            event.ignore()
+            answers = {"Quit anyway": partial(self.files.guarded, self.leave), "Keep waiting": None}
+            Message(self, "An export is still being written", "Quitting now abandons it.", answers)
+        elif self.session.dirty and not self._leaving:
             event.ignore()
             self.files.guarded(self.leave)
         else:

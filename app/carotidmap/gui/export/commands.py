@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtWidgets import QCheckBox, QWidget
+from PySide6.QtWidgets import QWidget
 
 from carotidmap.figures.output import write_report
 from carotidmap.figures.panels import GroupView
@@ -13,6 +13,7 @@ from carotidmap.gui.export.figure_dialog import FigureDialog, Order, copy_figure
 from carotidmap.gui.files import Files
 from carotidmap.gui.jobs import Job
 from carotidmap.gui.session import Session
+from carotidmap.gui.widgets.basics import check_box
 from carotidmap.study.analysis import Analysis
 from carotidmap.study.exports import write_results
 
@@ -79,7 +80,7 @@ class Exports:
     def data(self) -> None:
         analysis, boxes = (
             self._analysis,
-            {name: QCheckBox(text, checked=True) for name, text in EXTRA_FORMATS.items()},
+            {name: check_box(text, True) for name, text in EXTRA_FORMATS.items()},
         )
 
         def write(folder: Path, formats: list[str], job: Job) -> str:

@@ -8,7 +8,6 @@ from PySide6.QtCore import QPointF, QRectF, Qt, QTimer
 from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QApplication,
-    QCheckBox,
     QDialog,
     QListWidget,
     QListWidgetItem,
@@ -29,6 +28,7 @@ from carotidmap.gui.theme import theme
 from carotidmap.gui.widgets.basics import (
     Segments,
     card,
+    check_box,
     column,
     counted,
     form,
@@ -80,6 +80,12 @@ def copy_figure(session: Session, order: Order) -> None:
     session.background.start("copy", order.image, done, title="Copying the figure")
 
 
+def _millimetres() -> QSpinBox:
+    box = QSpinBox(minimum=int(SIZES[0]), maximum=int(SIZES[1]), suffix=" mm", singleStep=5)
+    box.setKeyboardTracking(False)
+    return box
+
+
 class Preview(QWidget):
     def __init__(self) -> None:
         super().__init__(minimumWidth=420)
@@ -107,20 +113,20 @@ class FigureDialog(QDialog):
     def __init__(
         self, parent: QWidget, session: Session, files: Files, request: Request, layout: str
     ) -> None:
-        super().__init__(parent, windowTitle="Export a figure")
+        super().__init__(parent)
+        self.setWindowTitle("Export a figure")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.session, self.files, self.request = session, files, request
-        self.layouts = QListWidget(horizontalScrollBarPolicy=Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.layouts = QListWidget()
+        self.layouts.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         for known in LAYOUTS.values():
             QListWidgetItem(known.title, self.layouts).setToolTip(tip(known.title))
-        low, high = map(int, SIZES)
-        self.mm_wide = QSpinBox(minimum=low, maximum=high, suffix=" mm", singleStep=5, keyboardTracking=False)
-        self.mm_high = QSpinBox(minimum=low, maximum=high, suffix=" mm", singleStep=5, keyboardTracking=False)
-        self.fit = QCheckBox("Automatic", checked=True, toolTip="The height that suits the width")
+        self.mm_wide, self.mm_high = _millimetres(), _millimetres()
+        self.fit = check_box("Automatic", True, "The height that suits the width")
         self.dpi = QSpinBox(minimum=50, maximum=2400, value=300, suffix=" dpi", singleStep=50)
         self.kind = Segments({name: name.upper() for name in FORMATS}, "PDF and SVG keep their text editable")
-        self.angle = QCheckBox("3D views as turned in the window", checked=request.camera is not None)
-        self.everyone = QCheckBox("One file for every subject")
+        self.angle = check_box("3D views as turned in the window", request.camera is not None)
+        self.everyone = check_box("One file for every subject")
         set_available(self.angle, "" if request.camera else "This workspace has no 3D view to follow.")
         self.preview, self.size_note = Preview(), label(role="muted")
         self.preview.setContentsMargins(4, 4, 4, 4)
@@ -136,9 +142,9 @@ class FigureDialog(QDialog):
         side = card(self.layouts, 4, sizes, 4, self.angle, self.everyone, title="Layout")
         side.setFixedWidth(self.layouts.sizeHintForColumn(0) + 44)
         foot = row(self.size_note, None, self.copy, close, self.export)
-        body = row(side, column(self.preview, foot, spacing=10), margin=12, spacing=12)
-        body.itemAt(1).layout().setStretch(0, 1)
-        self.setLayout(body)
+        sheet = column(self.preview, foot, spacing=10)
+        sheet.setStretch(0, 1)
+        self.setLayout(row(side, sheet, margin=12, spacing=12))
         self.resize(min(parent.width() - 80, 1400), min(parent.height() - 70, 860))
 
         self._usual_width = 0.0  # of the last layout chosen; a width that was typed lasts while this does

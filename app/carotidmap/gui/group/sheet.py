@@ -35,7 +35,8 @@ class _Tiles(QWidget):
     """Only the tiles in sight are drawn, so that a large trial costs no more than a small one."""
 
     def __init__(self, sheet: "Sheet") -> None:
-        super().__init__(cursor=Qt.CursorShape.PointingHandCursor)
+        super().__init__()
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.sheet = sheet
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -81,9 +82,8 @@ class Sheet(QScrollArea):
     opened = Signal(str)  # a subject's map was clicked
 
     def __init__(self) -> None:
-        super().__init__(
-            widgetResizable=True, horizontalScrollBarPolicy=Qt.ScrollBarPolicy.ScrollBarAlwaysOff
-        )
+        super().__init__(widgetResizable=True)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.flat: FlatMap | None = None
         self.subjects: tuple[str, ...] = ()
         self.tiles: dict[int, QRectF] = {}  # by place in `subjects`

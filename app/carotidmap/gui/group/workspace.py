@@ -31,7 +31,6 @@ from carotidmap.gui.widgets.basics import (
     holding,
     label,
     row,
-    set_available,
     splitter,
     tip,
 )
@@ -98,8 +97,10 @@ class GroupWorkspace(Workspace):
         for view in (self.people, self.sheet):
             view.opened.connect(self._open_subject)
         findings = card(self.question, 4, self.verdict, self.notes, self.clusters, title="Comparison")
-        side = splitter("group side", {findings: 520, card(self.plots, margin=8): 480}, vertical=True)
-        tools = row(self.page, None, self.overlay, self.draw, self.erase)
+        self._side = side = splitter(
+            "group side", {findings: 520, card(self.plots, margin=8): 480}, vertical=True
+        )
+        self._tools = tools = holding(row(self.page, None, self.overlay, self.draw, self.erase))
         self.setLayout(row(splitter("group", {side: 400, card(tools, self._pages): 940}), margin=GAP))
 
     @property
@@ -176,7 +177,11 @@ class GroupWorkspace(Workspace):
         self.maps.show_panels(mapped, panels)
         self.maps.explain()
         self.overlay.refresh("" if result.contrast.tests_anything else "A mean at one visit is not tested.")
-        set_available(self.page, "" if mapped.settings.measure else "This study has shape alone.")
+        if mapped.settings.measure is None:  # shape alone: there is nothing to compare or list
+            self.page.value = 0
+            self._turn_page(0)
+        for part in (self._side, self._tools):
+            part.setVisible(mapped.settings.measure is not None)
         self._peak = (
             int(result.clusters["landmark"].iloc[0]) if len(result.clusters) else extreme(result.effect)
         )

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QBoxLayout, QWidget
 
 from carotidmap.core.arrays import Floats
 from carotidmap.core.errors import InputError
@@ -14,7 +16,7 @@ from carotidmap.figures.panels import sentence
 from carotidmap.figures.sections import Section, section, section_image
 from carotidmap.gui.session import Session
 from carotidmap.gui.theme import theme
-from carotidmap.gui.widgets.basics import Choice, ElidedLabel, column, label, row, styled, tip
+from carotidmap.gui.widgets.basics import Choice, ElidedLabel, column, label, row, tip
 from carotidmap.gui.widgets.plane_view import PlaneView
 from carotidmap.gui.widgets.plot import Plot, pen
 from carotidmap.study.change import TimeCourse, time_course
@@ -47,7 +49,7 @@ class PointDetail(QWidget):
         self.session = session
         self.detail: Detail | None = None
         self.heading = ElidedLabel("Cross-section", "heading")
-        self.visit = styled(Choice(about="Whose boundaries, tracings and image are drawn", width=8), "quiet")
+        self.visit = Choice(about="Whose boundaries, tracings and image are drawn", width=8)
         self.visit.chosen.connect(self._compute)
         self.section, self.course = PlaneView(), Plot()
         self.section.scale_bar = True
@@ -56,9 +58,9 @@ class PointDetail(QWidget):
         )
         self.course.setToolTip(tip("Bars are 95 % intervals, from tracing and rescan error."))
         self.legend, self.trouble = label(wrap=True), ElidedLabel(role="warning")
-        self.legend.setTextFormat(pg.QtCore.Qt.TextFormat.RichText)
+        self.legend.setTextFormat(Qt.TextFormat.RichText)
         self._point: tuple[MappedStudy, Artery, int] | None = None
-        views = row(self.section, self.course, spacing=0)
+        self._views = views = row(self.section, self.course, spacing=0)
         views.setStretch(0, 3)
         views.setStretch(1, 2)
         self.setLayout(
@@ -77,6 +79,12 @@ class PointDetail(QWidget):
             self.course.clear()
         self._point = mapped, artery, landmark
         self._compute()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        tall = self.height() > self.width()
+        self._views.setDirection(
+            QBoxLayout.Direction.TopToBottom if tall else QBoxLayout.Direction.LeftToRight
+        )
 
     def _compute(self) -> None:
         assert self._point is not None
@@ -134,7 +142,7 @@ class PointDetail(QWidget):
     def _draw_course(self, mapped: MappedStudy, course: TimeCourse, colours: dict[str, str]) -> None:
         plot, known = self.course, np.isfinite(course.values)
         plot.clear()
-        plot.setVisible(mapped.settings.measure is not None)
+        plot.setVisible(mapped.settings.measure is not None and len(known) > 1)
         dated = bool(np.isfinite(course.years).all() and np.ptp(course.years) > 0)
         x = course.years if dated else 1.0 + np.arange(len(course.visits))
         plot.set_axes("Years" if dated else "Visit", sentence(str(measure(mapped))))

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QLineEdit
 
 from carotidmap.core.manifest import Artery
 from carotidmap.gui.session import Session
-from carotidmap.gui.widgets.basics import column, label, row, styled
+from carotidmap.gui.widgets.basics import column, label, row
 from carotidmap.gui.widgets.table import Table
 from carotidmap.gui.workspace import Workspace
 from carotidmap.study.contrasts import arm_of
@@ -29,13 +29,14 @@ class Roster(Workspace):
         self.table = Table()
         self.table.narrowest = 44
         self.table.chosen.connect(self._choose)
-        self.search = QLineEdit(placeholderText="Find", clearButtonEnabled=True, maximumWidth=130)
+        self.search = QLineEdit(placeholderText="Find", clearButtonEnabled=True)
+        self.search.setMaximumWidth(130)
         self.search.textChanged.connect(self._fill)
         self._arteries: list[Artery] = []
         self._span = label(role="muted")
-        self._failed = styled(label(wrap=True), "warning")
+        self.visits, self._failed = label(role="muted", wrap=True), label(role="warning", wrap=True)
         heading = row(label("Subjects", "heading"), self._span, None, self.search)
-        self.setLayout(column(heading, self.table, self._failed))
+        self.setLayout(column(heading, self.table, self.visits, self._failed))
 
     def refresh(self, topics: frozenset[str]) -> None:
         if topics & {"results", "before"}:
@@ -71,6 +72,9 @@ class Roster(Workspace):
             return Quantity(f"{text}\n{known.unit}".strip(), "", known.digits)
 
         self.table.show_frame(frame, about)
+        # A short list leaves its room to what lies below it.
+        few = self.table.verticalHeader().length() + 8 * self.fontMetrics().height() + 60
+        self.setMaximumHeight(few if len(arteries) < 6 else 100_000)
         self._span.setText("first to last visit" * followed)
         failed = ", ".join(map(str, list(mapped.study.excluded)[:4])) + " …" * (
             len(mapped.study.excluded) > 4
@@ -80,7 +84,11 @@ class Roster(Workspace):
         self._highlight()
 
     def _highlight(self) -> None:
-        artery = self.session.view.artery
+        artery, mapped = self.session.view.artery, self.session.shown
+        assert artery is not None and mapped is not None
+        records = [mapped.study.records[mapped.keys[scan]] for scan in mapped.study.arteries[artery]]
+        visits = ", ".join(filter(None, (f"{r.key.visit} {r.date[:10]}".strip() for r in records)))
+        self.visits.setText(visits and f"Visits: {visits}")
         self.table.select(self._arteries.index(artery) if artery in self._arteries else None)
 
     def _choose(self, place: int) -> None:

@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QShortcut
-from PySide6.QtWidgets import QCheckBox
 
 from carotidmap.figures.camera import Camera
 from carotidmap.figures.panels import (
@@ -21,7 +20,17 @@ from carotidmap.gui.prepared import prepare_arteries
 from carotidmap.gui.session import Session
 from carotidmap.gui.subject.point import PointDetail
 from carotidmap.gui.subject.roster import Roster
-from carotidmap.gui.widgets.basics import GAP, Choice, ElidedLabel, button, card, row, set_available, splitter
+from carotidmap.gui.widgets.basics import (
+    GAP,
+    Choice,
+    ElidedLabel,
+    button,
+    card,
+    check_box,
+    row,
+    set_available,
+    splitter,
+)
 from carotidmap.gui.widgets.linked_maps import LinkedMaps, extreme
 from carotidmap.gui.widgets.overlay import OverlayChoice
 from carotidmap.gui.workspace import Workspace
@@ -43,7 +52,7 @@ class SubjectWorkspace(Workspace):
         self.measure = Choice(about="What is mapped")
         self.measure.chosen.connect(self._choose_measure)
         self.overlay = OverlayChoice(session, SUBJECT_OVERLAYS)
-        self.lumen = QCheckBox(toolTip="See through the outer surface to what lies inside it")
+        self.lumen = check_box("Lumen", about="See through the outer surface to what lies inside it")
         self.lumen.clicked.connect(self._choose_lumen)
         self.jump = button("Largest change", self._jump, glyph="target", about="Go to the largest change (J)")
         self._largest: int | None = None

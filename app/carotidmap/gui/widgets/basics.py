@@ -10,6 +10,7 @@ from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import (
     QBoxLayout,
     QButtonGroup,
+    QCheckBox,
     QComboBox,
     QFrame,
     QGridLayout,
@@ -108,7 +109,8 @@ def button(
     text: str, act: Callable[[], object] | None = None, *, glyph: str = "", role: str = "", about: str = ""
 ) -> QToolButton:
     """`role` is "primary" or "quiet"; `about` is the tool tip."""
-    made = styled(QToolButton(text=literal(text)), role)
+    made = styled(QToolButton(), role)
+    made.setText(literal(text))
     made.setAccessibleName(text or about)
     if glyph:
         made.setIcon(icon(glyph, "on_accent" if role == "primary" else "text"))
@@ -117,6 +119,13 @@ def button(
     made.setToolTip(tip(about))
     if act:
         made.clicked.connect(lambda: act())
+    return made
+
+
+def check_box(text: str, checked: bool = False, about: str = "") -> QCheckBox:
+    made = QCheckBox(literal(text))
+    made.setChecked(checked)
+    made.setToolTip(tip(about))
     return made
 
 
@@ -156,7 +165,9 @@ def column(*parts: Part, margin: int = 0, spacing: int = 6) -> QBoxLayout:
 
 def form(fields: Mapping[str, QWidget | QLayout]) -> QGridLayout:
     """Controls with their names beside them."""
-    grid = QGridLayout(verticalSpacing=5, horizontalSpacing=10)
+    grid = QGridLayout()
+    grid.setVerticalSpacing(5)
+    grid.setHorizontalSpacing(10)
     grid.setContentsMargins(0, 0, 0, 0)
     grid.setColumnStretch(1, 1)
     for place, (name, field) in enumerate(fields.items()):
@@ -179,7 +190,8 @@ def card(*parts: Part, title: str = "", margin: int = 10) -> QFrame:
 
 def splitter(name: str, parts: Mapping[QWidget, int], vertical: bool = False) -> QSplitter:
     """Panes that share the room in proportion to their numbers. `name` remembers how the user shares it."""
-    made = QSplitter(Qt.Orientation.Vertical if vertical else Qt.Orientation.Horizontal, objectName=name)
+    made = QSplitter(Qt.Orientation.Vertical if vertical else Qt.Orientation.Horizontal)
+    made.setObjectName(name)
     made.setHandleWidth(GAP)
     made.setChildrenCollapsible(False)
     for place, part in enumerate(parts):

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from PySide6.QtCore import QLocale, QPoint, QPointF, QRectF, Qt
+from PySide6.QtCore import QPoint, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractButton, QDoubleSpinBox, QFrame, QSizePolicy
 
@@ -21,7 +21,9 @@ class ColourBar(QAbstractButton):
     """Edits go to `session.look`, so redraw on the topic "look"."""
 
     def __init__(self, session: Session) -> None:
-        super().__init__(toolTip="Click to change the colours and their range", accessibleName="Colour scale")
+        super().__init__()
+        self.setToolTip("Click to change the colours and their range")
+        self.setAccessibleName("Colour scale")
         self.session = session
         self.panel: Panel | None = None
         self.setCursor(Qt.CursorShape.PointingHandCursor)
@@ -76,12 +78,13 @@ class ScaleEditor(QFrame):
         self.colours.value = scale.palette
         self.colours.chosen.connect(self._recolour)
         step = 10 ** np.floor(np.log10((scale.high - scale.low) / 10))
-        self.low, self.high = (QDoubleSpinBox(keyboardTracking=False, locale=QLocale()) for _ in range(2))
+        self.low, self.high = QDoubleSpinBox(), QDoubleSpinBox()
         for box, value in ((self.low, scale.low), (self.high, scale.high)):
             box.setDecimals(4 if scale.log else int(max(1 - np.log10(step), 0)))
             box.setRange(-1e9, 1e9)
             box.setSingleStep(step)
             box.setValue(value)
+            box.setKeyboardTracking(False)
             box.setFixedWidth(130)
             box.valueChanged.connect(self._rescale)
         self.automatic = button("Automatic range", self._release)

@@ -43,6 +43,7 @@ class LinkedMaps(QWidget):
         self.readouts = [ElidedLabel(role="title") for _ in range(count)]
         self.view = SceneView(session, count)
         self.maps = [MapView() for _ in range(count)]
+        self._views: list[SceneView | MapView] = [self.view, *self.maps]
         self.bars = [ColourBar(session) for _ in range(count)]
         self.place, self.caption = ElidedLabel(), ElidedLabel(role="muted")
         self._mapped: MappedStudy | None = None
@@ -57,10 +58,12 @@ class LinkedMaps(QWidget):
                     flat.moved.connect(other.look_at)
         for part in (*self._heads, *self._feet):
             part.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        for view in (self.view, *self.maps):
+        for view in self._views:
             view.hovered.connect(self._show_point)
             view.clicked.connect(self._choose)
-        rows = splitter(f"{name} maps", {self.view: 1100, holding(row(*self._feet, spacing=0)): 1000}, True)
+        self._rows = rows = splitter(
+            f"{name} maps", {self.view: 1100, holding(row(*self._feet, spacing=0)): 1000}, True
+        )
         rows.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.place.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.caption.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
@@ -78,6 +81,7 @@ class LinkedMaps(QWidget):
             if place >= len(panels):
                 self.view.scenes[place].clear()
         self.view.show_panes(len(panels))
+        self._rows.setOrientation(Qt.Orientation.Vertical if len(panels) > 1 else Qt.Orientation.Horizontal)
         for panel, scene, flat, bar in zip(panels, self.view.scenes, self.maps, self.bars, strict=False):
             context = None if panel.empty else prepared.context(mapped, panel.scan)
             scene.show_panel(mapped.template, None if panel.empty else panel, opacity)
@@ -155,7 +159,7 @@ class LinkedMaps(QWidget):
         template = self._mapped.template
         if self.pinned is not None and self.pinned >= len(template.points):
             self.pinned = None
-        for view in (self.view, *self.maps):
+        for view in self._views:
             view.mark(self.pinned, hovered)
         landmark = self.pinned if hovered is None else hovered
         if landmark is None:

@@ -39,9 +39,9 @@ class MapView(PlaneView):
             self.extent, self.axes, self.names = flat.extent, template.axis_labels, template.labels
             self.clear_lines()
             self.look_at()
-        self.show_image(panel and flat.image(panel))
+        self.show_image(flat.image(panel) if panel else None)
         self.show_lines("border", flat.border, theme.colours.faint, 1)
-        self.show_outline("significant", panel and panel.outlined, INK, 1.5)
+        self.show_outline("significant", panel.outlined if panel else None, INK, 1.5)
 
     def show_outline(self, name: str, mask: Mask | None, colour: str, width: float = 2.2) -> None:
         """A line round some landmarks; None removes it."""

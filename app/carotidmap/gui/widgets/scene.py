@@ -1,6 +1,7 @@
 """What one pane of a 3D view holds: named surfaces and lines, which a ray can hit."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyvista as pv
@@ -31,7 +32,7 @@ class Scene:
         self._surface: Surface | None = None
         self._actors: dict[str, vtkActor] = {}
         self._solids: dict[str, Mesh] = {}
-        self._locators: dict[str, vtkStaticCellLocator] = {}
+        self._locators: dict[str, Any] = {}
         renderer.RemoveAllLights()
         light = vtkLight()
         light.SetLightTypeToCameraLight()
@@ -45,8 +46,8 @@ class Scene:
             self.renderer.AddActor(actor)
         actor = self._actors[name]
         actor.SetVisibility(data is not None)
-        actor.GetMapper().SetInputData(pv.PolyData() if data is None else data)
-        actor.GetProperty().SetColor(pv.Color(colour).float_rgb)
+        actor.GetMapper().SetInputDataObject(pv.PolyData() if data is None else data)
+        actor.GetProperty().SetColor(*pv.Color(colour).float_rgb)
         actor.GetProperty().SetOpacity(opacity)
         return actor
 
@@ -82,10 +83,10 @@ class Scene:
 
     def show_panel(self, template: Template, panel: Panel | None, opacity: float = 1.0) -> None:
         """A map on its shape, with its significance; its landmarks can be pointed at and marked."""
-        self.shape = panel and panel.shape
-        self._surface = mesh = panel and surface(template, panel.shape)
+        self.shape = panel.shape if panel else None
+        self._surface = mesh = surface(template, panel.shape) if panel else None
         self.show_mesh(MAP, mesh, mesh.spread(panel.colours) if mesh and panel else "white", opacity)
-        self.show_outline("significant", panel and panel.outlined, INK)
+        self.show_outline("significant", panel.outlined if panel else None, INK)
 
     def show_outline(self, name: str, mask: Mask | None, colour: str, width: float = 2.0) -> None:
         """A line round some landmarks of the panel; None removes it. A wider line lies higher."""
@@ -107,11 +108,13 @@ class Scene:
                 self._locators[name] = vtkStaticCellLocator()
                 self._locators[name].SetDataSet(self._actors[name].GetMapper().GetInput())
                 self._locators[name].BuildLocator()
-            along, point, cell = reference(0.0), [0.0] * 3, reference(0)
+            along: Any = reference(0.0)
+            cell: Any = reference(0)
+            point = [0.0] * 3
             if self._locators[name].IntersectWithLine(
                 start, end, 1e-6, along, point, [0.0] * 3, reference(0), cell
             ):
-                corners = mesh.faces[int(cell)]
+                corners = mesh.faces[cell.get()]
                 nearest = corners[np.linalg.norm(mesh.vertices[corners] - point, axis=1).argmin()]
-                found.append((float(along), name, np.array(point), int(nearest)))
+                found.append((along.get(), name, np.array(point), int(nearest)))
         return min(found, key=lambda one: one[0])[1:] if found else None

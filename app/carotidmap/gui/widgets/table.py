@@ -77,7 +77,8 @@ class Table(QTableView):
     chosen = Signal(int)  # the user clicked a row or stepped to it
 
     def __init__(self, sortable: bool = True, lines: int = 1) -> None:
-        super().__init__(showGrid=False, wordWrap=lines > 1, tabKeyNavigation=False)
+        super().__init__(showGrid=False, wordWrap=lines > 1)
+        self.setTabKeyNavigation(False)
         self._model, self._quiet = _Model(self), False
         self._widths: list[int] = []
         self.narrowest = 130  # pixels to which a text column gives way before the table scrolls
