@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from carotidmap.core.errors import InputError
 from carotidmap.figures import charts, maps, summary
-from carotidmap.figures.page import INCH, POINT, Page
+from carotidmap.figures.page import POINT, Page
 from carotidmap.figures.request import Request
 from carotidmap.figures.saving import house_style
 
@@ -166,9 +166,3 @@ def make_figure(
         if layout.paper:
             page.y = height - page.margin  # a printed page starts at the top
         return page.finish(height)
-
-
-def default_size(name: str, request: Request, width: float | None = None) -> tuple[float, float]:
-    """The width and height in mm that a layout takes by itself."""
-    width, height = make_figure(name, request, width).get_size_inches() * INCH
-    return round(float(width), 1), round(float(height), 1)

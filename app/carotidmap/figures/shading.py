@@ -90,7 +90,7 @@ def _trace(image: Image.Image, depth: Floats, segments: Floats, colour: str, wid
 def panel_picture(
     template: Template, panel: Panel, context: Mesh | None, lens: Lens, pen: float, width: int, height: int
 ) -> Image.Image:
-    """A panel on its surface, with its outline, and the unmapped wall in grey. `pen` is a share of the width."""
+    """A panel on its surface, outlined, with the unmapped wall in grey. `pen` is a share of the width."""
     mapped, size = surface(template, panel.shape), _size(width, height)
     mesh, own = joined([mapped, context] if context else [mapped]), len(mapped.vertices)
     placed = lens.to_pixels(mesh.vertices, size[1])
