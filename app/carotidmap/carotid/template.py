@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from carotidmap.carotid.chart import ECA_COLUMNS, ICA_COLUMNS, ROW_STEP
 from carotidmap.core.arrays import Floats, Ints, Mask, kernel
@@ -220,7 +220,11 @@ def _fade(distance: Floats) -> Floats:
 
 @lru_cache(maxsize=2)
 def _basis(template: CarotidTemplate, modes: int) -> Floats:
-    """Laplacian eigenvectors of the coarse grid, interpolated, and faded out at the bifurcation."""
+    """Laplacian eigenvectors of the coarse grid, interpolated, and faded out at the bifurcation.
+
+    Both directions share them. Sliding along the artery is cut off at the horizontal edges within one
+    cell, because scans disagree most there: each ends on its own slice, at its own tilt.
+    """
     grid = template.coarse
     size = len(grid.landmarks)
     opposite = np.roll(grid.corners, 1, 1) - np.roll(grid.corners, -1, 1)
@@ -232,17 +236,12 @@ def _basis(template: CarotidTemplate, modes: int) -> Floats:
         opposite @ opposite.mT / (4 * areas)[:, None, None],
     )
     root = np.sqrt(np.bincount(grid.cells.ravel(), np.repeat(areas / 3, 3)))
-    fade = _fade(template._from_bifurcation[grid.landmarks])
-    upsampling = template._upsampling()
-    fields = []
-    for direction in range(2):
-        free = template._free[grid.landmarks, direction]
-        operator = (stiffness / root / root[:, None])[np.ix_(free, free)]
-        vectors = np.zeros((size, min(modes, free.sum())))
-        vectors[free] = linalg.eigh(operator, driver="evd")[1][:, :modes]
-        vectors *= (fade / root)[:, None]
-        vectors /= np.sqrt(np.einsum("nk,nk->k", vectors, stiffness @ vectors) / areas.sum())
-        fields.append(upsampling @ vectors)
-    basis = np.zeros((len(template.points), 2, sum(field.shape[1] for field in fields)), np.float32)
-    basis[:, 0, : fields[0].shape[1]], basis[:, 1, fields[0].shape[1] :] = fields
+    vectors = np.linalg.eigh(stiffness / root / root[:, None])[1][:, :modes]
+    vectors *= (_fade(template._from_bifurcation[grid.landmarks]) / root)[:, None]
+    upsampling, count = template._upsampling(), vectors.shape[1]
+    basis = np.zeros((len(template.points), 2, 2 * count), np.float32)
+    for d in range(2):
+        fields = vectors * template._free[grid.landmarks, d, None]
+        fields /= np.sqrt(np.einsum("nk,nk->k", fields, stiffness @ fields) / areas.sum())
+        basis[:, d, d * count : (d + 1) * count] = upsampling @ fields
     return basis

@@ -20,6 +20,8 @@ AREA_WEIGHT = 0.5
 STRAIN_WEIGHT = 0.1
 """Description length that a scan pays for each unit of mean squared slope. It makes the optimum
 unique where sliding costs nothing, as along a plain tube."""
+DRIFT_WEIGHT = 0.1
+"""The same, for the mean warp. Like the published method's master, it anchors the cohort only loosely."""
 WINDOW = 5
 """Iterations over which the gain is averaged: a single L-BFGS step may gain little far from the end."""
 
@@ -66,15 +68,18 @@ class Level:
         self._members = sparse.csr_array((np.ones(len(owners)), (owners, np.arange(len(owners)))))
 
     def cost(self, coefficients: Floats) -> tuple[float, Floats]:
-        """Description length plus the area and strain penalties, and the gradient of that sum."""
+        """Description length plus the area, strain and drift penalties, and the gradient of that sum."""
         evaluation = self._objective(self._warps(coefficients)[self._owners])
         distortion, field = self._cells.penalty(self._corners(coefficients))
         area, strain = np.array([AREA_WEIGHT, STRAIN_WEIGHT]) * len(self._owners) / len(coefficients)
-        gradient = 2 * strain * coefficients
+        stiffness = strain * coefficients + DRIFT_WEIGHT * len(self._owners) / len(
+            coefficients
+        ) * coefficients.mean(0)
+        gradient = 2 * stiffness
         pull = self._members @ evaluation.gradient.reshape(len(self._owners), -1)
         self._warps.pull_back(pull.reshape(self._warps.base.shape), gradient)
         self._corners.pull_back(area * field, gradient)
-        penalties = area * distortion + strain * np.vdot(coefficients, coefficients)
+        penalties = area * distortion + np.vdot(stiffness, coefficients)
         return evaluation.description_length + float(penalties), gradient
 
 
@@ -87,12 +92,13 @@ def minimise(
     max_iterations: int,
     tolerance: float,
     monitor: Monitor,
+    centred: bool = True,
     fixed: Mask | None = None,
 ) -> Correspondence:
     """Optimise one smooth warp for each distinct value of `owners` (S,), going on from `start`.
 
-    Scans with the same owner share a warp. The coefficients average to zero, so no scan is master,
-    unless some warps are `fixed` as they are in `start`.
+    Scans with the same owner share a warp. No scan is master: the warps average to the identity,
+    exactly if `centred`, and else as nearly as `DRIFT_WEIGHT` holds them. `fixed` warps stay as in `start`.
     """
     history = History(start, monitor, max_iterations, tolerance)
     template = objective.template
@@ -116,7 +122,7 @@ def minimise(
     for landmarks, grid in template.levels:
         if history.running():
             level = Level(objective, warps, owners, landmarks, grid)
-            coefficients = _descend(level, coefficients, scale, history, report, centred=fixed is None)
+            coefficients = _descend(level, coefficients, scale, history, report, centred=centred)
     if not history.reason:
         history.converged()
     cells = Cells(template.grid)

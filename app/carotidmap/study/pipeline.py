@@ -89,7 +89,12 @@ def optimise(mapped: MappedStudy, monitor: Monitor | None = None) -> MappedStudy
         objective = _objective(mapped.layout, settings)
         if settings.method != "published":
             found = mdl.minimise(
-                objective, start, owners=_owners(mapped.study, settings), modes=settings.modes, **limits
+                objective,
+                start,
+                owners=_owners(mapped.study, settings),
+                modes=settings.modes,
+                centred=settings.method == "paired",
+                **limits,
             )
         elif mapped.study.manifest.kind == "carotid":
             found = published.descend(objective, start, master=_master(mapped.study, settings), **limits)
@@ -146,7 +151,13 @@ def extend(mapped: MappedStudy, study: Study, monitor: Monitor | None = None) ->
         }
         start = replace(found, history=np.zeros((0, 3)))
         found = mdl.minimise(
-            _objective(layout, settings), start, owners=owners, modes=settings.modes, fixed=fixed, **limits
+            _objective(layout, settings),
+            start,
+            owners=owners,
+            modes=settings.modes,
+            centred=False,
+            fixed=fixed,
+            **limits,
         )
     found = replace(found, finished=True, master=None if old.master is None else int(had[old.master]))
     maps = sample_maps(layout.template, layout.surfaces, found.displacement)

@@ -87,14 +87,14 @@ class Settings:
         "that which names one scan. By default, the scan nearest the mean shape.",
     )
     modes: int = _setting(
-        120,
+        160,
         "Warp modes",
         "Smooth fields for each direction that a warp is built from. More allow finer warps.",
         type=int,
         limits=(4, 300),
     )
     max_iterations: int = _setting(
-        1000, "Most iterations", "The optimiser stops here at the latest.", type=int, limits=(1, 100_000)
+        3000, "Most iterations", "The optimiser stops here at the latest.", type=int, limits=(1, 100_000)
     )
     tolerance: float = _setting(
         1e-3,
