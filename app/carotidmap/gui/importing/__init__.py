@@ -1,0 +1,1 @@
+"""Loose files made into a manifest."""

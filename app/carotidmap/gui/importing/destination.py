@@ -1,0 +1,44 @@
+"""Where the manifest is saved. No file is replaced without the user's word, nor without a copy."""
+
+import os
+import shutil
+from collections.abc import Iterable
+from itertools import count
+from pathlib import Path
+
+from carotidmap.core.errors import InputError
+from carotidmap.core.manifest import Manifest
+from carotidmap.readers.files import ENDINGS, ending
+from carotidmap.readers.manifest import is_manifest, manifest_from_rows, read_manifest, write_manifest
+from carotidmap.readers.rows import PATHS, Row
+from carotidmap.study.corrections import corrections_path
+
+
+def _free(names: Iterable[Path]) -> Path:
+    return next(path for path in names if not os.path.lexists(path))
+
+
+def new_manifest_path(folder: Path) -> Path:
+    """study.csv, unless that would displace another manifest or inherit another study's corrections."""
+    taken = any(is_manifest(path) for path in folder.glob("*") if ending(path) in ENDINGS["table"])
+    names = (folder / f"study{f' {n}' * (n > 1)}.csv" for n in count(1 + taken))
+    return _free(path for path in names if not path.with_suffix(".corrections.json").exists())
+
+
+def save(rows: list[Row], path: Path | None, existing: Manifest | None) -> Manifest:
+    """Write the rows, if there is a path. A file that was there stays as NAME.bak, and corrections follow."""
+    if path is None:
+        return manifest_from_rows(rows, Path.cwd())
+    if path.exists():
+        inputs = (Path(row[name]) for row in rows for name in PATHS if row.get(name))
+        if any(one.exists() and one.samefile(path) for one in inputs):
+            raise InputError(
+                "this is one of the files being imported; save the manifest elsewhere", file=path
+            )
+        shutil.copy2(path, _free(path.with_name(f"{path.name}{f'.{n}' * (n > 1)}.bak") for n in count(1)))
+    write_manifest(rows, path)
+    manifest = read_manifest(path)
+    old, new = existing and corrections_path(existing), corrections_path(manifest)
+    if old and new and old.exists() and not new.exists():
+        shutil.copy2(old, new)
+    return manifest

@@ -1,0 +1,86 @@
+"""One patient's four files, chosen without the table."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import product
+
+from PySide6.QtWidgets import QGridLayout, QWidget
+
+from carotidmap.core.manifest import ScanKey
+from carotidmap.gui.importing.entries import Entry
+from carotidmap.gui.importing.sheet import Sheet
+from carotidmap.gui.widgets.basics import Choice, label
+from carotidmap.readers.visits import order_visits
+
+VISITS, BOUNDARIES = ("baseline", "follow-up"), ("lumen", "wall")
+BROWSE = -1
+
+
+def is_one_patient(entries: list[Entry]) -> bool:
+    """Whether four slots can say all that there is to say of the files."""
+    named = [entry for entry in entries if entry.get("boundary")]
+    arteries = {(entry.get("subject", ""), entry.get("side", "")) for entry in named if entry.get("visit")}
+    simple = all(entry["boundary"] in BOUNDARIES and not entry.get("repeat") for entry in named)
+    visits = {entry.get("visit") for entry in named} - {"", None}
+    return len(entries) <= 4 and len(arteries) <= 1 and len(visits) <= 2 and simple
+
+
+class PatientFiles(QWidget):
+    """A slot for each boundary at each visit. Filling one edits that file's entry."""
+
+    def __init__(self, sheet: Sheet, ask_file: Callable[[str], str]) -> None:
+        super().__init__()
+        self.sheet, self._ask_file = sheet, ask_file
+        self.slots = {
+            slot: Choice(about=f"The {VISITS[slot[0]]} {slot[1]}", width=10)
+            for slot in product((0, 1), BOUNDARIES)
+        }
+        grid = QGridLayout(self, horizontalSpacing=12)
+        grid.setContentsMargins(0, 0, 0, 0)
+        for (visit, boundary), slot in self.slots.items():
+            slot.chosen.connect(partial(self._fill, visit, boundary))
+            grid.addWidget(slot, 1 + visit, 1 + BOUNDARIES.index(boundary))
+        for place in (1, 2):
+            grid.addWidget(label(VISITS[place - 1].capitalize()), place, 0)
+            grid.addWidget(label(("Lumen", "Wall")[place - 1], "muted"), 0, place)
+            grid.setColumnStretch(place, 1)
+
+    def _visits(self) -> list[str]:
+        """The names that the files give their visits, earlier first; else the usual ones."""
+        dates = {entry["visit"]: entry.get("date", "") for entry in self.sheet.entries if entry.get("visit")}
+        dates |= dict.fromkeys([name for name in VISITS if name not in dates][: max(2 - len(dates), 0)], "")
+        timeline = order_visits({ScanKey("", "", name): date for name, date in dates.items()})
+        return list(VISITS if timeline.problems else timeline.visits)
+
+    def _holder(self, visit: int, boundary: str) -> int | None:
+        wanted = self._visits()[visit], boundary
+        return next(
+            (p for p, e in enumerate(self.sheet.entries) if (e.get("visit"), e.get("boundary")) == wanted),
+            None,
+        )
+
+    def refresh(self) -> None:
+        files = {place: self.sheet.name_of(place) for place in range(len(self.sheet.entries))}
+        for slot, choice in self.slots.items():
+            choice.offer({None: "None", **files, BROWSE: "Another file…"})
+            choice.value = self._holder(*slot)
+
+    def _fill(self, visit: int, boundary: str, place: int | None) -> None:
+        entries, name, former = self.sheet.entries, self._visits()[visit], self._holder(visit, boundary)
+        if place == BROWSE:
+            if not (path := self._ask_file(f"Choose the {VISITS[visit]} {boundary}")):
+                self.refresh()
+                return
+            place = next((p for p, entry in enumerate(entries) if entry["path"] == path), len(entries))
+            entries += [{"path": path}] * (place == len(entries))
+            if former not in (None, place):
+                entries[place], entries[former] = entries[former], entries[place]
+                del entries[place]
+                place, former = former - (place < former), None
+        known = next((entry for entry in entries if entry.get("visit") and entry.get("boundary")), {})
+        artery = {"subject": known.get("subject") or "Patient", "side": known.get("side", "")}
+        if former is not None:
+            entries[former]["boundary"] = ""
+        if place is not None:
+            entries[place] |= artery | {"visit": name, "boundary": boundary}
+        self.sheet.set_entries(entries)

@@ -1,0 +1,171 @@
+"""The optimiser as it runs: description length, the spectrum and the grid, beside earlier runs."""
+
+from dataclasses import fields
+
+import numpy as np
+import pandas as pd
+
+from carotidmap.core.arrays import Floats
+from carotidmap.gui.optimisation.scans import ScanChoice
+from carotidmap.gui.session import Session
+from carotidmap.gui.theme import theme
+from carotidmap.gui.widgets.basics import Segments, column, holding, label, row, splitter, tip
+from carotidmap.gui.widgets.map_view import MapView
+from carotidmap.gui.widgets.plot import Plot, pen
+from carotidmap.gui.widgets.table import Table
+from carotidmap.gui.workspace import Workspace
+from carotidmap.study.model import MappedStudy
+from carotidmap.study.quantities import Quantity
+from carotidmap.study.settings import Settings
+
+ITERATION, SECONDS = 0, 1
+DIGITS = {"Iterations": 0, "Evaluations": 0, "Seconds": 2, "Final DL": 2}
+SPECTRUM = (
+    "The variance of each mode of the shape model. Below λcut a mode is taken for noise, and costs little."
+)
+GRID = "Where this scan is read for each landmark of the template. Registering its visits does not show here."
+
+
+def run_names(session: Session) -> list[str]:
+    """The earlier runs and then the current one, each by the settings in which they differ."""
+    assert session.mapped is not None
+    every = [*(run.settings for run in session.runs), session.mapped.settings]
+    numbers = [run.number for run in session.runs]
+    differing = [f for f in fields(Settings)[1:] if len({getattr(one, f.name) for one in every}) > 1]
+
+    def name(number: int, settings: Settings) -> str:
+        values = ((f.metadata["label"], getattr(settings, f.name)) for f in differing)
+        parts = (f"{text[0].lower()}{text[1:]} {value}" for text, value in values if value is not None)
+        return ", ".join([f"Run {number}: {settings.method}", *parts])
+
+    return list(map(name, [*numbers, max(numbers, default=0) + 1], every))
+
+
+def run_colours(session: Session) -> list[str]:
+    """To match `run_names`. An earlier run keeps its colour; the current one has the first."""
+    now, *others = theme.colours.series
+    return [*(others[(run.number - 1) % len(others)] for run in session.runs), now]
+
+
+class ConvergencePage(Workspace):
+    figure_layout = "convergence"
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.heading, self.reason = label(role="heading"), label(role="muted", wrap=True)
+        self.against = Segments(
+            {ITERATION: "Iteration", SECONDS: "Time"}, "What the curves are drawn against"
+        )
+        self.against.chosen.connect(self._draw_curves)
+        self.curves, self.spectrum = Plot(), Plot("Mode", "Eigenvalue")
+        self.spectrum.setLogMode(y=True)
+        self.spectrum.setToolTip(tip(SPECTRUM))
+        self.grid, self.scan = MapView(), ScanChoice(session)
+        self.grid.setToolTip(tip(GRID))
+        self.scan.chosen.connect(self._draw_grid)
+        self.runs = Table(sortable=False)
+        self._spectrum = holding(column(label("Eigenvalue spectrum", "heading"), self.spectrum))
+        left = holding(column(row(self.heading, None, self.against), self.reason, self.curves))
+        grid = holding(column(row(label("Template grid", "heading"), None, self.scan), self.grid))
+        right = splitter("spectrum", {self._spectrum: 240, grid: 320}, vertical=True)
+        right.setStretchFactor(0, 1)
+        panes = splitter("convergence", {left: 600, right: 400})
+        panes.setStretchFactor(1, 1)
+        panes.setHandleWidth(16)
+        self.setLayout(column(panes, self.runs))
+        self.layout().setStretch(0, 1)
+
+    def refresh(self, topics: frozenset[str]) -> None:
+        if topics & {"steps", "runs", "theme"}:
+            self._draw_curves()
+            self._draw_spectrum()
+        if topics & {"steps", "runs", "status"}:
+            self._tell()
+        if topics & {"maps", "artery", "theme"}:
+            self.scan.refresh()
+            self._draw_grid()
+
+    @property
+    def _mapped(self) -> MappedStudy:
+        assert self.session.mapped is not None
+        return self.session.mapped
+
+    @property
+    def _only_registered(self) -> bool:
+        return len(self._mapped.study.arteries) == 1 and bool(self._mapped.layout.registrations)
+
+    def _histories(self) -> list[Floats]:
+        earlier = [run.correspondence.history for run in self.session.runs]
+        return [*earlier, np.array(self.session.history).reshape(-1, 3)]
+
+    def _draw_curves(self) -> None:
+        session, plot, against = self.session, self.curves, self.against.value
+        across = "Time (s)" if against == SECONDS else "Iteration"
+        plot.clear()
+        if self._only_registered:
+            (fit,) = self._mapped.layout.registrations.values()
+            self.heading.setText("Registration of the visits")
+            plot.set_axes(across, "RMS distance between the visits (mm)")
+            x = fit.seconds if against == SECONDS else np.arange(len(fit.residuals))
+            colour = theme.colours.series[0]
+            plot.plot(x, fit.residuals, pen=pen(colour, 2), symbolBrush=colour, symbolPen=None, symbolSize=6)
+            return
+        self.heading.setText("Description length")
+        plot.set_axes(across, "DL (lower is better)")
+        histories = self._histories()
+        for history, name, colour in zip(histories, run_names(session), run_colours(session), strict=True):
+            x, y, width = history[:, against], history[:, 2], 2.2 if history is histories[-1] else 1.4
+            plot.name(plot.plot(x, y, pen=pen(colour, width)), name[:60])
+            plot.plot(x[-1:], y[-1:], symbolBrush=colour, symbolPen=None, symbolSize=7)
+
+    def _draw_spectrum(self) -> None:
+        plot, colours, cut = self.spectrum, theme.colours, self._mapped.layout.eigenvalue_cut
+        values = np.asarray(self.session.eigenvalues)
+        values = values[values > 1e-4 * cut]
+        plot.clear()
+        self._spectrum.setVisible(len(values) > 0)
+        if len(values):
+            modes, colour = np.arange(len(values)) + 1, colours.series[0]
+            plot.plot(modes, values, pen=pen(colour, 1), symbolBrush=colour, symbolPen=None, symbolSize=5)
+            line = plot.plot([0.5, len(values) + 0.5], [cut, cut], pen=pen(colours.muted, 1.2, dashed=True))
+            plot.name(line, "λcut")
+            powers = range(
+                int(np.log10(min(values.min(), cut))) - 1, int(np.log10(max(values.max(), cut))) + 2
+            )
+            raised = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+            plot.getAxis("left").setTicks([[(p, "10" + str(p).translate(raised)) for p in powers]])
+            plot.getAxis("bottom").setTicks([[(m, str(m)) for m in modes[:: len(modes) // 8 + 1]]])
+
+    def _draw_grid(self) -> None:
+        mapped = self.session.shown
+        assert mapped is not None
+        self.grid.show_panel(mapped.template, None)
+        assert self.grid.flat is not None
+        self.grid.names = ()
+        lines = self.grid.flat.grid_lines(mapped.correspondence.displacement[self.scan.place(mapped)])
+        self.grid.show_lines("grid", lines, theme.colours.series[0], 1)
+
+    def _tell(self) -> None:
+        """Why the optimiser stopped, and the table of runs."""
+        session, found = self.session, self._mapped.correspondence
+        reason = ("Paused." if session.paused else "Running…") if session.optimising else found.reason
+        self.reason.setText(reason)
+        ended = [run.correspondence for run in session.runs]
+        evaluations = [
+            *(one.evaluations for one in ended),
+            np.nan if session.optimising else found.evaluations,
+        ]
+        ends = np.array([history[-1] if len(history) else [np.nan] * 3 for history in self._histories()])
+        table = {
+            "Run": run_names(session),
+            "Iterations": ends[:, 0],
+            "Evaluations": evaluations,
+            "Seconds": ends[:, 1],
+            "Final DL": ends[:, 2],
+            "Outcome": [*(one.reason for one in ended), reason],
+        }
+        self.runs.stretched = len(table) - 1
+        self.runs.show_frame(pd.DataFrame(table), lambda name: Quantity(name, "", DIGITS.get(name)))
+        self.runs.setVisible(not self._only_registered and len(self._mapped.keys) > 1)
+        rows = self.runs.verticalHeader().defaultSectionSize() * min(len(ends), 4)
+        self.runs.setFixedHeight(self.runs.horizontalHeader().sizeHint().height() + rows + 12)

@@ -1,0 +1,29 @@
+"""The choice of one scan, kept in step with the subject that the window is on."""
+
+from carotidmap.core.manifest import ScanKey
+from carotidmap.gui.session import Session
+from carotidmap.gui.widgets.basics import Choice
+from carotidmap.study.model import MappedStudy
+
+
+class ScanChoice(Choice):
+    def __init__(self, session: Session, follows: bool = True) -> None:
+        super().__init__(about="The scan shown", width=16)
+        self.session, self.follows = session, follows
+        self.chosen.connect(self._choose)
+
+    def refresh(self) -> None:
+        mapped, artery = self.session.mapped, self.session.view.artery
+        assert mapped is not None and artery is not None
+        keys = (mapped.keys[scan] for scans in mapped.study.arteries.values() for scan in scans)
+        self.offer({key: f"{key.artery}, {key.visit}" for key in keys})
+        if self.follows and self.value.artery != artery:
+            self.value = mapped.keys[mapped.study.arteries[artery][0]]
+
+    def place(self, mapped: MappedStudy) -> int:
+        """Of the chosen scan in `mapped.keys`."""
+        return mapped.keys.index(self.value)
+
+    def _choose(self, key: ScanKey) -> None:
+        if self.follows:
+            self.session.choose(artery=key.artery)

@@ -1,0 +1,179 @@
+"""How one scan's landmarks moved, and how they match another's (Chen and Chiu 2016, Fig. 7)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QSizePolicy
+
+from carotidmap.core.arrays import Floats, known_mean, transform
+from carotidmap.figures.camera import default_camera
+from carotidmap.figures.meshes import surface
+from carotidmap.figures.panels import warp_panels
+from carotidmap.figures.request import initial_shape
+from carotidmap.gui.optimisation.scans import ScanChoice
+from carotidmap.gui.session import Session
+from carotidmap.gui.widgets.basics import ElidedLabel, column, holding, label, row
+from carotidmap.gui.widgets.linked_maps import LinkedMaps
+from carotidmap.gui.widgets.scene_view import SceneView
+from carotidmap.gui.workspace import Workspace
+from carotidmap.layers.geometry import best_rotation, rigid
+from carotidmap.study.model import MappedStudy
+
+LINES = 350
+"""At most so many matches are drawn."""
+
+
+@dataclass(frozen=True, eq=False)
+class Matches:
+    """Two scans after a rigid fit of the second to the first."""
+
+    shapes: Floats  # (2, N, 3)
+    lines: Floats  # (2, K, 2, 3) a sample of the matches, before and after
+    distances: Floats  # (2,) mm: the mean over the landmarks that are matched both before and after
+
+
+def matches(initial: Floats, final: Floats) -> Matches:
+    """From the landmarks (2, N, 3) of two scans, before and after optimisation."""
+    stages = np.stack([initial, final]).astype(float)
+    known = np.flatnonzero(np.isfinite(stages).all((0, 1, 3)))
+    if len(known) > 2:
+        goal, source = stages[1][:, known]
+        turn = best_rotation((goal - goal.mean(0)).T @ (source - source.mean(0)))
+        for stage in stages:
+            stage[1] = transform(rigid(turn, source.mean(0), goal.mean(0)), stage[1])
+    ends = stages[:, :, known].swapaxes(1, 2)
+    chosen = np.random.default_rng(0).permutation(len(known))[:LINES]
+    return Matches(
+        stages[1], ends[:, chosen], known_mean(np.linalg.norm(np.diff(ends, axis=2)[:, :, 0], axis=2), 1)
+    )
+
+
+class _FromInitial(Workspace):
+    """A page that compares some scans with their arc-length maps, which last as long as the layout."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._layout: object = None
+        self._initial: dict[int, Floats] = {}
+        self._framed: object = None
+
+    def with_initial(self, scans: list[int], draw: Callable[[MappedStudy, Floats, bool], None]) -> None:
+        """Call `draw` with the newest maps, the scans' initial landmarks, and whether the scans are new."""
+        session, mapped = self.session, self.session.mapped
+        assert mapped is not None and session.current is not None
+        if mapped.layout is not self._layout:
+            self._layout, self._initial = mapped.layout, {}
+        session.background.cancel(self)
+        if set(scans) <= self._initial.keys():
+            shown = (mapped.template, [mapped.keys[scan] for scan in scans])
+            draw(session.current, np.stack([self._initial[scan] for scan in scans]), shown != self._framed)
+            self._framed = shown
+            return
+
+        def done(found: dict[int, Floats]) -> None:
+            if session.mapped and session.mapped.layout is mapped.layout:
+                self._initial |= found
+                self.with_initial(scans, draw)
+
+        session.background.start(
+            self,
+            lambda job: {s: initial_shape(mapped, s, job) for s in scans},
+            done,
+            title="Mapping by arc length",
+        )
+
+
+class WarpPage(_FromInitial):
+    figure_layout = "warp"
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.scan, self.maps = ScanChoice(session), LinkedMaps(session, "warp", 2)
+        self.scan.chosen.connect(self._update)
+        for title in self.maps.titles:  # there is nothing to choose
+            title.setStyleSheet("::down-arrow { image: none }")
+            title.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        about = ElidedLabel(
+            "How far the landmarks slid from the arc-length map, and how their areas changed.", "muted"
+        )
+        self.setLayout(column(row(about, None, self.scan), self.maps))
+
+    def refresh(self, topics: frozenset[str]) -> None:
+        if topics & {"maps", "artery", "look", "theme"}:
+            self.scan.refresh()
+            self._update()
+        if "landmark" in topics:
+            self.maps.pin(self.session.view.landmark)
+
+    def _update(self) -> None:
+        assert self.session.mapped is not None
+        self.with_initial([self.scan.place(self.session.mapped)], self._draw)
+
+    def _draw(self, mapped: MappedStudy, initial: Floats, new: bool) -> None:
+        panels = warp_panels(mapped, initial[0], self.scan.place(mapped), self.session.look)
+        for title, panel in zip(self.maps.titles, panels, strict=True):
+            title.offer({panel.title: panel.title})
+        self.maps.show_panels(mapped, panels)
+        if new:
+            self.maps.frame()
+
+
+class MatchPage(_FromInitial):
+    figure_layout = "correspondence"
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.first, self.second = ScanChoice(session), ScanChoice(session, follows=False)
+        self.first.chosen.connect(self._pair)
+        self.second.chosen.connect(self._update)
+        self.view = SceneView(session, 2)
+        self.distances = [ElidedLabel(role="muted"), ElidedLabel(role="muted")]
+        heads = []
+        for name, distance in zip(("Before: arc length", "After"), self.distances, strict=True):
+            title = label(name, "heading")
+            for text in (title, distance):
+                text.setAlignment(Qt.AlignmentFlag.AlignCenter)
+            heads.append(holding(column(title, distance, spacing=1)))
+            heads[-1].setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        about = ElidedLabel("Lines join a sample of the matches, after a rigid fit.", "muted")
+        tools = row(about, None, label("Solid"), self.first, 6, label("Translucent"), self.second)
+        self.setLayout(column(tools, 4, row(*heads, spacing=0), self.view))
+
+    def refresh(self, topics: frozenset[str]) -> None:
+        if topics & {"maps", "artery", "theme"}:
+            pair = self.first.value, self.second.value
+            self.first.refresh()
+            self.second.refresh()
+            self._update() if pair == (self.first.value, self.second.value) else self._pair()
+
+    def _pair(self) -> None:
+        """Match with another visit of the same artery, or else with the next scan."""
+        mapped = self.session.mapped
+        assert mapped is not None
+        first = self.first.place(mapped)
+        others = [scan for scan in mapped.study.arteries[self.first.value.artery] if scan != first]
+        self.second.value = mapped.keys[others[-1] if others else (first + 1) % len(mapped.keys)]
+        self._update()
+
+    def _places(self, mapped: MappedStudy) -> list[int]:
+        return [self.first.place(mapped), self.second.place(mapped)]
+
+    def _update(self) -> None:
+        assert self.session.mapped is not None
+        self.with_initial(self._places(self.session.mapped), self._draw)
+
+    def _draw(self, mapped: MappedStudy, initial: Floats, new: bool) -> None:
+        found = matches(initial, mapped.maps.shapes[self._places(mapped)])
+        solid, translucent = (surface(mapped.template, shape) for shape in found.shapes)
+        for pane, scene in enumerate(self.view.scenes):
+            scene.show_mesh("solid", solid, "#e9dfcd", 0.85)
+            scene.show_mesh("translucent", translucent, "#8fb4d9", 0.25)
+            scene.show_lines("matches", found.lines[pane], ("#c2410c", "#0b5cad")[pane], 1.8)
+            self.distances[pane].setText(
+                f"Matched landmarks lie {found.distances[pane]:.2f} mm apart on average"
+            )
+        if new:
+            self.view.frame(default_camera(mapped.template, found.shapes[0]), found.shapes.reshape(-1, 3))
+        self.view.redraw()

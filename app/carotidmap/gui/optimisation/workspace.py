@@ -1,0 +1,57 @@
+"""The Optimisation workspace."""
+
+from PySide6.QtWidgets import QTabWidget
+
+from carotidmap.gui.optimisation.convergence import ConvergencePage
+from carotidmap.gui.optimisation.form import SettingsForm
+from carotidmap.gui.optimisation.model import ModePage, QualityPage
+from carotidmap.gui.optimisation.warps import MatchPage, WarpPage
+from carotidmap.gui.session import Session
+from carotidmap.gui.widgets.basics import GAP, card, column, holding, row, splitter, tip
+from carotidmap.gui.workspace import Workspace
+
+PAGES = {
+    "Convergence": (ConvergencePage, 1),
+    "Displacement": (WarpPage, 2),
+    "Matched landmarks": (MatchPage, 2),
+    "Model quality": (QualityPage, 3),
+    "Shape modes": (ModePage, 2),
+}
+"""Each page, and the fewest scans for which it has something to show."""
+
+
+class OptimisationWorkspace(Workspace):
+    """A page is built when it is first opened, since a 3D view takes a moment."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.form, self.tabs = SettingsForm(session), QTabWidget(usesScrollButtons=False)
+        self.pages: dict[str, Workspace] = {}
+        for name in PAGES:
+            self.tabs.addTab(holding(column(GAP, spacing=0)), name)
+        self.tabs.currentChanged.connect(self._build)
+        self._build(0)
+        self.setLayout(
+            row(splitter("optimisation", {card(self.form): 320, card(self.tabs): 1040}), margin=GAP)
+        )
+
+    @property
+    def page(self) -> Workspace:
+        return self.pages[list(PAGES)[self.tabs.currentIndex()]]
+
+    @property
+    def figure_layout(self) -> str:
+        return getattr(self.page, "figure_layout", "quality")
+
+    def _build(self, place: int) -> None:
+        name = list(PAGES)[place]
+        if name not in self.pages:
+            self.pages[name] = PAGES[name][0](self.session)
+            self.tabs.widget(place).layout().addWidget(self.pages[name])
+
+    def refresh(self, topics: frozenset[str]) -> None:
+        assert self.session.mapped is not None
+        scans = len(self.session.mapped.keys)
+        for place, (_, fewest) in enumerate(PAGES.values()):
+            self.tabs.setTabEnabled(place, scans >= fewest)
+            self.tabs.setTabToolTip(place, tip(f"This takes at least {fewest} scans." * (scans < fewest)))

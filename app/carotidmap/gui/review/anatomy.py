@@ -1,0 +1,173 @@
+"""What a reviewer is shown of one scan: its traced boundaries and what was made of them. No thickness."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from carotidmap.carotid.field import MAX_GAP
+from carotidmap.carotid.measuring import FORK_LENGTH, sector_angles, unreadable
+from carotidmap.carotid.scan import MAIN, SIDE, CarotidScan, Sector, Stack
+from carotidmap.carotid.unfolding import cut_lines
+from carotidmap.core.arrays import Floats
+from carotidmap.core.manifest import ScanKey
+from carotidmap.core.tracing import Mesh
+from carotidmap.figures.camera import Camera
+from carotidmap.figures.meshes import stack_mesh
+from carotidmap.figures.raster import level_segments
+from carotidmap.figures.sections import Cut, Section, section_image
+from carotidmap.layers.geometry import rigid
+from carotidmap.layers.scan import LayerScan
+from carotidmap.study.model import MappedStudy, Scan
+
+LAYER_SLICES = 41
+
+
+def _segments(*lines: Floats) -> Floats:
+    """Polylines (..., n, D) as segments (K, 2, D)."""
+    return np.concatenate(
+        [np.stack([p[..., :-1, :], p[..., 1:, :]], -2).reshape(-1, 2, p.shape[-1]) for p in lines]
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Slice:
+    """Lines are segments (K, 2, 2) in mm, seen from the head."""
+
+    height: float
+    outer: Floats
+    inner: Floats
+    tracings: Floats = field(default_factory=lambda: np.zeros((0, 2, 2)))  # each repeat of both boundaries
+    names: tuple[tuple[str, tuple[float, float]], ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Anatomy:
+    """A carotid is in its standard frame, a layer in the coordinates of its file."""
+
+    key: ScanKey
+    outer: Mesh | None
+    inner: Mesh | None
+    heights: Floats  # (L,) of the slices
+    camera: Camera
+    carotid: CarotidScan | None = None
+    axis: Floats | None = None  # segments (K, 2, 3)
+    cuts: Floats | None = None  # segments (K, 2, 3)
+    names: tuple[tuple[str, Floats], ...] = ()
+
+    @property
+    def surface(self) -> Mesh:
+        """The outermost boundary."""
+        mesh = self.outer or self.inner
+        assert mesh is not None
+        return mesh
+
+    @property
+    def fork(self) -> float:
+        """The height of a carotid's bifurcation, or the middle of a layer."""
+        return self.carotid.shift if self.carotid else float(self.heights.mean())
+
+    def extent(self, height: float) -> tuple[float, float, float, float]:
+        """A square round a slice. It grows only where the branches spread too far for it."""
+        points = self.surface.vertices
+        half = 0.55 * np.ptp(points[:, :2], axis=0).max()
+        if self.carotid:
+            half = 0.6 * np.ptp(points[np.abs(points[:, 2]) < MAX_GAP, :2], axis=0).max()
+            gaps = np.abs(points[:, 2] - height)
+            points = points[gaps < gaps.min() + 1e-3]
+        low, high = points[:, :2].min(0), points[:, :2].max(0)
+        (x, y), half = (low + high) / 2, max(half, 0.55 * (high - low).max())
+        return x - half, x + half, y - half, y + half
+
+    def slice_at(self, level: int) -> Slice:
+        height, scan = float(self.heights[level]), self.carotid
+        if scan is None:
+            outer, inner = (
+                level_segments(m.vertices[:, :2], m.faces, m.vertices[:, 2] - height)
+                if m
+                else np.zeros((0, 2, 2))
+                for m in (self.outer, self.inner)
+            )
+            return Slice(height, outer, inner)
+        stacks, centres = (scan.wall, scan.lumen), scan.outer.centres()[level]
+        outer, inner = (_rings(stack, level, slice(1)) for stack in stacks)
+        called = ("ICA" if height > scan.outer.split else "CCA", "ECA")
+        return Slice(
+            height,
+            outer,
+            inner,
+            np.concatenate([_rings(stack, level, slice(1, None)) for stack in stacks]),
+            tuple((name, (x, y)) for name, (x, y) in zip(called, centres, strict=True) if np.isfinite(x)),
+        )
+
+    def hidden(self, proposed: Sector | None) -> tuple[Mesh | None, Floats | None]:
+        """The wall that is or would be unreadable: as a surface, and as segments (K, 2, 3) of slices."""
+        if (scan := self.carotid) is None:
+            return None, None
+        scan = replace(scan, unreadable=(*scan.unreadable, *filter(None, [proposed])))
+        stack = scan.outer
+        main = stack_mesh(replace(stack, index=np.where([True, False], stack.index, -1)), -np.inf, np.inf)
+        inside = unreadable(scan, main.vertices)
+        edges = main.faces[:, :2]
+        edges = edges[inside[edges].all(1) & (np.ptp(main.vertices[edges, 2], axis=1) == 0)]
+        return replace(main, faces=main.faces[inside[main.faces].all(1)]), main.vertices[edges]
+
+    def sector_between(self, corners: Floats) -> Sector:
+        """The sector that has two points (2, 3) as opposite corners, the shorter way round."""
+        assert self.carotid is not None
+        start, end = np.round(sector_angles(self.carotid, corners)) % 360
+        start, end = (start, end) if (end - start) % 360 <= 180 else (end, start)
+        bottom, top = np.round(np.sort(corners[:, 2]), 1)
+        spare = 0.5 * (top - bottom < 1)
+        return Sector(float(bottom - spare), float(top + spare), float(start), float(end + (start == end)))
+
+
+def _rings(stack: Stack | None, level: int, repeats: slice) -> Floats:
+    if stack is None:
+        return np.zeros((0, 2, 2))
+    numbers = stack.index[repeats, level]
+    rings = stack.rings[numbers[numbers >= 0]]
+    return _segments(np.concatenate([rings, rings[:, :1]], 1))
+
+
+def scan_of(mapped: MappedStudy, key: ScanKey) -> Scan | None:
+    """With its corrections, unless it is excluded; None if it could not be read."""
+    return mapped.layout.scans[mapped.keys.index(key)] if key in mapped.keys else mapped.study.scans.get(key)
+
+
+def anatomy_of(key: ScanKey, scan: Scan) -> Anatomy:
+    if isinstance(scan, LayerScan):
+        z = scan.outer.mesh.vertices[:, 2]
+        heights = np.linspace(z.min(), z.max(), LAYER_SLICES + 2)[1:-1]
+        camera = (
+            Camera((0, 0, 1), (0, 1, 0))
+            if scan.outer.domain == "curve"
+            else Camera((0.5, -1, 0.5), (0, 0, 1))
+        )
+        return Anatomy(key, scan.outer.mesh, scan.inner and scan.inner.mesh, heights, camera)
+    stack = scan.outer
+    centres = np.dstack([stack.centres(), np.tile(stack.heights[:, None], 2)])
+    known, divided = stack.index[0] >= 0, stack.heights > stack.split
+    trunk = centres[known[:, MAIN] & ~divided, MAIN]
+    ica, eca = (centres[known[:, place] & divided, place] for place in (MAIN, SIDE))
+    trunk = trunk[: max((trunk[:, 2] < -FORK_LENGTH).sum(), 1)]
+    step = np.array([0, 0, 2.0])
+    names = [("CCA", trunk[:1] - step), ("ICA", ica[-1:] + step), ("ECA", eca[-1:] + step)]
+    return Anatomy(
+        key,
+        *(stack_mesh(each, -np.inf, np.inf) if each else None for each in (scan.wall, scan.lumen)),
+        stack.heights,
+        Camera((0.3, -1, 0.2), (0, 0, 1)),
+        scan,
+        _segments(np.r_[trunk, ica], np.r_[trunk[-1:], eca]),
+        _segments(*cut_lines(scan)),
+        tuple((name, at[0]) for name, at in names if len(at)),
+    )
+
+
+def slice_image(mapped: MappedStudy, anatomy: Anatomy, height: float) -> Floats | None:
+    """The scan's image over `anatomy.extent`, as `section_image` gives it."""
+    if anatomy.carotid is None or anatomy.key not in mapped.keys:
+        return None
+    to_file = np.linalg.inv(rigid(np.eye(3), np.array([0, 0, height])) @ anatomy.carotid.pose)
+    plane = Cut(mapped.keys.index(anatomy.key), "", *np.zeros((6, 0)), to_file)
+    return section_image(mapped, Section("", (), anatomy.extent(height)), plane)

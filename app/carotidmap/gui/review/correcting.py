@@ -1,0 +1,208 @@
+"""The corrections that can be made to the scan on show. Each asks for its reason before it is applied."""
+
+from dataclasses import astuple
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+import numpy as np
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QGridLayout, QWidget
+
+from carotidmap.carotid.scan import Sector
+from carotidmap.core.arrays import Floats
+from carotidmap.core.manifest import ScanKey
+from carotidmap.gui.review.views import ScanViews
+from carotidmap.gui.session import Session
+from carotidmap.gui.widgets.basics import button, column, holding, label, row, set_available
+from carotidmap.study.model import Correction
+
+FARTHEST_MOVE = 10.0
+"""mm from where the bifurcation was found."""
+ACTIONS = {  # the button, what to do, and some usual reasons
+    "confirm": (
+        "Confirm ICA",
+        "The branches are named correctly. This holds for every visit of the artery.",
+        ("The bulb is on the ICA", "Checked against the images", "The ECA has side branches"),
+    ),
+    "swap": (
+        "Swap ICA and ECA",
+        "The other branch is the ICA. This holds for every visit of the artery.",
+        ("The bulb is on the other branch", "Checked against the images", "The ICA is narrowed"),
+    ),
+    "move": (
+        "Move bifurcation",
+        "Go to the slice in which the artery divides, or type the distance.",
+        ("The flow divider is in this slice", "The walls were traced as one"),
+    ),
+    "unreadable": (
+        "Mark unreadable",
+        "Click two opposite corners on the CCA or ICA, in 3D or in the slice. That part becomes missing.",
+        ("Calcium shadow", "Motion artefact", "The boundary cannot be seen"),
+    ),
+    "exclude": (
+        "Exclude scan",
+        "The scan is left out of every result, and counted with this reason.",
+        ("Poor image quality", "Faulty segmentation", "Wrong artery or subject"),
+    ),
+}
+
+
+def _box(name: str, low: float, high: float, unit: str) -> QDoubleSpinBox:
+    angle = unit == "°"
+    box = QDoubleSpinBox(decimals=int(not angle), minimum=low, maximum=high, suffix=unit, wrapping=angle)
+    box.setSingleStep(5 if angle else 0.5)
+    box.setAccessibleName(name)
+    return box
+
+
+class Correcting(QWidget):
+    def __init__(self, session: Session, views: ScanViews) -> None:
+        super().__init__()
+        self.session, self.views = session, views
+        self.key: ScanKey | None = None
+        self.action: Any = None  # one of `ACTIONS`, while its form is open
+        self._corner: Floats | None = None
+        self.buttons = {
+            name: button(text, partial(self.begin, name), about=about)
+            for name, (text, about, _) in ACTIONS.items()
+        }
+        grid = QGridLayout(spacing=6)
+        for place, one in enumerate(self.buttons.values()):
+            one.setSizePolicy(one.sizePolicy().Policy.Expanding, one.sizePolicy().Policy.Fixed)
+            grid.addWidget(one, *divmod(place, 2), 1, 1 + (place == len(ACTIONS) - 1))
+        self._menu = holding(grid)
+        grid.setContentsMargins(0, 0, 0, 0)
+
+        self.heading, self.advice = label(role="heading"), label(role="muted", wrap=True)
+        self.shift = _box("Toward the head", -2 * FARTHEST_MOVE, 2 * FARTHEST_MOVE, " mm")
+        self.bounds = [  # in the order of `Sector`'s fields
+            *(_box(name, -500, 500, " mm") for name in ("From height", "To height")),
+            *(_box(name, 0, 360, "°") for name in ("From angle", "To angle")),
+        ]
+        self._moving = holding(row(label("Toward the head"), self.shift, None))
+        grid = QGridLayout(spacing=4)
+        for line, name in enumerate(("Height", "Angle")):
+            for place, part in enumerate(
+                (label(name), self.bounds[2 * line], label("to"), self.bounds[2 * line + 1])
+            ):
+                grid.addWidget(part, line, place)
+                grid.setColumnStretch(place, place % 2)
+        self._marking = holding(grid)
+        grid.setContentsMargins(0, 0, 0, 0)
+        self.reason = QComboBox(
+            editable=True, insertPolicy=QComboBox.InsertPolicy.NoInsert, accessibleName="Reason"
+        )
+        self.reason.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.reason.setCompleter(None)
+        self.reason.lineEdit().setPlaceholderText("Reason, for the log")
+        self.apply, self.cancel = button("Apply", self._apply, role="primary"), button("Cancel", self.begin)
+        parts = (self.advice, self._moving, self._marking, self.reason, row(None, self.cancel, self.apply))
+        self._form = holding(column(*parts))
+        self.setLayout(column(self.heading, self._menu, self._form))
+
+        for box in (self.shift, *self.bounds):
+            box.valueChanged.connect(self._check)
+        self.reason.editTextChanged.connect(self._check)
+        views.level.valueChanged.connect(self._follow_slice)
+        views.pointed.connect(self._point)
+        self.begin()
+
+    def show_scan(self, key: ScanKey) -> None:
+        """Offer what can be done to a scan; an open form stays only while that still includes it."""
+        reasons = self._reasons(key)
+        for name, one in self.buttons.items():
+            set_available(one, reasons[name])
+        if key != self.key or reasons.get(self.action):
+            self.key = key
+            self.begin()
+
+    def _reasons(self, key: ScanKey) -> dict[str, str]:
+        study, mapped, anatomy = self.session.study, self.session.mapped, self.views.anatomy
+        assert study is not None and mapped is not None
+        own = [[c for c in each.corrections if c.key.artery == key.artery] for each in (study, mapped.study)]
+        if any(c.key == key and c.action == "exclude" for c in own[0]):
+            return dict.fromkeys(ACTIONS, "This scan is excluded. Withdraw that in the log to bring it back.")
+        if key in study.skipped:
+            why = "This scan could not be read."
+        elif study.manifest.kind != "carotid":
+            why = "This is for carotid arteries."
+        elif own[0] != own[1] or anatomy is None or anatomy.key != key:
+            why = "Wait until the scan is shown with its corrections."
+        else:
+            why = ""
+        settled = any(c.action in ("swap", "confirm") for c in own[0])
+        return dict.fromkeys(ACTIONS, why) | {
+            "confirm": why or "The ICA has been confirmed." * settled,
+            "exclude": "A study needs at least one scan." * (study.keys == (key,)),
+        }
+
+    def begin(self, action: str | None = None) -> None:
+        """Open an action's form; with none, go back to the buttons."""
+        self.action, self._corner = None, None
+        for box in (self.shift, *self.bounds):
+            box.setValue(0)
+        self.action = action
+        title, advice, reasons = ACTIONS[action] if action else ("Correct", "", ())
+        self.heading.setText(title)
+        self.advice.setText(advice)
+        self.reason.clear()
+        self.reason.addItems(reasons)
+        self.reason.setCurrentIndex(-1)
+        self._menu.setVisible(not action)
+        self._form.setVisible(bool(action))
+        self._moving.setVisible(action == "move")
+        self._marking.setVisible(action == "unreadable")
+        if action:
+            self.reason.setFocus()
+        self._follow_slice()
+        self._check()
+
+    @property
+    def _sector(self) -> Sector | None:
+        sector = Sector(*(box.value() for box in self.bounds))
+        return sector if self.action == "unreadable" and sector.bottom < sector.top else None
+
+    def _follow_slice(self) -> None:
+        if self.action == "move" and self.views.anatomy:
+            self.shift.setValue(self.views.height_shown - self.views.anatomy.fork)
+
+    def _point(self, point: Floats) -> None:
+        if self.action != "unreadable" or self.views.anatomy is None:
+            return
+        first, self._corner = self._corner, point if self._corner is None else None
+        if first is not None:
+            sector = self.views.anatomy.sector_between(np.stack([first, point]))
+            for box, value in zip(self.bounds, astuple(sector), strict=True):
+                box.setValue(value)
+        self._check()
+
+    def _check(self) -> None:
+        why, anatomy = "", self.views.anatomy
+        if self.action == "move" and anatomy and abs(anatomy.fork + self.shift.value()) > FARTHEST_MOVE:
+            why = f"The bifurcation can be moved at most {FARTHEST_MOVE:g} mm from where it was found."
+        elif self.action == "move" and not self.shift.value():
+            why = "Choose another slice, or type a distance."
+        elif self.action == "unreadable" and not self._sector:
+            why = "Click two corners of the sector, or type its heights and angles."
+        set_available(self.apply, why or "Give a reason." * (not self.reason.currentText().strip()))
+        self.views.propose(self._sector, self._corner)
+
+    def _apply(self) -> None:
+        assert self.key is not None
+        now = datetime.now().astimezone().isoformat(timespec="seconds")
+        shift = self.shift.value() if self.action == "move" else 0.0
+        correction = Correction(
+            self.key, self.action, self.reason.currentText().strip(), now, shift, self._sector
+        )
+        self.begin()
+        self.session.correct(correction)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Escape:
+            self.begin()
+        elif self.action and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self.apply.click()
+        else:
+            super().keyPressEvent(event)

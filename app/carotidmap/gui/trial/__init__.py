@@ -1,0 +1,1 @@
+"""The Trial workspace: the numbers that a trial reports."""

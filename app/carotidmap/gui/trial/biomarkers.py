@@ -1,0 +1,82 @@
+"""Each scan's biomarkers, and their course in each artery."""
+
+import numpy as np
+import pandas as pd
+import pyqtgraph as pg
+from PySide6.QtWidgets import QWidget
+
+from carotidmap.core.manifest import Artery
+from carotidmap.figures.panels import sentence
+from carotidmap.gui.session import Session
+from carotidmap.gui.theme import theme
+from carotidmap.gui.trial.result_table import ResultTable
+from carotidmap.gui.trial.results import Results, in_region
+from carotidmap.gui.widgets.basics import Title, column, holding, label, row, splitter
+from carotidmap.gui.widgets.plot import Plot, pen
+from carotidmap.study.biomarkers import BIOMARKERS, WHOLE
+from carotidmap.study.quantities import quantity
+
+NOTE = "Over the extent that an artery's visits share. Means are weighted by true surface area."
+
+
+class Biomarkers(QWidget):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.session = session
+        self.scans = ResultTable(session, "Biomarkers", sortable=True)
+        self.scans.table.chosen.connect(self._choose)
+        self.plotted = Title("The biomarker that is plotted")
+        self.plotted.chosen.connect(self._plot)
+        self.plot, self._where = Plot(), label(role="muted")
+        self._course = holding(column(row(self.plotted, None, self._where), self.plot))
+        self.setLayout(row(splitter("biomarkers", {self.scans: 1050, self._course: 290})))
+
+    def show_results(self, results: Results, region: str | None) -> None:
+        self._results, self._region, mapped = results, region or WHOLE, results.analysis
+        table = in_region(results.biomarkers, region)
+        self.scans.show_table(mapped, table, NOTE if mapped.study.manifest.kind == "carotid" else "")
+        measured = [name for name in BIOMARKERS if table[name].notna().any()]
+        self.plotted.offer({name: quantity(mapped, name).label for name in measured})
+        self._where.setText(self._region)
+        self._course.setVisible(bool(measured) and table["visit"].nunique() > 1)
+        self._plot()
+
+    def _choose(self, place: int) -> None:
+        self.session.choose(artery=Artery(*self.scans.frame.iloc[place][["subject", "side"]]))
+        self._plot()
+
+    def _plot(self) -> None:
+        self.plot.clear()
+        mapped, name = self._results.analysis, self.plotted.value
+        if name is None:
+            return
+        visits, series = mapped.study.manifest.visits, theme.colours.series
+        table = in_region(self._results.biomarkers, self._region).dropna(subset=name)
+        table = table.assign(x=table["visit"].map(visits.index))
+
+        def draw(rows: pd.DataFrame, colour: str, width: float) -> pg.PlotDataItem:
+            joined = (rows[["subject", "side"]] == rows[["subject", "side"]].shift(-1)).all(axis=1)
+            return self.plot.plot(
+                rows["x"].to_numpy(float),
+                rows[name].to_numpy(float),
+                connect=joined.to_numpy(np.int32),
+                pen=pen(colour, width),
+                symbolBrush=colour,
+                symbolPen=None,
+                symbolSize=4 + 2 * width,
+            )
+
+        for number, (arm, rows) in enumerate(table.groupby("group")):
+            curve = draw(rows, series[number % len(series)], 1)
+            if arm:
+                self.plot.name(curve, sentence(str(arm)))
+        artery = self.session.view.artery
+        if artery and self.scans.table.current is not None:
+            own = (table["subject"] == artery.subject) & (table["side"] == artery.side)
+            draw(table[own], theme.colours.text, 2.2)
+        self.plot.set_axes("", str(quantity(mapped, name)))
+        self.plot.getAxis("bottom").setTicks([list(enumerate(map(sentence, visits)))])
+        self.plot.setXRange(-0.4, len(visits) - 0.6)
+        if len(table):
+            low, high = table[name].min(), table[name].max()
+            self.plot.setYRange(low, high + 0.15 * (high - low))

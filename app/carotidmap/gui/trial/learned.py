@@ -1,0 +1,79 @@
+"""The region that best separates two arms, and each person's value in it."""
+
+import numpy as np
+import pandas as pd
+from PySide6.QtWidgets import QWidget
+
+from carotidmap.figures.panels import GroupView, group_panels, sentence
+from carotidmap.gui.session import Session
+from carotidmap.gui.theme import theme
+from carotidmap.gui.trial.result_table import ResultTable
+from carotidmap.gui.trial.results import Results
+from carotidmap.gui.widgets.basics import column, holding, label, row, splitter
+from carotidmap.gui.widgets.colour_bar import ColourBar
+from carotidmap.gui.widgets.map_view import MapView
+from carotidmap.gui.widgets.painting import REGION
+from carotidmap.gui.widgets.plot import Plot, pen
+from carotidmap.statistics.region import FEWEST_IN_ARM
+from carotidmap.study.contrasts import arm_of
+from carotidmap.study.quantities import Quantity, for_display, measure, quantity
+
+NOTE = "Each value is the person's mean over a region learned without them, so the test is not circular."
+WHY_NOT = f"A region is learned from a comparison of two arms, each of at least {FEWEST_IN_ARM} people."
+
+
+class Learned(QWidget):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.session = session
+        self.map, self.bar, self.plot = MapView(), ColourBar(session), Plot()
+        self.people = ResultTable(session, "Learned region")
+        self.extent, self.verdict = label(role="muted", wrap=True), label(role="muted", wrap=True)
+        self._views = (
+            holding(column(label("Where the arms differ most", "heading"), self.extent, self.map, self.bar)),
+            holding(column(label("Tested on other people", "heading"), self.verdict, self.plot)),
+        )
+        panes = splitter("learned", {self._views[0]: 560, self._views[1]: 380, self.people: 380})
+        panes.setHandleWidth(20)
+        self.setLayout(row(panes))
+
+    def show_results(self, results: Results, region: str | None) -> None:
+        mapped, learned, group = results.analysis, results.learned, self.session.view.group
+        for view in self._views:
+            view.setVisible(learned is not None)
+        if learned is None:
+            self.people.show_table(mapped, pd.DataFrame(), why_empty=WHY_NOT)
+            return
+        about, kind = measure(mapped), results.contrast.outcome
+        name = sentence(about.label) if kind == "value" else f"Change in {about.label}"
+        outcome = str(Quantity(name, f"{about.unit}{' a year' * (kind == 'rate')}".strip()))
+        arms = np.array([arm_of(mapped)[subject] for subject in learned.subjects])
+        table = pd.DataFrame({"subject": learned.subjects, "group": arms, "learned_region": learned.values})
+        shown = for_display(mapped, table).set_axis(["Subject", "Arm", outcome], axis=1)
+        self.people.show_table(mapped, table, NOTE, shown=shown)
+
+        panel = None
+        if group and group.contrast == results.contrast:
+            (panel,) = group_panels(mapped, group, GroupView(("effect",), self.session.look))
+        self.map.show_panel(mapped.template, panel)
+        self.map.show_outline("significant", None, REGION)
+        self.map.show_outline("learned", learned.mask, REGION)
+        self.bar.show_panel(panel)
+        area = mapped.mean_areas[learned.mask].sum()
+        self.extent.setText(f"In green: {area:.0f} mm², learned from everyone, for use in a new study.")
+
+        p = quantity(mapped, "p").format(learned.p)
+        difference = about.format(learned.treated_mean - learned.control_mean).replace("-", "−")
+        self.verdict.setText(
+            f"Difference {difference} {about.unit}; p {'= ' * (p[0] != '<')}{p} by permutation."
+        )
+        self.plot.clear()
+        order, means = results.contrast.arms[::-1], (learned.control_mean, learned.treated_mean)
+        for x, (arm, mean, colour) in enumerate(zip(order, means, theme.colours.series, strict=False)):
+            values = learned.values[(arms == arm) & np.isfinite(learned.values)]
+            spread = np.linspace(-0.12, 0.12, len(values))
+            self.plot.plot(x + spread, values, pen=None, symbolBrush=colour, symbolPen=None, symbolSize=8)
+            self.plot.plot([x - 0.25, x + 0.25], [mean, mean], pen=pen(theme.colours.text, 2))
+        self.plot.getAxis("bottom").setTicks([list(enumerate(map(sentence, order)))])
+        self.plot.setXRange(-0.5, 1.5)
+        self.plot.set_axes("", outcome)

@@ -1,0 +1,96 @@
+"""The Trial workspace."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QSizePolicy, QStackedWidget, QTabBar
+
+from carotidmap.gui.session import Session
+from carotidmap.gui.trial.agreement import Agreement
+from carotidmap.gui.trial.biomarkers import Biomarkers
+from carotidmap.gui.trial.endpoints import Endpoints, SampleSizes
+from carotidmap.gui.trial.learned import Learned
+from carotidmap.gui.trial.results import DRAWN, Results, results_of
+from carotidmap.gui.widgets.basics import GAP, Choice, card, label, row
+from carotidmap.gui.workspace import Workspace
+from carotidmap.study.contrasts import available_contrasts
+
+
+class TrialWorkspace(Workspace):
+    """The contrast and the drawn region are those of the Group workspace."""
+
+    figure_layout = "endpoints"
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.results: Results | None = None
+        self.endpoints, self.biomarkers, self.learned = (
+            Endpoints(session),
+            Biomarkers(session),
+            Learned(session),
+        )
+        self.sizes, self.agreement = SampleSizes(session), Agreement(session)
+        self.tabs, self._pages = QTabBar(expanding=False, usesScrollButtons=False), QStackedWidget()
+        for name, page in (
+            ("Endpoints", self.endpoints),
+            ("Biomarkers", self.biomarkers),
+            ("Learned region", self.learned),
+            ("Sample size", self.sizes),
+            ("Agreement", self.agreement),
+        ):
+            self.tabs.addTab(name)
+            self._pages.addWidget(page)
+        self.waiting = label(role="muted")
+        self.waiting.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._pages.addWidget(self.waiting)
+        self.contrast = Choice(about="What is compared; the Group workspace tests the same", width=20)
+        self.contrast.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        self.contrast.setMaximumWidth(560)
+        self.contrast.chosen.connect(lambda contrast: session.choose(contrast=contrast))
+        self.region = Choice(about="The part of the map. Draw one of your own in the Group workspace.")
+        self.region.chosen.connect(self._show)
+        self.tabs.currentChanged.connect(self._show)
+        tools = row(self.tabs, None, self.contrast, self.region)
+        tools.setStretch(2, 8)
+        self.tabs.setMinimumHeight(self.region.sizeHint().height())
+        self.setLayout(row(card(tools, 2, self._pages), margin=GAP))
+        self._asked: tuple[object, ...] = (None, None, None)
+
+    def refresh(self, topics: frozenset[str]) -> None:
+        session, view = self.session, self.session.view
+        analysis = None if view.before and not session.before else session.concluded
+        asked = (analysis, view.contrast, view.region)
+        if "opened" in topics or any(new is not old for new, old in zip(asked, self._asked, strict=True)):
+            newly_drawn = view.region is not None and view.region is not self._asked[2]
+            self._asked, self.results = asked, None
+            session.background.cancel("trial")
+            if analysis:
+                session.background.start(
+                    "trial",
+                    lambda job: results_of(analysis, view.contrast, view.region),
+                    lambda results: self._take(results, newly_drawn),
+                )
+        if self.results is None or topics & {"theme", "look", "group"}:
+            self._show()
+
+    def _take(self, results: Results, newly_drawn: bool) -> None:
+        self.results, mapped = results, results.analysis
+        offered = dict.fromkeys([*available_contrasts(mapped), results.contrast])
+        self.contrast.offer({contrast: contrast.describe(mapped) for contrast in offered})
+        self.contrast.value = results.contrast
+        regions = list(dict.fromkeys(results.biomarkers["region"]))
+        self.region.offer({None: "All regions", **{name: name for name in regions}})
+        if newly_drawn:
+            self.region.value = DRAWN
+        self._show()
+
+    def _show(self) -> None:
+        session, page = self.session, self._pages.widget(self.tabs.currentIndex())
+        why = ""
+        if self.results is None:
+            halted = session.analysis is None and session.job is None
+            why = "Press Optimise to finish the analysis." if halted else "The statistics are on their way."
+        self.waiting.setText(why)
+        self._pages.setCurrentWidget(self.waiting if why else page)
+        self.contrast.setVisible(not why and page not in (self.biomarkers, self.agreement))
+        self.region.setVisible(not why and page is not self.learned and len(self.region.options) > 2)
+        if self.results:
+            page.show_results(self.results, self.region.value)
