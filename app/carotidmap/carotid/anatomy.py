@@ -8,6 +8,7 @@ import numpy as np
 from carotidmap.carotid import checks
 from carotidmap.carotid.axis import NO_FORK, WINDOW, find_axis, sections_of
 from carotidmap.carotid.branches import Fork, find_fork, follow_guide, uncapped
+from carotidmap.carotid.naming import length_cue, likeness, named_ica
 from carotidmap.carotid.rings import nearest_all
 from carotidmap.carotid.scan import MAIN, SIDE, CarotidScan, Stack
 from carotidmap.carotid.sections import Sections
@@ -16,15 +17,12 @@ from carotidmap.core.arrays import Floats, Ints, transform, unit
 from carotidmap.core.errors import InputError
 from carotidmap.core.tracing import Mesh, Tracing
 
-CALIBRE_SPAN = 8.0
-"""mm past the bifurcation over which the branches' sizes are compared."""
-
 
 def find_anatomy(tracings: Sequence[Tracing], *, mirror: bool = False, ica: str = "") -> CarotidScan:
     """Find the axis and the bifurcation, name the branches, and slice every repeat.
 
     The ICA is the branch that the contours name; else the `ica` ("larger" or "smaller") one; else the
-    larger, judged on the outer wall, since a stenosed ICA can have the smaller lumen.
+    one that looks more like an ICA.
     """
     walls, lumens = [t.outer for t in tracings if t.outer], [t.inner for t in tracings if t.inner]
     checks.check_boundaries(tracings)
@@ -50,8 +48,8 @@ def find_anatomy(tracings: Sequence[Tracing], *, mirror: bool = False, ica: str 
             forks.setdefault(name, []).append(fork)
     outer = next(iter(forks.values()))
     outer = [fork for fork in outer if all(map(len, fork.arms))] or [guide]
-    ratio = float(np.exp(np.mean([np.log(_calibre_ratio(fork)) for fork in outer])))
-    named = _named_ica(guide)
+    ratio = likeness(outer, by_wall=bool(walls)) * (1 if ica else length_cue(leader, pose, guide))
+    named = named_ica(guide)
     if (named if named is not None else int((ratio < 1) != (ica == "smaller"))) == 1:
         ratio = 1 / ratio
         forks = {name: [replace(f, arms=f.arms[::-1]) for f in some] for name, some in forks.items()}
@@ -88,21 +86,6 @@ def _trimmed(fork: Fork) -> Fork:
         return uncapped(fork, chain[(height >= WINDOW[0]) & (height <= WINDOW[1])])
 
     return replace(fork, trunk=trim(fork.trunk), arms=(trim(fork.arms[0]), trim(fork.arms[1])))
-
-
-def _calibre_ratio(fork: Fork) -> float:
-    """Cross-section of the first arm over the second's, square to each, over the length that both have."""
-    span = min(CALIBRE_SPAN, *map(fork.length, fork.arms)) + 0.01
-    near = [fork.near(arm, span) for arm in fork.arms]
-    first, second = (fork.sections.areas[arm].mean() * fork.direction(arm)[2] for arm in near)
-    return float(first / second)
-
-
-def _named_ica(fork: Fork) -> int | None:
-    """Which arm the file calls the ICA, if it says."""
-    names = np.array(fork.sections.names or [""] * len(fork.sections.areas))
-    first, second = (np.sum(names[arm] == "ica") - np.sum(names[arm] == "eca") for arm in fork.arms)
-    return None if first == second else int(second > first)
 
 
 def _standard_turn(forks: Sequence[Fork], mirror: bool) -> Floats:

@@ -38,7 +38,7 @@ def frame(axis: Floats, origin: Floats) -> Floats:
 
 
 def find_axis(boundary: Boundary) -> Floats:
-    """(4, 4) into a frame whose origin is near the bifurcation and whose z runs from the CCA to its branches."""
+    """(4, 4) into a frame whose origin is near the bifurcation and whose z runs up the CCA."""
     if isinstance(boundary, Mesh):
         return _mesh_axis(boundary)
     middle = boundary.points.mean(0)
@@ -89,7 +89,7 @@ def _mesh_axis(mesh: Mesh) -> Floats:
 
 
 def _convincing(fork: Fork) -> bool:
-    areas = [np.median(fork.sections.areas[fork.near(chain)]) for chain in (fork.trunk, *fork.arms)]
+    areas = fork.areas
     long = fork.length(fork.trunk) > 8 and min(map(fork.length, fork.arms)) > 4
     return bool(long and fork.roundness > 0.85 and areas[0] > max(areas[1:]) and min(areas) > 0.2 * areas[0])
 

@@ -12,8 +12,10 @@ SAME_SLICE = 0.12
 """mm. Sections nearer than this in height are side by side, not one above the other."""
 SPECK = 0.02
 """mm². A smaller section is noise."""
+JUDGED = (25.0, 10.0, 10.0)
+"""mm of the trunk and of each arm on which a fork is judged."""
 NEAR = 10.0
-"""mm of each vessel on which a bifurcation is judged."""
+"""mm. Two boundaries of one scan divide no further apart than this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +28,7 @@ class Fork:
     upward: int  # 1 if the arms are at greater z than the trunk, else -1
     split: float  # z between the trunk and the arms
 
-    def near(self, chain: Ints, distance: float = NEAR) -> Ints:
+    def near(self, chain: Ints, distance: float) -> Ints:
         """The part of a chain within a distance of the split; at least its first section."""
         return chain[: max(1, int(np.sum(np.abs(self.sections.centres[chain, 2] - self.split) <= distance)))]
 
@@ -39,20 +41,30 @@ class Fork:
         centres = centres - centres.mean(0)
         return unit(centres.T @ centres[:, 2]) if len(chain) > 1 else np.array([0.0, 0.0, 1.0])
 
+    def _judged(self, values: Floats) -> list[float]:
+        """The median of a value for each section over the trunk, and over each arm."""
+        chains = zip((self.trunk, *self.arms), JUDGED, strict=True)
+        return [float(np.median(values[self.near(chain, reach)])) for chain, reach in chains]
+
+    @property
+    def areas(self) -> list[float]:
+        return self._judged(self.sections.areas)
+
     @property
     def roundness(self) -> float:
         """Of the least round of the three vessels: 1 for circles, less if they are cut obliquely."""
-        ratio = 4 * np.pi * self.sections.areas / self.sections.perimeters**2
-        return min(float(np.median(ratio[self.near(chain)])) for chain in (self.trunk, *self.arms))
+        return min(self._judged(4 * np.pi * self.sections.areas / self.sections.perimeters**2))
 
     @property
     def score(self) -> float:
-        """Greater for a long, round trunk that divides into two wide, long, round arms."""
-        volumes = [
-            np.median(self.sections.areas[self.near(chain)]) * min(self.length(chain), NEAR)
-            for chain in (self.trunk, *self.arms)
-        ]
-        return float(volumes[0] * min(volumes[1:]) * self.roundness**8)
+        """Greater for a long, round trunk that divides into two wide, long, round arms.
+
+        A tight bend, cut across, also looks like a fork, but its trunk is no longer than it is wide.
+        """
+        lengths = np.minimum([self.length(chain) for chain in (self.trunk, *self.arms)], JUDGED)
+        volumes = lengths * self.areas
+        slender = min(lengths[0] / np.sqrt(self.areas[0]) / 2, 1)
+        return float(volumes[0] * slender * min(volumes[1:]) * self.roundness**8)
 
 
 def _solid(sections: Sections) -> Mask:
@@ -105,21 +117,34 @@ def _forks(sections: Sections, parents: Ints, merges: Ints, upward: int) -> list
             chain.append(links[chain[-1]])
         return np.array(chain)
 
+    def arms_from(parent: int) -> tuple[Ints, Ints]:
+        """Arms that touch again are broken off there, and go on from where they part."""
+        first, second = (follow(child, heirs) for child in children[parent][:2])
+        for arm, other in ((first, second), (second, first)):
+            if merges[arm[-1]] in other[1:]:
+                shared = other[np.argmax(other == merges[arm[-1]]) :]
+                before = [
+                    each[upward * (height[each] - height[shared[0]]) < -SAME_SLICE]
+                    for each in (first, second)
+                ]
+                partings = [c for c in shared if len(children.get(c, ())) > 1]
+                if not partings or not min(map(len, before)):
+                    return before[0], before[1]
+                after = arms_from(partings[0])
+                apart = [
+                    sections.centres[a[0]] - sections.centres[b[0]]
+                    for a, b in (after, [b[::-1] for b in before])
+                    if len(a) and len(b)
+                ]
+                after = after if apart[0] @ apart[-1] > 0 else after[::-1]
+                return np.append(before[0], after[0]), np.append(before[1], after[1])
+        return first, second
+
     forks = []
     for parent, brood in children.items():
-        if len(brood) < 2 or parents[parent] < 0:
-            continue
-        arms = [follow(child, heirs) for child in brood[:2]]
-        for arm, other in (arms, arms[::-1]):  # arms that touch again end there
-            if merges[arm[-1]] in other[1:]:
-                arms = [
-                    each[upward * height[each] < upward * height[merges[arm[-1]]] - SAME_SLICE]
-                    for each in arms
-                ]
-                break
-        if min(map(len, arms)):
+        if len(brood) > 1 and parents[parent] >= 0 and min(map(len, arms := arms_from(parent))):
             split = (height[parent] + max(height[brood[:2]], key=lambda h: upward * h)) / 2
-            forks.append(Fork(sections, follow(parent, parents), (arms[0], arms[1]), upward, split))
+            forks.append(Fork(sections, follow(parent, parents), arms, upward, split))
     return forks
 
 
@@ -132,11 +157,14 @@ def follow_guide(sections: Sections, guide: Fork) -> Fork:
     centres, areas = sections.centres, sections.areas
     height, known = centres[:, 2], guide.sections.centres
 
-    def outside(chain: Ints) -> Floats:
-        beside = chain[np.abs(height[:, None] - known[chain, 2]).argmin(1)]
-        return guide.sections.depths(centres, beside) - 0.5 * np.minimum(np.abs(height - known[beside, 2]), 3)
-
-    from_trunk, *from_arms = map(outside, (guide.trunk, *guide.arms))
+    beside = [
+        chain[np.abs(height[:, None] - known[chain, 2]).argmin(1)] for chain in (guide.trunk, *guide.arms)
+    ]
+    from_trunk, *from_arms = (
+        guide.sections.depths(centres, at) - 0.5 * np.minimum(np.abs(height - known[at, 2]), 3)
+        for at in beside
+    )
+    spans_both = np.all([sections.depths(known[at], np.arange(len(areas))) < 0 for at in beside[1:]], 0)
     arm = np.argmin(from_arms, 0)
     distance = np.where(height < guide.split, from_trunk, np.minimum(from_trunk + 0.5, np.min(from_arms, 0)))
     kept = _solid(sections) & (distance < 1)
@@ -152,8 +180,8 @@ def follow_guide(sections: Sections, guide: Fork) -> Fork:
     rival = np.where(siblings & (vessel[:, None] == vessel) & ~np.eye(len(areas), dtype=bool), areas, 0).max(
         1, initial=0
     )
-    # Where the trunk is briefly in two pieces, neither is the trunk.
-    kept &= np.where(vessel < 0, rival < 0.25 * areas, rival <= areas)
+    # Neither of two pieces is the trunk, and what joins the two arms is neither of them.
+    kept &= np.where(vessel < 0, rival < 0.25 * areas, (rival <= areas) & ~spans_both)
     order = np.argsort(np.abs(height - split), kind="stable")
     trunk, first, second = (order[(kept & (vessel == v))[order]] for v in (-1, 0, 1))
     return Fork(sections, trunk, (first, second), 1, split)
@@ -171,10 +199,11 @@ def _own_split(height: Floats, divided: Mask, expected: float) -> float:
 
 
 def uncapped(fork: Fork, chain: Ints) -> Ints:
-    """A chain without its last sections, where those run across the cap that closes a mesh."""
+    """A chain without its last sections, where those run across a mesh's cap or its open end."""
     sections = fork.sections
-    if sections.normals is None or len(chain) < 3:
+    if sections.normals is None or sections.mended is None or len(chain) < 3:
         return chain
     facing = np.abs(unit(sections.normals) @ fork.direction(chain[-16:])) > 0.75
     sound = sections.total(facing * sections.sides)[chain] < 0.04 * sections.perimeters[chain]
+    sound &= ~sections.mended[chain]
     return chain[: np.flatnonzero(sound)[-1] + 1] if sound.any() else chain

@@ -1,9 +1,11 @@
 """Everything that is mapped of an unfolded scan: thickness, radius and the meshes' own values."""
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from carotidmap.carotid.chart import ROW_STEP, Chart
 from carotidmap.carotid.field import Field, levels_of
+from carotidmap.carotid.rings import nearest_all
 from carotidmap.carotid.scan import MAIN, SIDE, CarotidScan, Stack
 from carotidmap.carotid.thickness import along_normals, in_plane, repeat_offsets
 from carotidmap.carotid.unfolding import Unfolded
@@ -13,8 +15,8 @@ from carotidmap.core.surface import THICKNESS, MappedSurface
 NORMAL_SMOOTHING = 0.6
 """mm. Slices are traced one by one, so the raw surface's normals are too rough to measure along."""
 SLOPE_SMOOTHING = 0.9
-FORK_LENGTH = 8.0
-"""mm below the bifurcation at which the centre line starts to divide."""
+SIDEWAYS = 0.4
+"""Depth, for each mm sideways, that a branch's centre line will give up to reach its own side of the CCA."""
 BLIND_ORIGIN = 4.0
 """mm below the bifurcation from which thickness is unknown on the side of a branch with no lumen."""
 
@@ -105,18 +107,22 @@ def _nearest(known: Floats, points: Floats, count: int) -> tuple[Floats, Ints]:
 
 
 def _radius(lumen: Stack, points: Floats) -> Floats:
-    """Distance to the lumen's centre line, which divides below the bifurcation to reach both branches."""
-    heights, centres = lumen.heights, lumen.centres()
+    """Distance to the lumen's centre line, which divides below the bifurcation to reach both branches.
+
+    In each slice of the CCA, each branch's line passes through the deepest point on its own side.
+    """
     line = []
-    for place in (MAIN, SIDE):
-        trunk = (heights < 0) & np.isfinite(centres[:, MAIN, 0])
-        trunk &= heights <= max(-FORK_LENGTH, heights[trunk].min())
-        arm = (heights > 0) & np.isfinite(centres[:, place, 0])
-        known, z = np.concatenate([centres[trunk, MAIN], centres[arm, place]]), heights[trunk | arm]
+    for place, extreme in ((MAIN, np.argmax), (SIDE, np.argmin)):
+        levels = np.flatnonzero(levels_of(lumen, place))
+        z, centres = lumen.heights[levels], lumen.centres()[levels, place]
+        for i in np.flatnonzero(z < 0):
+            ring = lumen.rings[lumen.index[0, levels[i], MAIN]]
+            way = np.linspace(ring.mean(0), ring[extreme(ring[:, 0])], 24, dtype=float)
+            depth = -nearest_all(ring, way)[:, 0] + SIDEWAYS * np.linalg.norm(way - way[0], axis=1)
+            centres[i] = np.average(way, 0, np.exp(10 * (depth - depth.max())))
         dense = np.arange(z[0], z[-1], 0.1)
-        line.append(
-            np.column_stack([np.interp(dense, z, known[:, 0]), np.interp(dense, z, known[:, 1]), dense])
-        )
+        path = np.column_stack([np.interp(dense, z, centres[:, 0]), np.interp(dense, z, centres[:, 1])])
+        line.append(np.column_stack([gaussian_filter1d(path, 10, axis=0, mode="nearest"), dense]))
     return _nearest(np.concatenate(line), points, 1)[0][:, 0]
 
 

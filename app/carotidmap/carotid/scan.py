@@ -69,7 +69,7 @@ class CarotidScan:
     lumen: Stack | None  # on the same heights as the wall
     pose: Floats  # (4, 4) from file coordinates to the standard frame
     tracings: tuple[tuple[str, str], ...]  # (repeat, reader) of each repeat
-    branch_ratio: float  # cross-section of the ICA over that of the ECA, just past the bifurcation
+    branch_ratio: float  # how much more the ICA looks like one than the ECA does: chiefly by cross-section
     branches_named: bool  # the file, the manifest or a reviewer said which is the ICA
     notices: tuple[str, ...] = ()  # every repair
     samples: Floats | None = None  # (M, 3) mesh vertices that carry `values`
@@ -93,5 +93,10 @@ class CarotidScan:
             lumen=self.lumen and self.lumen.swapped(),
             pose=turn[:, None] * self.pose,
             branch_ratio=1 / self.branch_ratio,
+            unreadable=tuple(  # above the bifurcation a sector lay on what is now the ECA
+                Sector(s.bottom, min(s.top, 0), (s.start + 180) % 360, (s.end + 180) % 360)
+                for s in self.unreadable
+                if s.bottom < 0
+            ),
             samples=None if self.samples is None else self.samples * turn[:3],
         )

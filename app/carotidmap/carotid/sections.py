@@ -165,7 +165,7 @@ def cut(mesh: Mesh, vertices: Floats, heights: Floats) -> Sections:
 
 
 def _mend(pieces: list[Ints], points: Floats) -> list[Ints]:
-    """Close one plane's open chains into polygons, longest first, always bridging to the nearest loose end."""
+    """Close one plane's open chains into polygons, longest first, bridging to the nearest loose end."""
 
     def length(chain: Ints) -> float:
         return float(np.linalg.norm(np.diff(points[chain], axis=0), axis=1).sum())
