@@ -13,10 +13,12 @@ from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent
 from PySide6.QtWidgets import QLabel
 
+from carotidmap.gui import opening
 from carotidmap.gui.theme import theme
 from carotidmap.readers.manifest import read_manifest, read_rows, write_manifest
 from carotidmap.study.loading import load_study
 from carotidmap.study.model import Correction
+from carotidmap.study.pipeline import analyze
 from carotidmap.study.project import open_project
 from tests.gui.driving import answer, click, messages, settle, wait_until
 
@@ -67,6 +69,18 @@ def test_a_dropped_folder_opens_and_its_bad_scan_is_listed_with_names_as_text(wi
     named = [label for label in window.findChildren(QLabel) if "<b>x</b>" in label.text()]
     assert named and all(label.textFormat() == Qt.TextFormat.PlainText for label in named)
     assert "\n'=1+1" in window.workspace.roster.table.as_text()
+
+
+def test_a_large_study_shows_one_subject_first_and_ends_with_the_same_maps(window, cohort_file, monkeypatch):
+    monkeypatch.setattr(opening, "GLIMPSE", 2)
+    manifest, session, seen = cohort_file(subjects=3, change=1.5), window.session, []
+    session.changed.connect(lambda topics: "results" in topics and seen.append(len(session.mapped.keys)))
+    session.open(manifest)
+    settle(window)
+    assert seen[:2] == [2, 6] and not session.stale and not session.runs
+    np.testing.assert_array_equal(
+        session.analysis.maps.thickness, analyze(load_study(manifest)).maps.thickness
+    )
 
 
 def test_a_correction_is_stale_until_analysed_and_can_be_undone(opened, manifest):

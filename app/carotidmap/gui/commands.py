@@ -157,6 +157,10 @@ class Commands(QObject):
             return dict.fromkeys(reasons, NO_STUDY)
         if len({key.subject for key in mapped.keys}) < 2:
             reasons["Group"] = "A group takes at least two people."
+        if session.glimpsing:
+            return reasons | dict.fromkeys(
+                (*WORKSPACES[1:], "settings", "before", "undo"), "Not every subject is mapped yet."
+            )
         if mapped.settings.method == "arc-length" or len(mapped.keys) < 2:
             reasons["before"] = "" if session.view.before else "These are the initial maps."
         if (

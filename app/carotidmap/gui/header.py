@@ -66,7 +66,7 @@ class Header(QFrame):
             return
         halted = not (session.job or mapped.correspondence.finished)
         self.buttons["optimise"].setText("Resume" if session.paused else "Continue" if halted else "Optimise")
-        if "results" in topics:
-            people = counted(len({key.subject for key in mapped.keys}), "subject")
-            self._summary.setText(f"{people}, {counted(len(mapped.keys), 'scan')}")
+        if "results" in topics and session.study:
+            people = counted(len({key.subject for key in session.study.keys}), "subject")
+            self._summary.setText(f"{people}, {counted(len(session.study.keys), 'scan')}")
             self.buttons["notices"].setText(str(len(mapped.notices)))

@@ -41,7 +41,7 @@ class Recovery(QObject):
     def recover(self, copy: Path) -> None:
         """Open a copy; once that has worked, it becomes this window's own."""
         self._adopted = copy
-        self.session.open(copy, recovered=True)
+        self.session.recover(copy)
 
     def _claim(self) -> None:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)

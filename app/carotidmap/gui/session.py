@@ -8,11 +8,13 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from carotidmap.core.manifest import Kind, Manifest, ScanRecord
+from carotidmap.core.manifest import Kind, Manifest
 from carotidmap.core.monitor import Step
+from carotidmap.gui import opening
 from carotidmap.gui.jobs import Job
 from carotidmap.gui.state import Run, StudyState
 from carotidmap.study.settings import Settings
@@ -20,7 +22,7 @@ from carotidmap.study.settings import Settings
 if TYPE_CHECKING:
     from carotidmap.core.arrays import Floats
     from carotidmap.study.analysis import Analysis
-    from carotidmap.study.model import Correction, MappedStudy, Study
+    from carotidmap.study.model import Correction, MappedStudy
 
 PROJECT_SUFFIX = ".carotid"
 KEPT_RUNS = 6
@@ -28,78 +30,44 @@ LIVE_INTERVAL = 0.2
 """Least seconds between the maps shown while the optimiser runs."""
 
 
-def _same_files(record: ScanRecord, study: Study) -> bool:
-    before = study.records[record.key]
-    return (record.sources, record.ica) == (before.sources, before.ica)
-
-
 class Session(StudyState):
     """The commands. Each starts a job, and changes the state when that is done."""
 
     # Opening
 
-    def open(self, source: Path | Manifest, recovered: bool = False) -> None:
-        """Open a manifest, folder or project. The study on show stays until the new one has its maps."""
+    def open(self, source: Path | Manifest) -> None:
+        """Open a manifest, folder or project. The study on show stays until the new one has a map."""
         if isinstance(source, Path) and source.suffix.lower() == PROJECT_SUFFIX:
-
-            def read_project(job: Job) -> MappedStudy:
-                from carotidmap.study.project import open_project
-
-                return open_project(source, job)
-
-            name, path = ("Recovered study", None) if recovered else (source.stem, source)
-            self._open(
-                name,
-                read_project,
-                path,
-                dirty=recovered,
-                resume=False,
-                recovered_from=source if recovered else None,
-            )
+            self._open(source.stem, partial(opening.project, source), path=source)
             return
-
-        def read(job: Job) -> MappedStudy:
-            from carotidmap.study.loading import load_study
-            from carotidmap.study.pipeline import map_study
-
-            return map_study(load_study(source, skip_bad=True, monitor=job), monitor=job)
-
         place = source.absolute() if isinstance(source, Path) else Path(source.path or "Untitled study")
         name = place.parent.name if place.stem.lower() == "study" else place.stem
-        self._open(name, read, dirty=isinstance(source, Manifest) and not source.path)
+        unsaved = isinstance(source, Manifest) and not source.path
+        self._open(name, partial(opening.files, source), dirty=unsaved)
 
     def open_demo(self, kind: Kind = "carotid") -> None:
-        def simulate(job: Job) -> MappedStudy:
-            from carotidmap.study.demo import demo_study
-            from carotidmap.study.pipeline import map_study
+        name = "Simulated trial" if kind == "carotid" else "Simulated skull vaults"
+        self._open(name, partial(opening.demo, kind), demo=True)
 
-            return map_study(demo_study(kind, job), monitor=job)
+    def recover(self, copy: Path) -> None:
+        self._open("Recovered study", partial(opening.project, copy), dirty=True, recovered_from=copy)
 
-        self._open("Simulated trial" if kind == "carotid" else "Simulated skull vaults", simulate, demo=True)
-
-    def _open(
-        self,
-        name: str,
-        read: Callable[[Job], MappedStudy],
-        path: Path | None = None,
-        dirty: bool = False,
-        resume: bool = True,
-        demo: bool = False,
-        recovered_from: Path | None = None,
-    ) -> None:
-        def done(mapped: MappedStudy) -> None:
+    def _open(self, name: str, read: Callable[[Job], opening.Opened], **attributes: object) -> None:
+        def done(opened: opening.Opened) -> None:
             self._cancel_all()
             self._forget()
-            self.name, self.path, self.dirty, self.study = name, path, dirty, mapped.study
-            self.demo, self.recovered_from = demo, recovered_from
-            if not resume:
-                self.settings = self._applied = mapped.settings
-            self._take(mapped, "opened", "study", "settings", "runs")
-            if resume or self.analysis is None:
-                self._proceed(mapped, optimise=resume)
+            vars(self).update(attributes, name=name, study=opened.study)
+            self.settings = self._applied = opened.settings
+            self.view = replace(self.view, artery=opened.artery)
+            self.stale = self.glimpsing = opened.mapped.study is not opened.study
+            self._take(opened.mapped, "opened", "study", "settings", "runs")
+            if self.glimpsing:
+                self.update()
+            elif self.analysis is None:
+                self._proceed(opened.mapped, optimise=not opened.saved)
 
         self.cancel()
-        self.pipeline.start("open", self._prepared(read), done, title=f"Opening {name}")
+        self.pipeline.start("open", read, done, title=f"Opening {name}")
 
     def close_study(self) -> None:
         self._cancel_all()
@@ -144,28 +112,20 @@ class Session(StudyState):
 
     def add_scans(self, manifest: Manifest, frozen: bool = True) -> None:
         """Go on to a manifest with more scans; with `frozen`, every existing map stays as it is."""
-        from carotidmap.study.loading import load_study
         from carotidmap.study.pipeline import extend, map_study
 
         old, settings, mapped = self.study, self.settings, self.mapped
         assert old is not None and mapped is not None
 
         def work(job: Job) -> MappedStudy:
-            # The scans in hand are not read again: a project may have outlived their files.
-            known = {r.key for r in manifest.records if r.key in old.scans and _same_files(r, old)}
-            added = tuple(record for record in manifest.records if record.key not in known)
-            study = replace(old, manifest=manifest, scans={key: old.scans[key] for key in known}, skipped={})
-            if added:
-                new = load_study(replace(manifest, records=added), skip_bad=True, monitor=job)
-                scans, stamps = study.scans | new.scans, old.stamps | new.stamps
-                study = replace(study, scans=scans, skipped=new.skipped, stamps=stamps)
+            study = opening.with_more_scans(old, manifest, job)
             if frozen:
                 return extend(mapped, study, job)
             return map_study(study, settings, previous=mapped, monitor=job)
 
         self._remap(work, "Adding scans")
 
-    def _remap(self, work: Callable[[Job], MappedStudy], title: str = "Updating the maps") -> None:
+    def _remap(self, work: Callable[[Job], MappedStudy], title: str = "Mapping") -> None:
         settings = self.settings
 
         def done(mapped: MappedStudy) -> None:
@@ -179,6 +139,7 @@ class Session(StudyState):
                 self.runs = [*self.runs, run][-KEPT_RUNS:]
             self.background.cancel("before")
             self.study, self._applied, self.before, self.stale = mapped.study, settings, None, False
+            self.glimpsing = False
             self._take(mapped, "study", "runs")
             if self.view.before:
                 self.need_before()
@@ -192,7 +153,7 @@ class Session(StudyState):
             self.announce("settings", "status")
             self.failed.emit(title, text)
 
-        self.stale = self.dirty = True
+        self.stale, self.dirty = True, self.dirty or not self.glimpsing
         self._optimising = False
         self.pipeline.start("analysis", self._prepared(work), done, title=title, failed=failed)
         self.announce("settings", "status")
@@ -300,8 +261,14 @@ class Session(StudyState):
 
     def undo(self) -> None:
         if self.study and self.study.corrections:
-            self.undone.append(self.study.corrections[-1])
-            self._set_corrections(self.study.corrections[:-1])
+            self.withdraw(len(self.study.corrections) - 1)
+
+    def withdraw(self, place: int) -> None:
+        """Take back one correction, and keep those made after it."""
+        assert self.study is not None
+        kept = list(self.study.corrections)
+        self.undone.append(kept.pop(place))
+        self._set_corrections(tuple(kept))
 
     def redo(self) -> None:
         if self.study and self.undone:

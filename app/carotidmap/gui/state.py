@@ -76,6 +76,7 @@ class StudyState(QObject):
         self.path: Path | None = None  # of the project file
         self.dirty = False  # there is work that no file holds
         self.stale = False  # `mapped` does not reflect `study` and `settings`
+        self.glimpsing = False  # stale, because `mapped` has only the first artery so far
         self.undone: list[Correction] = []
         self._live: MappedStudy | None = None
         self.demo = self._optimising = False

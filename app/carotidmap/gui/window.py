@@ -9,6 +9,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QSettings, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtOpenGLWidgets import QOpenGLWidget
 from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QWidget
 
 from carotidmap.gui.activity import Activity
@@ -58,6 +59,7 @@ class MainWindow(QMainWindow):
         self.statusBar().addPermanentWidget(self.activity)
         self.statusBar().setSizeGripEnabled(False)
         self.statusBar().setFixedHeight(self.fontMetrics().height() + 12)
+        QOpenGLWidget(self).hide()  # or Qt would close and reopen the window for its first 3D view
         self._abandoned = self.recovery.abandoned()
         self._dismissed: object = None
         self._leaving = self._closed = False
@@ -136,6 +138,10 @@ class MainWindow(QMainWindow):
         session, mapped = self.session, self.session.mapped
         if mapped is None:
             return ""
+        if session.glimpsing:
+            return "A first look at one subject; the others " + (
+                "are being mapped." if session.job else "are not mapped yet."
+            )
         if session.stale:
             return "Out of date."
         if session.view.before:
@@ -152,6 +158,12 @@ class MainWindow(QMainWindow):
 
     def _urgent(self) -> tuple[str, dict[str, Callable[[], object]]]:
         session, mapped = self.session, self.session.mapped
+        if session.glimpsing:
+            return (
+                ("", {})
+                if session.job
+                else ("Only one subject has been mapped.", {"Map the rest": session.update})
+            )
         if session.stale:
             if session.job:
                 return "The results shown are out of date, and are being updated.", {}

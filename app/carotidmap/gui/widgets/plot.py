@@ -29,6 +29,8 @@ class Plot(pg.PlotWidget):
         self.plotItem.hideButtons()
         self.plotItem.setMouseEnabled(zoom, zoom)
         self.plotItem.setContentsMargins(0, 4, 6, 0)
+        for side in ("bottom", "left"):  # once only: on a labelled axis, this call itself scales the ticks
+            self.plotItem.getAxis(side).enableAutoSIPrefix(False)
         self.set_axes(x, y)
         self._recolour()
         theme.changed.connect(self._recolour)
@@ -36,7 +38,6 @@ class Plot(pg.PlotWidget):
     def set_axes(self, x: str, y: str) -> None:
         for side, text in (("bottom", x), ("left", y)):
             axis = self.plotItem.getAxis(side)
-            axis.enableAutoSIPrefix(False)
             axis.setLabel(html.escape(text), color=theme.colours.muted)
             axis.showLabel(bool(text))
 

@@ -82,6 +82,7 @@ class Table(QTableView):
         self._model, self._quiet = _Model(self), False
         self._widths: list[int] = []
         self.narrowest = 130  # pixels to which a text column gives way before the table scrolls
+        self.stretched: int | None = None  # a column that takes all the spare width
         self.setModel(self._model)
         self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
         self.setSelectionMode(QTableView.SelectionMode.SingleSelection)
@@ -130,7 +131,8 @@ class Table(QTableView):
             if widths[widest] + spare >= self.narrowest:
                 widths[widest] += spare
         for column, width in enumerate(widths):
-            self.setColumnWidth(column, width + max(spare, 0) // len(widths))
+            share = 1 / len(widths) if self.stretched is None else column == self.stretched
+            self.setColumnWidth(column, width + int(share * max(spare, 0)))
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
