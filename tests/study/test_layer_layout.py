@@ -157,10 +157,19 @@ def test_a_frozen_template_takes_new_subjects_and_visits(base):
     assert distance(new.layout.surfaces[2].position, new.layout.surfaces[3].position).max() < 1
 
 
-def test_crossing_surfaces_are_flagged():
-    inner = ball(47)
-    mapped = mapped_of({"a": (ball(50), replace(inner, vertices=inner.vertices + np.array([8, 0, 0])))})
-    assert "surfaces cross" in mapped.layout.flags[ScanKey("a", "", "")]
+def test_a_crossing_costs_its_own_thickness_and_misaligned_surfaces_all_of_it():
+    shifts = {"a": 4, "b": 12}
+    mapped = mapped_of(
+        {
+            k: (ball(50), replace(ball(), vertices=ball(47).vertices + np.array([x, 0, 0])))
+            for k, x in shifts.items()
+        }
+    )
+    missing = np.isnan(mapped.maps.thickness).mean(1)
+    assert missing.tolist() == [pytest.approx(0.125, abs=0.04), 1]
+    assert np.isfinite(mapped.maps.shapes).all()
+    assert "surfaces cross" in mapped.layout.flags[ScanKey("b", "", "")]
+    assert "misaligned" in mapped.layout.scans[1].notices[0]
 
 
 @pytest.mark.parametrize(
@@ -178,6 +187,17 @@ def test_crossing_surfaces_are_flagged():
 def test_bad_input_names_the_subject_the_file_and_the_cause(scans, message):
     with pytest.raises(InputError, match=message):
         mapped_of(scans)
+
+
+def test_a_folded_surface_gets_more_landmarks_or_a_notice():
+    smooth = ball(parts=24)
+    folded = replace(
+        smooth, vertices=smooth.vertices * (50 + 9 * np.prod(np.sin(15 * smooth.vertices), axis=1))[:, None]
+    )
+    assert "Ask for more landmarks" in mapped_of({"a": (folded, None)}, landmarks=600).layout.notices[0]
+    chosen = [mapped_of({"a": (mesh, None)}, landmarks=None).layout for mesh in (smooth, folded)]
+    assert len(chosen[0].template.points) == 642 < len(chosen[1].template.points)
+    assert not chosen[1].notices
 
 
 def test_in_plane_thickness_is_refused():

@@ -10,7 +10,7 @@ from carotidmap.core.arrays import Floats, transform, unit
 from carotidmap.core.surface import THICKNESS, MappedSurface
 from carotidmap.core.tracing import Mesh
 from carotidmap.layers.geometry import vertex_normals
-from carotidmap.layers.scan import MIRROR, LayerScan, Shell
+from carotidmap.layers.scan import MIRROR, MISPLACED, LayerScan, Shell
 from carotidmap.layers.search import Finder, Spots
 from carotidmap.layers.template import LayerTemplate
 from carotidmap.layers.thickness import Gauge, reach, slope
@@ -27,6 +27,7 @@ class Layer:
     other: Shell | None
     side: int  # where the other surface lies: -1 inward, 1 outward
     reflection: Floats  # (4, 4) from file coordinates to these
+    misplaced: bool
 
     @classmethod
     def of(cls, scan: LayerScan, master_surface: str, mirror: bool) -> "Layer":
@@ -35,8 +36,8 @@ class Layer:
             outer, inner = outer.mirrored(), inner and inner.mirrored()
         reflection = MIRROR if mirror else np.eye(4)
         if inner and master_surface == "inner":
-            return cls(inner.parameterised(), outer, 1, reflection)
-        return cls(outer, inner, -1, reflection)
+            return cls(inner.parameterised(), outer, 1, reflection, scan.crossed > MISPLACED)
+        return cls(outer, inner, -1, reflection, scan.crossed > MISPLACED)
 
     @cached_property
     def finder(self) -> Finder:
@@ -72,8 +73,10 @@ class Layer:
         if self.other and self._other:
             gauge, normals = Gauge(self.finder, self._other, definition, self.side), vertex_normals(mesh)
             thickness, outward = gauge(points, unit(spots.read(normals)))
-            far = points + self.side * thickness[:, None] * outward
             at_vertices = gauge(mesh.vertices, normals)
+            if self.misplaced:
+                thickness[:] = at_vertices[0][:] = np.nan
+            far = points + self.side * thickness[:, None] * outward
             more = {"inner": transform(pose, far), "slope": spots.read(slope(mesh, at_vertices[0]))}
             if self.master.repeats:
                 more["repeats"] = spots.read(self._offsets(self.other, *at_vertices))

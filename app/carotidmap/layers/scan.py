@@ -18,6 +18,9 @@ from carotidmap.layers.topology import clean, rims
 MIRROR = np.diag([-1.0, 1.0, 1.0, 1.0])
 CUPPED = 0.1  # the `bulge` above which an open surface has a clear inside
 TOUCHING = 1e-3  # of the size: surfaces this near each other coincide
+DEEP = 0.01  # of the size: a crossing deeper than this is no noise
+MISPLACED = 0.15
+"""Surfaces that cross over more than this share are out of place: no thickness between them is true."""
 DOMAIN_WORDS = {"disk": "an open surface", "sphere": "a closed surface", "curve": "a plane contour"}
 
 
@@ -53,7 +56,7 @@ class LayerScan:
     tracings: tuple[tuple[str, str], ...]  # (repeat, reader) of each repeat
     file: str  # for messages
     notices: tuple[str, ...] = ()  # every repair
-    crossed: float = 0.0  # share of the outer surface that lies inside the inner
+    crossed: float = 0.0  # share of the outer surface that lies well inside the inner
 
 
 def layer_scan(key: ScanKey, tracings: Sequence[Tracing]) -> LayerScan:
@@ -66,7 +69,12 @@ def layer_scan(key: ScanKey, tracings: Sequence[Tracing]) -> LayerScan:
     if inner:
         outer, inner, crossed = _nested(outer, inner)
     if crossed > 0.01:
-        notices.append(f"{crossed:.0%} of the outer surface lies inside the inner surface")
+        outcome = (
+            "the two are misaligned, so no thickness is given"
+            if crossed > MISPLACED
+            else "thickness is missing there"
+        )
+        notices.append(f"{crossed:.0%} of the outer surface lies inside the inner surface: {outcome}")
     names = tuple((tracing.repeat, tracing.reader) for tracing in tracings)
     notices = list(dict.fromkeys(notices))
     return LayerScan(key, outer.parameterised(), inner, names, tracings[0].file, tuple(notices), crossed)
@@ -118,15 +126,16 @@ def _nested(outer: Shell, inner: Shell) -> tuple[Shell, Shell, float]:
     if distance.min() > size / 2 and np.average(distance, weights=areas) > 2 * size:
         raise InputError(f"its surfaces lie {distance.min():.0f} mm apart; are they in the same coordinates?")
 
-    def outward(shell: Shell, normals: Floats) -> tuple[Shell, float]:
+    def outward(shell: Shell, normals: Floats) -> tuple[Shell, Floats]:
         height = dot(gap, normals)
-        below, above = (float(areas @ (sign * height > TOUCHING * size) / areas.sum()) for sign in (-1, 1))
-        if below > above and shell.domain == "disk" and bulge(shell.mesh) < CUPPED:
-            return replace(shell, mesh=turned_over(shell.mesh)), above
-        return shell, below
+        if areas @ np.sign(height) < 0 and shell.domain == "disk" and bulge(shell.mesh) < CUPPED:
+            return replace(shell, mesh=turned_over(shell.mesh)), -height
+        return shell, height
 
-    outer, _ = outward(outer, vertex_normals(outer.mesh))
-    inner, crossed = outward(inner, spots.read(vertex_normals(inner.mesh)))
-    if crossed > 0.9:
+    outer, above = outward(outer, vertex_normals(outer.mesh))
+    inner, beyond = outward(inner, spots.read(vertex_normals(inner.mesh)))
+    height = np.maximum(above, beyond)
+    inside, crossed = (float(np.average(height < -depth * size, weights=areas)) for depth in (TOUCHING, DEEP))
+    if inside > 0.9:
         raise InputError("its outer surface lies inside its inner surface; are the two exchanged?")
     return outer, inner, crossed

@@ -40,7 +40,8 @@ SCAN_PIXELS, STUDY_PIXELS = (2**14, 2**19), (2**19, 2**24)
 """Bounds on one chart's pixels, and on a study's: a few scans can afford fine charts, hundreds cannot."""
 UNLIKE = 3.0  # times the median misfit
 UNMEASURED = 0.1  # share of a scan without thickness that is worth a flag
-SPANNED = 0.85  # of a surface's area: landmarks whose triangles span less are too few
+LANDMARKS = (600, 2500, 10_000)  # tried in turn when no number is given
+SPANNED = 0.9  # of a surface's area: landmarks whose triangles span less are too few
 
 
 def build_scan(record: ScanRecord, tracings: tuple[Tracing, ...]) -> LayerScan:
@@ -69,8 +70,9 @@ def lay_out(
         template, definition, notices = cast(LayerTemplate, fixed.template), fixed.thickness, [*fixed.notices]
         surfaces, registrations, groups = _keep(template, fixed, layers, groups)
     else:
-        template = _template(domain, list(layers.values()), settings.landmarks)
+        template, coarseness = _template(domain, list(layers.values()), settings.landmarks)
         definition, notices = _definition(layers, settings.thickness)
+        notices += coarseness
         surfaces, registrations = {}, {}
 
     visits = [[layers[key] for key in keys] for keys in groups]
@@ -90,8 +92,6 @@ def lay_out(
     for scan in scans:
         doubts = _doubts(scan, surfaces[scan.key], registrations.get(scan.key.artery))
         flags[scan.key] = tuple(dict.fromkeys([*flags.get(scan.key, ()), *doubts]))
-    if not fixed:
-        notices += _coarseness(template, layers, surfaces)
     return Layout(
         template=template,
         scans=scans,
@@ -170,12 +170,28 @@ def _domain(scans: Sequence[LayerScan], kept: Sequence[LayerScan], master_surfac
     return usual[0]
 
 
-def _template(domain: str, layers: Sequence[Layer], landmarks: int) -> LayerTemplate:
-    """Its chart is fine enough for the finest mesh, and for the creases of a coarse one."""
+def _template(domain: str, layers: Sequence[Layer], landmarks: int | None) -> tuple[LayerTemplate, list[str]]:
+    """The template, and a notice if its landmarks cut across the folds of the largest surface.
+
+    Its chart is fine enough for the finest mesh, and for the creases of a coarse one.
+    """
     fewest, most = (pixels // len(layers) for pixels in STUDY_PIXELS)
     pixels = PIXELS_PER_VERTEX * max(len(layer.master.mesh.vertices) for layer in layers)
     pixels = np.clip(np.clip(pixels, min(fewest, 4 * SCAN_PIXELS[0]), most), *SCAN_PIXELS)
-    return TEMPLATES[domain].near(landmarks, max(int(pixels), 4 * landmarks))
+    largest = replace(max(layers, key=lambda layer: face_areas(layer.master.mesh).sum()))
+    mesh = largest.master.mesh
+    for count in [landmarks] if landmarks else LANDMARKS:
+        template = TEMPLATES[domain].near(count, max(int(pixels), 4 * count))
+        share = (
+            template.areas(largest.locate(template, template.places).read(mesh.vertices)).sum()
+            / face_areas(mesh).sum()
+        )
+        if share > SPANNED or domain == "curve":
+            return template, []
+    return template, [
+        f"The {len(template.points)} landmarks span {share:.0%} of a surface's area, so areas and volumes "
+        "come out low. Ask for more landmarks to follow the folds."
+    ]
 
 
 def _definition(layers: dict[ScanKey, Layer], asked: str | None) -> tuple[str, list[str]]:
@@ -184,7 +200,8 @@ def _definition(layers: dict[ScanKey, Layer], asked: str | None) -> tuple[str, l
         return "", []
     if asked not in (None, "radial"):
         return str(asked), []
-    odd = [key for key, s in layers.items() if s.other and not star_shaped(s.master.mesh, s.other.mesh)]
+    sound = {key: layer for key, layer in layers.items() if not layer.misplaced}
+    odd = [key for key, s in sound.items() if s.other and not star_shaped(s.master.mesh, s.other.mesh)]
     if not odd:
         return "radial", []
     who = ", ".join(map(str, odd[:3])) + (f" and {len(odd) - 3} more" if odd[3:] else "")
@@ -226,21 +243,7 @@ def _fit_to(template: LayerTemplate, fixed: Layout, outlines: Sequence[Floats]) 
 def _doubts(scan: LayerScan, surface: MappedSurface, registration: Registration | None) -> list[str]:
     doubts = {
         "surfaces cross": scan.crossed > UNMEASURED / 2,
-        "thickness partly undefined": scan.inner and np.isnan(surface.values[THICKNESS]).mean() > UNMEASURED,
+        "thickness missing": scan.inner and np.isnan(surface.values[THICKNESS]).mean() > UNMEASURED,
         "visits fit poorly": registration and registration.doubt,
     }
     return [doubt for doubt, holds in doubts.items() if holds]
-
-
-def _coarseness(
-    template: LayerTemplate, layers: dict[ScanKey, Layer], surfaces: dict[ScanKey, MappedSurface]
-) -> list[str]:
-    """A notice if the landmarks cut across the folds of the surfaces."""
-    spanned = sum(template.areas(template.read(s.position, template.places)).sum() for s in surfaces.values())
-    share = spanned / sum(face_areas(layer.master.mesh).sum() for layer in layers.values())
-    if share > SPANNED or isinstance(template, CurveTemplate):
-        return []
-    return [
-        f"The {len(template.points)} landmarks span {share:.0%} of the surfaces' area, so areas and volumes "
-        "come out low. Ask for more landmarks to follow the folds."
-    ]
