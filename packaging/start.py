@@ -11,7 +11,6 @@ import hashlib
 import os
 import runpy
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -49,8 +48,10 @@ def main(arguments: list[str]) -> int:
         return (
             subprocess.call([PYTHON, "-m", "pytest", *arguments[1:]], cwd=ROOT) if arguments[1:] else test()
         )
-    signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the program to handle
-    return subprocess.call([PYTHON, "-m", "carotidmap", *arguments])
+    command = [str(PYTHON), "-m", "carotidmap", *arguments]
+    if os.name != "nt":
+        os.execv(PYTHON, command)  # so that signals reach the program itself
+    return subprocess.call(command)
 
 
 def say(text: str) -> None:

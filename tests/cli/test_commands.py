@@ -229,3 +229,15 @@ def test_with_no_display_the_window_explains_and_the_demo_writes_a_new_folder(
     assert not list((tmp_path / "carotidmap-demo").iterdir())
     assert (tmp_path / "carotidmap-demo-2" / "report.html").exists()
     assert list(tmp_path.glob("carotidmap-demo-2/figures/**/*.pdf"))
+
+
+def test_reproduce_gives_each_paper_a_folder_and_prints_its_headlines(tmp_path, monkeypatch, capsys):
+    def experiment(folder, monitor):
+        (folder / "table.csv").touch()
+        return {"vaults": {"gain": 1 / 3}}
+
+    for name in ("chen_chiu", "shi"):
+        monkeypatch.setattr(f"carotidmap.experiments.{name}", SimpleNamespace(run=experiment), raising=False)
+    assert command("reproduce", "-o", tmp_path) == 0
+    assert {path.parent.name for path in tmp_path.rglob("table.csv")} == {"chen-chiu-2016", "shi-2007"}
+    assert capsys.readouterr().out.count("  vaults\n    gain: 0.3333\n") == 2

@@ -19,7 +19,7 @@ DESIGN: dict[str, tuple[Any, str]] = {
     "repeats": (5, "tracings of each scan"),
     "arms": (1, "1 or 2; with two, only the treated arm changes"),
     "both_sides": (False, "give each person both arteries"),
-    "noise": (0.2, "SD of each tracing's error, in mm"),
+    "noise": (0.15, "SD of each tracing's error, in mm"),
     "shared_error": (0.0, "SD of an error that a scan's tracings share, in mm"),
     "repositioning": (1.0, "scales tilt, roll, bend and twist between visits"),
     "ica_angle_sd": (0.0, "SD of the ICA's angle from scan to scan, in degrees"),
