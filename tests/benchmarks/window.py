@@ -131,6 +131,7 @@ def large(home, scans):
     manifest, window = cohort(home / "large", scans), new_window(home)
     session = window.session
     settle(window)
+    gc.freeze()  # as the application does
     with stalls(f"opening and analysing {scans} scans", window):
         window.files.open([manifest])
     responses(window)

@@ -73,3 +73,10 @@ def pause_at_first_step(window):
             session.pause()
 
     session.changed.connect(hold)
+
+
+def open_tab(window, bar, name):
+    """Click one of a workspace's own tabs."""
+    place = next(place for place in range(bar.count()) if bar.tabText(place) == name)
+    click(bar, bar.tabRect(place).center())
+    settle(window)

@@ -1,13 +1,14 @@
 """Starts the window."""
 
+import gc
 import signal
 import sys
 from functools import cache
 from pathlib import Path
 from types import TracebackType
 
-from PySide6.QtCore import QStandardPaths, Qt, QTimer
-from PySide6.QtGui import QIcon
+from PySide6.QtCore import QStandardPaths, QTimer
+from PySide6.QtGui import QIcon, QSurfaceFormat
 from PySide6.QtWidgets import QApplication
 
 from carotidmap.core.resources import resource
@@ -18,9 +19,14 @@ from carotidmap.gui.window import MainWindow
 @cache
 def application() -> QApplication:
     """The one application, set up for CarotidMap."""
+    # What VTK needs. Set any later than the window, it leaves the 3D views black on some platforms.
+    surface = QSurfaceFormat()
+    surface.setRenderableType(QSurfaceFormat.RenderableType.OpenGL)
+    surface.setProfile(QSurfaceFormat.OpenGLContextProfile.CoreProfile)
+    surface.setVersion(3, 2)
+    QSurfaceFormat.setDefaultFormat(surface)
     found = QApplication.instance()
     if not isinstance(found, QApplication):
-        QApplication.setAttribute(Qt.ApplicationAttribute.AA_ShareOpenGLContexts)
         found = QApplication(sys.argv[:1])
     found.setApplicationName("CarotidMap")
     found.setDesktopFileName("carotidmap")
@@ -41,6 +47,8 @@ def main(study: Path | None = None, demo: str | None = None) -> int:
 
     def begin() -> None:
         window.preload()
+        # Spares every later garbage collection from walking through the libraries.
+        window.session.pipeline.start("preload done", lambda job: gc.freeze())
         if demo:
             window.session.open_demo("layer" if demo == "layer" else "carotid")
         elif study:

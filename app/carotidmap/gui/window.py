@@ -1,6 +1,5 @@
 """The window: the first screen, or a study's workspaces, each built when it is first wanted."""
 
-import gc
 import time
 from collections.abc import Callable
 from functools import partial
@@ -85,8 +84,10 @@ class MainWindow(QMainWindow):
                 job.check()
                 import_module(name)
 
-        # Freezing spares every later garbage collection from walking through the libraries.
-        self.session.pipeline.start("preload", work, lambda _: gc.freeze())
+        def done(_: object) -> None:
+            self._page(WORKSPACES[0])
+
+        self.session.pipeline.start("preload", work, done)
 
     def export(self, what: str) -> None:
         """Run one of the methods of `Exports`."""
@@ -106,19 +107,21 @@ class MainWindow(QMainWindow):
         stored = self.preferences.value(key)
         return stored if isinstance(stored, QByteArray) else QByteArray()
 
-    def _show_page(self) -> None:
-        name = WORKSPACES[self.header.tabs.currentIndex()]
-        if self.session.mapped is None:
-            self._pages.setCurrentWidget(self.welcome)
-            return
+    def _page(self, name: str) -> QWidget:
         if name not in self.workspaces:
             module = import_module(f"carotidmap.gui.{name.lower()}.workspace")
             self.workspaces[name] = page = getattr(module, f"{name}Workspace")(self.session)
             self._pages.addWidget(page)
             for splitter in page.findChildren(QSplitter):
                 splitter.restoreState(self._remembered(f"layout/{splitter.objectName()}"))
-        self._pages.setCurrentWidget(self.workspaces[name])
-        self.workspaces[name].setFocus()
+        return self.workspaces[name]
+
+    def _show_page(self) -> None:
+        page = (
+            self._page(WORKSPACES[self.header.tabs.currentIndex()]) if self.session.mapped else self.welcome
+        )
+        self._pages.setCurrentWidget(page)
+        page.setFocus()
 
     def _refresh(self, topics: frozenset[str]) -> None:
         if not topics & {"opened", "status", "results", "study", "before", "group"}:

@@ -1,0 +1,53 @@
+"""Makes the pictures of docs/images from the demo: `python -m tests.gui.screenshots`, with a display."""
+
+import tempfile
+from pathlib import Path
+
+from carotidmap.gui.app import application
+from carotidmap.gui.theme import theme
+from carotidmap.gui.window import MainWindow
+from tests.gui.driving import click, click_row, export_dialog, settle
+
+IMAGES = Path(__file__).parents[2] / "docs" / "images"
+SIZE = (1500, 900)
+
+
+def main():
+    application()
+    IMAGES.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as home:
+        window = MainWindow(Path(home))
+        window.resize(*SIZE)
+        window.show()
+
+        def shoot(name, widget=window):
+            settle(window)
+            widget.grab().save(str(IMAGES / f"{name}.png"), quality=0)
+
+        theme.apply("light")
+        window.session.open_demo()
+        settle(window)
+        subjects = window.session.analysis.findings.subjects
+        treated = subjects[subjects["group"] == "treated"].sort_values(
+            ["significant_area", "largest_change"], ascending=[False, True]
+        )
+        click_row(window.workspace.roster.table, treated.index[0])
+        shoot("subject")
+        for name in ("Trial", "Optimisation", "Review"):
+            window.reveal(name)
+            shoot(name.lower())
+        window.reveal("Group")
+        settle(window)
+        dialog = export_dialog(window)
+        shoot("export", dialog)
+        dialog.reject()
+        click(window.workspace.page.buttons[1])
+        shoot("sheet")
+        click(window.workspace.page.buttons[0])
+        theme.apply("dark")
+        shoot("window")
+        window.leave()
+
+
+if __name__ == "__main__":
+    main()
