@@ -23,13 +23,13 @@ def main(options: Namespace) -> int:
 
             return app.main(demo=kind)
         print(f"{problem}\nThe demo runs without its window.", file=sys.stderr)
-    from carotidmap.study.demo import demo_study
+    from carotidmap.study.demo import SETTINGS, demo_study
     from carotidmap.study.pipeline import analyze
 
     folder = options.output or _new_folder()
     check_writable(folder)
     with progress() as monitor:
-        analysis = analyze(demo_study(kind, monitor), monitor=monitor)
+        analysis = analyze(demo_study(kind, monitor), SETTINGS[kind], monitor=monitor)
         write_all(analysis, folder, monitor)
     print_summary(analysis, folder)
     return 0

@@ -23,11 +23,9 @@ from carotidmap.study.model import MappedStudy
 from carotidmap.study.people import gather
 from carotidmap.study.pipeline import conclude, extend, map_study, optimise
 from carotidmap.study.project import open_project, written_by
-from carotidmap.study.settings import Settings
+from carotidmap.study.settings import STATISTICAL, Settings
 
 SETTINGS = tuple(setting.name for setting in fields(Settings))
-STATISTICAL = ("rescan_sd", "permutations")
-"""The settings that no map depends on."""
 
 
 def main(options: Namespace) -> None:
