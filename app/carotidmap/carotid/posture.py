@@ -24,22 +24,17 @@ RIPPLE_MODES = 3 * int(np.prod([len(knots) for knots in _KNOTS]))
 
 def functions(points: Floats) -> Floats:
     """(n, B): 1; x, y, z; their products; z³; a hinge for each branch; Gaussian bumps."""
-    scaled = points / LENGTH
-    x, _, z = points.T
-    hinge = np.logaddexp(0, z) / LENGTH
-    side = np.tanh(x / 2)
-    bx, by, bz = (np.exp(-(((points[:, d, None] - _KNOTS[d]) / RIPPLE_WIDTH) ** 2)) for d in range(3))
-    return np.column_stack(
-        [
-            np.ones(len(points)),
-            scaled,
-            *(scaled[:, i] * scaled[:, j] for i, j in _PAIRS),
-            scaled[:, 2] ** 3,
-            hinge * (1 + side) / 2,
-            hinge * (1 - side) / 2,
-            (bx[:, :, None, None] * by[:, None, :, None] * bz[:, None, None]).reshape(len(points), -1),
-        ]
+    rows = np.ascontiguousarray(points.T, np.float32)
+    scaled, hinge, side = rows / LENGTH, np.logaddexp(0, rows[2]) / LENGTH, np.tanh(rows[0] / 2)
+    bx, by, bz = (
+        np.exp(-(((rows[d] - _KNOTS[d][:, None].astype(np.float32)) / RIPPLE_WIDTH) ** 2)) for d in range(3)
     )
+    bumps = (bx[:, None, None] * by[:, None] * bz).reshape(RIPPLE_MODES // 3, -1)
+    products = [scaled[i] * scaled[j] for i, j in _PAIRS]
+    hinges = [hinge * (1 + side) / 2, hinge * (1 - side) / 2]
+    return np.vstack(
+        [np.ones_like(side), scaled, *products, scaled[2] * products[-1], *hinges, bumps], dtype=float
+    ).T
 
 
 @cache

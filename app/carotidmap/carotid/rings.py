@@ -12,26 +12,28 @@ BLOCK = 8
 def nearest(ring: Floats, x: float, y: float) -> tuple[float, float, float, float]:
     """Signed distance to a float32 ring (negative inside), its gradient, and the nearest point's index.
 
-    Even spacing bounds how near a block of segments can be, so most blocks are passed over.
+    Even spacing bounds how near a block of points can be, so most blocks are passed over.
     """
-    bound = np.inf
+    x32, y32, bound, step = np.float32(x), np.float32(y), np.float32(np.inf), np.float32(0)
     for k in range(BLOCK // 2, RING_POINTS, BLOCK):
-        bound = min(bound, (ring[k, 0] - x) ** 2 + (ring[k, 1] - y) ** 2)
-    step = 0.0
-    for k in (0, RING_POINTS // 3, RING_POINTS // 2):
+        bound = min(bound, (ring[k, 0] - x32) ** 2 + (ring[k, 1] - y32) ** 2)
+    for k in (0, RING_POINTS // 3):
         step = max(step, (ring[k + 1, 0] - ring[k, 0]) ** 2 + (ring[k + 1, 1] - ring[k, 1]) ** 2)
-    reach = (np.sqrt(bound) + np.sqrt(step) * BLOCK / 2) ** 2
-    best, segment, along = np.inf, 0, 0.0
+    reach = (np.sqrt(bound) + np.sqrt(step) * np.float32(BLOCK / 2)) ** 2
+    closest, vertex = np.float32(np.inf), 0
     for middle in range(BLOCK // 2, RING_POINTS, BLOCK):
-        if (ring[middle, 0] - x) ** 2 + (ring[middle, 1] - y) ** 2 <= reach:
+        if (ring[middle, 0] - x32) ** 2 + (ring[middle, 1] - y32) ** 2 <= reach:
             for k in range(middle - BLOCK // 2, middle + BLOCK // 2):
-                after = k + 1 if k + 1 < RING_POINTS else 0
-                ex, ey = ring[after, 0] - ring[k, 0], ring[after, 1] - ring[k, 1]
-                dx, dy = x - ring[k, 0], y - ring[k, 1]
-                t = min(max((dx * ex + dy * ey) / (ex * ex + ey * ey + 1e-20), 0.0), 1.0)
-                squared = (dx - t * ex) ** 2 + (dy - t * ey) ** 2
-                if squared < best:
-                    best, segment, along = squared, k, t
+                squared = (ring[k, 0] - x32) ** 2 + (ring[k, 1] - y32) ** 2
+                vertex, closest = k if squared < closest else vertex, min(squared, closest)
+    best, segment, along = np.inf, 0, 0.0
+    for k in (vertex - 1 if vertex else RING_POINTS - 1, vertex):
+        after = k + 1 if k + 1 < RING_POINTS else 0
+        ex, ey = ring[after, 0] - ring[k, 0], ring[after, 1] - ring[k, 1]
+        dx, dy = x - ring[k, 0], y - ring[k, 1]
+        t = min(max((dx * ex + dy * ey) / (ex * ex + ey * ey + 1e-20), 0.0), 1.0)
+        if (dx - t * ex) ** 2 + (dy - t * ey) ** 2 < best:
+            best, segment, along = (dx - t * ex) ** 2 + (dy - t * ey) ** 2, k, t
     before, after, beyond = segment - 1, (segment + 1) % RING_POINTS, (segment + 2) % RING_POINTS
     # The normal is blended between the segment's ends, so it is continuous and is right at a corner.
     nx = (1 - along) * (ring[after, 1] - ring[before, 1]) + along * (ring[beyond, 1] - ring[segment, 1])
@@ -169,10 +171,24 @@ def match(first: Floats, second: Floats) -> Floats:
     return out
 
 
+@kernel
 def mean_ring(rings: Floats) -> Floats:
     """The mean of repeated rings (R, RING_POINTS, 2), each matched symmetrically to their rough average."""
-    rough = as_ring(rings.mean(0))
-    return as_ring(sum(match(rough, ring) for ring in rings) / np.float64(len(rings)))
+    whole, total = np.empty((1, 2), np.int64), np.zeros((RING_POINTS, 2))
+    whole[0, 0], whole[0, 1] = 0, RING_POINTS
+    for r in range(len(rings)):
+        _add_share(total, rings[r].astype(np.float64), len(rings))
+    rough, total = to_rings(total, whole)[0].astype(np.float32), np.zeros((RING_POINTS, 2))
+    for r in range(len(rings)):
+        _add_share(total, match(rough, rings[r]), len(rings))
+    return to_rings(total, whole)[0]
+
+
+@kernel
+def _add_share(total: Floats, ring: Floats, count: int) -> None:
+    for k in range(RING_POINTS):
+        total[k, 0] += ring[k, 0] / count
+        total[k, 1] += ring[k, 1] / count
 
 
 def joined(first: Floats, second: Floats) -> Floats:

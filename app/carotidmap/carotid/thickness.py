@@ -13,6 +13,9 @@ OVERRUN = 0.75
 """mm by which a slanting thickness line may pass the last slice of the lumen."""
 DETOUR = 1.5
 """A normal that grazes or misses the lumen ends at this multiple of the shortest way to it."""
+APEX = 5.0
+"""mm from the bifurcation within which that multiple falls to 1. At the tip of the flow divider the
+normal runs down between the two lumens, and its length would turn on a hair's breadth."""
 STRAY = 2.5
 """mm. A repeat further than this from the mean has traced something else there."""
 
@@ -42,11 +45,21 @@ def along_normals(lumen: Stack, points: Floats, places: Ints, normals: Floats) -
         value, gradient = field(
             points[active] - lengths[active, None] * normals[active], places[active], OVERRUN
         )
-    slanting = np.flatnonzero(lengths * steepness > DETOUR * np.abs(gap))
-    nearest, reached = field.project(points[slanting], places[slanting])
-    shortest = np.where(reached, np.linalg.norm(nearest - points[slanting], axis=1), np.inf)
-    lengths[slanting] = np.minimum(lengths[slanting], DETOUR * shortest)
+    detour = 1 + (DETOUR - 1) * np.minimum(np.sum(points**2, 1) / APEX**2, 1)
+    slanting = np.flatnonzero(lengths * np.maximum(steepness, 1) > detour * np.abs(gap))
+    lengths[slanting] = np.minimum(
+        lengths[slanting],
+        detour[slanting] * _shortest(field, points[slanting], places[slanting], gap[slanting]),
+    )
     return Lines(-normals, lengths)
+
+
+def _shortest(field: Field, points: Floats, places: Ints, gap: Floats) -> Floats:
+    """3D distance to a surface that is `gap` away in plane, by trying the planes above and below."""
+    rises = gap[:, None] * np.linspace(-1, 1, 17)
+    tried = (points[:, None] + rises[..., None] * [0, 0, 1]).reshape(-1, 3)
+    gaps = field(tried, np.repeat(places, rises.shape[1]))[0].reshape(rises.shape)
+    return np.fmin.reduce(np.hypot(np.maximum(gaps, 0), rises), axis=1)
 
 
 def in_plane(wall: Stack, lumen: Stack, points: Floats, places: Ints, normals: Floats) -> Lines:

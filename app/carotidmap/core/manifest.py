@@ -5,6 +5,10 @@ from typing import Literal, NamedTuple
 
 Kind = Literal["carotid", "layer"]
 
+SIMULATED = "This cohort is simulated."
+SIMULATION_RECORD = "truth/design.json"
+"""Beside a manifest that the simulator wrote."""
+
 
 class Artery(NamedTuple):
     """One organ of one person, followed over visits. `side` is "left", "right" or ""."""

@@ -27,7 +27,9 @@ OUTLIER = 4.0
 """Robust standard deviations at which a residual has half its weight."""
 OFFSET = 0.5
 """mm: the prior standard deviation of a boundary's uniform offset."""
-SETTLED = 0.015
+RENEWALS = (0.03, 0.3)
+"""mm. After a step longer than each, the points are carried to the common space once more."""
+SETTLED = 0.008
 """mm. The fit ends when a step moves the surfaces less than this."""
 
 
@@ -82,7 +84,7 @@ class _Comparison:
         centres = _spread_out(sheet.points, BUMP_WIDTH)
         squared = np.sum(sheet.points**2, 1)[:, None] - 2 * sheet.points @ centres.T + np.sum(centres**2, 1)
         bumps = unit(np.exp(-squared / BUMP_WIDTH**2))
-        self._design = np.hstack([slopes, bumps, np.ones((len(bumps), 1))])
+        self._design = np.hstack([slopes, bumps, np.ones((len(bumps), 1))], dtype=np.float32)
         self._size, self._share, self._counts = slopes.shape[1], share, sheet.areas / NOISE_AREA
         self._smooth = self._rough = 0.0
 
@@ -98,13 +100,13 @@ class _Comparison:
             self._smooth, self._rough = spread / 2, spread
         counts = known * self._counts / (1 + (deviation / (OUTLIER * spread)) ** 2)
         root = np.sqrt(counts) / self._rough
-        rows = self._design * root[:, None]
-        moments, force = rows.T @ rows, (root * gaps) @ rows
+        rows = self._design * root[:, None].astype(np.float32)
+        moments, force = (rows.T @ rows).astype(float), (root * gaps).astype(np.float32) @ rows
         prior = np.append(np.full(len(force) - size - 1, self._smooth**-2), OFFSET**-2)
         covariance = np.linalg.inv(moments[size:, size:] + np.diag(prior))
         sizes, cross = covariance @ force[size:], moments[:size, size:]
         determined = np.sum(1 - (np.diag(covariance) * prior)[:-1])
-        left = gaps - self._design[:, size:] @ sizes
+        left = gaps - self._design[:, size:] @ sizes.astype(np.float32)
         self._smooth = max(np.sqrt(np.sum(sizes[:-1] ** 2) / determined), NOISE_FLOOR / 2)
         self._rough = max(np.sqrt(counts @ left**2 / counts.sum()), NOISE_FLOOR)
         matrix = moments[:size, :size] - cross @ covariance @ cross.T
@@ -136,7 +138,7 @@ def register(visits: Sequence[Sequence[Sheet]], family: Deformations, iterations
     count, size = len(visits), family.mixing.shape[2]
     contrasts = linalg.helmert(count).T  # the coefficients are contrasts @ state, so they sum to zero
     state, precision = np.zeros((count - 1, size)), np.ones((count - 1, size))
-    common = [[sheet.points for sheet in sheets] for sheets in visits]
+    functions = [[family.functions(sheet.points) for sheet in sheets] for sheets in visits]
     comparisons = {
         (v, w, b): _Comparison(sheet, slopes, 1 / count)
         for v, sheets in enumerate(visits)
@@ -145,15 +147,18 @@ def register(visits: Sequence[Sequence[Sheet]], family: Deformations, iterations
         for w in range(count)
         if w != v
     }
-    residuals, seconds = [], []
+    residuals, seconds, moved = [], [], 0.0
     for iteration in range(iterations):
         fields = (family.mixing @ (contrasts @ state).T).transpose(2, 0, 1)
-        functions = [[family.functions(points) for points in sheets] for sheets in common]
+        for v, b in np.ndindex(count, len(visits[0])):
+            for _ in range(int(np.searchsorted(RENEWALS, moved))):
+                functions[v][b] = family.functions(visits[v][b].points - functions[v][b] @ fields[v])
         normal, pull, outer = np.diag(precision.ravel()), (precision * state).ravel(), []
         for (v, w, b), comparison in comparisons.items():
-            sheet, psi = visits[v][b], functions[v][b]
-            common[v][b] = sheet.points - psi @ fields[v]
-            gaps = visits[w][b].distance(common[v][b] + psi @ fields[w], sheet.parts)
+            sheet = visits[v][b]
+            gaps = visits[w][b].distance(
+                sheet.points + functions[v][b] @ (fields[w] - fields[v]), sheet.parts
+            )
             matrix, force = comparison.equations(gaps)
             sign = contrasts[w] - contrasts[v]
             normal += np.kron(np.outer(sign, sign), matrix)
@@ -168,7 +173,8 @@ def register(visits: Sequence[Sequence[Sheet]], family: Deformations, iterations
             loose = np.s_[:, size - family.adaptive :]
             determined = np.sum(1 - (np.diag(covariance).reshape(state.shape) * precision)[loose])
             precision[loose] = (determined + 1) / (np.sum(state[loose] ** 2) + 1)
-        moved = functions[0][0] @ (family.mixing @ step.T).reshape(len(family.mixing), -1)
-        if iteration > 2 and np.sqrt(np.mean(np.sum(moved**2, 1))) < SETTLED:
+        shifts = functions[0][0] @ (family.mixing @ step.T).reshape(len(family.mixing), -1)
+        moved = np.sqrt(np.mean(np.sum(shifts**2, 1)))
+        if iteration > 2 and moved < SETTLED:
             break
     return Registration(np.array(residuals), np.array(seconds), contrasts @ state)

@@ -7,7 +7,7 @@ import numpy as np
 
 from carotidmap.core.arrays import Floats
 
-NARROWEST = 0.7
+NARROWEST = 0.3
 """mm: the least radius that plaque leaves of a lumen."""
 
 
@@ -104,12 +104,12 @@ def random_artery(rng: np.random.Generator) -> ArteryShape:
     size, angle, share = about(1.05, 0.07), np.radians(max(about(42, 11), 28)), rng.uniform(0.4, 0.65)
     plaques = [
         Plaque(
-            rng.uniform(0.8, 2.8),
+            rng.uniform(0.8, 2.2),
             about(1, 3),
             about(0, 0.6),
             rng.uniform(3, 5),
-            rng.uniform(0.6, 1.1),
-            rng.uniform(0, 0.4),
+            rng.uniform(0.7, 1.3),
+            rng.uniform(0.2, 0.5),
         )
     ]
     plaques += [
@@ -119,7 +119,7 @@ def random_artery(rng: np.random.Generator) -> ArteryShape:
             rng.uniform(0, 2 * np.pi),
             rng.uniform(2, 4),
             rng.uniform(0.45, 0.8),
-            rng.uniform(0, 0.4),
+            rng.uniform(0.2, 0.5),
         )
         for _ in range(rng.integers(3))
     ]
@@ -139,7 +139,7 @@ def random_artery(rng: np.random.Generator) -> ArteryShape:
 
 
 def phantom(stenosis: float) -> ArteryShape:
-    """A lumen of the published sizes, narrowed in the sinus to a NASCET stenosis (0 to 1) of the distal ICA."""
+    """A lumen of the published sizes, narrowed in the sinus to a NASCET stenosis (0 to 1)."""
     normal = ArteryShape(intima=0.0)
     if not stenosis:
         return normal

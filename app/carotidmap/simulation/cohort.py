@@ -11,7 +11,7 @@ import numpy as np
 
 from carotidmap.core.arrays import Floats
 from carotidmap.core.errors import InputError
-from carotidmap.core.manifest import Manifest, ScanKey, ScanRecord
+from carotidmap.core.manifest import SIMULATED, SIMULATION_RECORD, Manifest, ScanKey, ScanRecord
 from carotidmap.core.monitor import Monitor, for_each
 from carotidmap.core.tracing import Contours, Tracing
 from carotidmap.simulation.artery import Plaque, random_artery
@@ -21,17 +21,18 @@ from carotidmap.simulation.scanner import WALL, Scene, smooth_noise, trace, trac
 
 @dataclass(frozen=True, kw_only=True)
 class Design:
-    """Lengths are mm. The same seed gives the same arteries, positions and errors whatever the change."""
+    """Lengths are mm. The same seed gives the same anatomy, positions and errors whatever the change."""
 
     subjects: int = 10
     seed: int = 0
     change: float = 0.0  # peak of a focal thickening of the bulb's outer wall, by the last visit
+    # A negative change shrinks a plaque of that height, which everyone then has at first.
     growth: Literal["inward", "outward", "mixed"] = "inward"
     visits: int = 2  # a year apart
     repeats: int = 5
     arms: int = 1  # with two, "control" and "treated", only the treated arm changes
     both_sides: bool = False  # else each subject has one artery, left or right
-    noise: float = 0.2  # SD of each tracing's error
+    noise: float = 0.15  # SD of each tracing's error
     shared_error: float = 0.0  # SD of a thickness error that all of a scan's repeats share
     repositioning: float = 1.0  # scales tilt, roll, bend, twist and ripple
     ica_angle_sd: float = 0.0  # degrees by which the ICA's angle differs from scan to scan
@@ -73,7 +74,7 @@ def simulate(design: Design, monitor: Monitor | None = None) -> Cohort:
         partial(_scan, design), [entry[1:] for entry in plan], "Simulating scans", monitor or Monitor()
     )
     keys = [record.key for record in records]
-    manifest = Manifest("carotid", records, visits, notices=("This cohort is simulated.",))
+    manifest = Manifest("carotid", records, visits, notices=(SIMULATED,))
     return Cohort(
         design, manifest, dict(zip(keys, tracings, strict=True)), dict(zip(keys, scenes, strict=True))
     )
@@ -94,7 +95,7 @@ def _plan_subject(
         outward = {"inward": 0.0, "outward": 1.0, "mixed": rng.uniform()}[design.growth]
         growth = Plaque(change, rng.normal(2.5, 0.7), rng.normal(0, 0.12), 2.5, 0.65, outward)
         for order, visit in enumerate(visits):
-            grown = replace(growth, height=change * order / max(len(visits) - 1, 1))
+            grown = replace(growth, height=max(-design.change, 0) + change * order / max(len(visits) - 1, 1))
             position = random_position(
                 rng,
                 mirror=each == "right",
@@ -138,13 +139,13 @@ def write_cohort(cohort: Cohort, folder: Path, monitor: Monitor | None = None) -
     import pandas as pd
 
     manifest = folder / "study.csv"
-    if manifest.exists() and not (folder / "truth" / "design.json").exists():
+    if manifest.exists() and not (folder / SIMULATION_RECORD).exists():
         raise InputError(
             "a study that was not simulated is already here; choose another folder", file=manifest
         )
     for part in ("contours", "truth"):
         (folder / part).mkdir(parents=True, exist_ok=True)
-    (folder / "truth" / "design.json").write_text(
+    (folder / SIMULATION_RECORD).write_text(
         json.dumps({"simulated": True, **asdict(cohort.design)}, indent=2)
     )
     rows, jobs = [], []

@@ -56,8 +56,6 @@ def lay_out(
                 monitor.progress("Adding visits", len(mapped), len(jobs))
                 scan = corrected([key], [scans[keys.index(key)]], corrections)[0]
                 visits = add_visit(visits, scan, chart, thickness, paired)
-            if new or previous.stamps.get(artery) != stamps[artery]:
-                stamps[artery] += " frozen"  # never mistaken for a fresh analysis of the same scans
             mapped[artery] = ([*had, *new], visits)
     left = [artery for artery in jobs if artery not in mapped]
     work = partial(map_visits, chart=chart, thickness=thickness, paired=paired)

@@ -5,9 +5,14 @@ from carotidmap.core.monitor import Monitor
 from carotidmap.simulation.cohort import Design, simulate
 from carotidmap.study.loading import study_from
 from carotidmap.study.model import Study
+from carotidmap.study.settings import Settings
 
-TRIAL = Design(subjects=14, seed=3, arms=2, change=-0.9, repeats=3, noise=0.15, shared_error=0.08)
+TRIAL = Design(
+    subjects=14, seed=3, arms=2, change=-0.9, growth="mixed", repeats=3, noise=0.15, shared_error=0.08
+)
 """A year of treatment shrinks the plaque in the bulb; the control arm does not change."""
+SETTINGS = {"carotid": Settings(rescan_sd=0.1), "layer": Settings()}
+"""The demo's rescan error is known, as it would be from a rescan study."""
 
 
 def demo_study(kind: Kind = "carotid", monitor: Monitor | None = None) -> Study:

@@ -1,15 +1,18 @@
 """From a manifest to a study whose every scan has been read and understood."""
 
+import glob
 import hashlib
 import os
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from carotidmap.core.errors import InputError, Problem
-from carotidmap.core.manifest import Kind, Manifest, ScanKey, ScanRecord
+from carotidmap.core.manifest import SIMULATED, SIMULATION_RECORD, Kind, Manifest, ScanKey, ScanRecord
 from carotidmap.core.monitor import Monitor, for_each
 from carotidmap.core.tracing import Tracing
 from carotidmap.study.corrections import read_corrections
@@ -17,6 +20,11 @@ from carotidmap.study.kinds import stages_of
 from carotidmap.study.model import Scan, Study
 
 PROJECT_SUFFIX = ".carotid"
+HEADERS = (".mhd", ".nhdr", ".hdr")
+LARGEST_HASHED = 32 << 20
+
+Job = tuple[ScanRecord, tuple[Tracing, ...] | None]
+"""A scan, with its tracings if they need no reading."""
 
 
 def load_study(
@@ -39,8 +47,10 @@ def load_study(
 
         return open_project(Path(source)).study
     manifest = source if isinstance(source, Manifest) else read_manifest(Path(source))
+    if manifest.path and (Path(manifest.path).parent / SIMULATION_RECORD).is_file():
+        manifest = replace(manifest, notices=tuple(dict.fromkeys((SIMULATED, *manifest.notices))))
     corrections = read_corrections(manifest)
-    stamps = {record.key: _stamp(record) for record in manifest.records}
+    stamps = {record.key: _stamp(manifest.kind, record) for record in manifest.records}
     scans = (
         {key: scan for key, scan in previous.scans.items() if previous.stamps[key] == stamps.get(key)}
         if previous
@@ -68,18 +78,34 @@ def study_from(
     )
 
 
-def _stamp(record: ScanRecord) -> str:
-    """Changes when anything that the scan's geometry depends on does."""
-    paths = [
-        Path(name) for source in record.sources for name in (source.file, source.outer, source.inner) if name
+def _stamp(kind: Kind, record: ScanRecord) -> str:
+    """Changes when anything that the scan's geometry depends on does, but not when its files are moved."""
+    sources = [
+        replace(s, file=_digest(s.file), outer=_digest(s.outer), inner=_digest(s.inner))
+        for s in record.sources
     ]
-    files = [(found.st_size, found.st_mtime_ns) for found in (path.stat() for path in paths if path.exists())]
-    return hashlib.sha256(repr((record.key, record.sources, record.ica, files)).encode()).hexdigest()
+    return hashlib.sha256(
+        repr((kind, record.key, sorted(map(repr, sources)), record.ica)).encode()
+    ).hexdigest()
+
+
+def _digest(name: str) -> str:
+    """Of a file's content, or of its size and time if it is large. A header's data files count too."""
+    path, digest = Path(name), hashlib.sha1(usedforsecurity=False)
+    with suppress(OSError):  # the reader will say what is wrong
+        detached = path.suffix.lower() in HEADERS
+        for part in (
+            sorted(path.parent.glob(f"{glob.escape(path.stem)}.*")) if detached else [path] * path.is_file()
+        ):
+            found = part.stat()
+            large = found.st_size > LARGEST_HASHED
+            digest.update(repr((found.st_size, found.st_mtime_ns)).encode() if large else part.read_bytes())
+    return digest.hexdigest()
 
 
 def _build_all(
     kind: Kind,
-    jobs: "list[tuple[ScanRecord, tuple[Tracing, ...]]] | list[tuple[ScanRecord, None]]",
+    jobs: Sequence[Job],
     monitor: Monitor | None,
 ) -> tuple[dict[ScanKey, Scan], dict[ScanKey, tuple[Problem, ...]]]:
     stages_of(kind)  # imported once here, not by several threads at once
@@ -89,7 +115,7 @@ def _build_all(
     return {key: scan for key, scan in found.items() if key not in skipped}, skipped
 
 
-def _build(kind: Kind, job: tuple[ScanRecord, tuple[Tracing, ...] | None]) -> Scan | InputError:
+def _build(kind: Kind, job: Job) -> Scan | InputError:
     from carotidmap.readers.tracings import read_tracings
 
     record, tracings = job

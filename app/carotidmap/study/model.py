@@ -88,6 +88,7 @@ class Layout:
     notices: tuple[str, ...] = ()
     stamps: dict[Artery, str] = field(default_factory=dict)  # all that an artery's surfaces depend on
     keys: tuple[ScanKey, ...] = ()
+    frozen: bool = False  # scans were added to it, so it is not what a fresh analysis would give
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,7 @@ from carotidmap.study.contrasts import Contrast
 from carotidmap.study.findings import find
 from carotidmap.study.kinds import stages_of
 from carotidmap.study.model import Layout, MappedStudy, Study
-from carotidmap.study.settings import Settings
+from carotidmap.study.settings import STATISTICAL, Settings
 
 WARP_SETTINGS = ("method", "thickness_weight", "master", "modes", "tolerance")
 """With the layout and the iteration limit, all that the warps depend on."""
@@ -49,14 +49,35 @@ def map_study(
 ) -> MappedStudy:
     """Lay every scan on the template, registering visits if the method is `paired`.
 
-    The result has no warps yet, unless those of `previous` are still valid.
+    The result has no warps yet, unless those of `previous` are still valid. A study that was extended
+    with its template frozen stays so until something other than a statistical setting changes.
     """
     began = time.perf_counter()
     if not study.keys:
         raise InputError("every scan is excluded")
     settings = _with_defaults(study, settings or Settings())
-    same_kind = previous.layout if previous and previous.study.manifest.kind == study.manifest.kind else None
-    layout = stages_of(study.manifest.kind).lay_out(study, settings, same_kind, monitor or Monitor())
+    if previous and previous.layout.frozen and previous.study is study:
+        kept = {
+            name: getattr(previous.settings, name)
+            for name in ("thickness", "measure")
+            if not getattr(settings, name)
+        }
+        if replace(previous.settings, **{name: getattr(settings, name) for name in STATISTICAL}) == replace(
+            settings, **kept
+        ):
+            return MappedStudy(
+                study,
+                replace(settings, **kept),
+                previous.layout,
+                previous.correspondence,
+                previous.maps,
+                previous.seconds,
+            )
+    if previous and (previous.layout.frozen or previous.study.manifest.kind != study.manifest.kind):
+        previous = None
+    layout = stages_of(study.manifest.kind).lay_out(
+        study, settings, previous and previous.layout, monitor or Monitor()
+    )
     settings = replace(
         settings, thickness=layout.thickness or None, measure=_measure(layout, settings.measure)
     )
@@ -79,11 +100,7 @@ def optimise(mapped: MappedStudy, monitor: Monitor | None = None) -> MappedStudy
     began = time.perf_counter()
     monitor = monitor or Monitor()
     monitor.progress("Optimising correspondence", 0, 0)
-    limits: dict[str, Any] = {
-        "max_iterations": settings.max_iterations,
-        "tolerance": settings.tolerance,
-        "monitor": monitor,
-    }
+    limits = _limits(settings, monitor)
     # Small matrices are slower on several threads.
     with threadpool_limits(1 if len(mapped.keys) < 200 else None, "blas"):
         objective = _objective(mapped.layout, settings)
@@ -138,17 +155,13 @@ def extend(mapped: MappedStudy, study: Study, monitor: Monitor | None = None) ->
     if settings.method == "mdl" and all(len(visits) == 1 for visits in mapped.study.arteries.values()):
         settings = replace(settings, method="paired")  # the same thing so far, and right for a later visit
     layout = stages_of(study.manifest.kind).lay_out(study, settings, mapped.layout, monitor, frozen=True)
+    layout = replace(layout, frozen=True)
     owners, had = _owners(study, settings), np.array([study.keys.index(key) for key in mapped.keys])
     warps = np.zeros((owners.max() + 1, *layout.template.points.shape))
     warps[owners[had]] = old.displacement
     found = replace(old, displacement=warps[owners], coefficients=None)
     fixed = np.isin(np.arange(len(warps)), owners[had])
     if settings.method != "arc-length" and not fixed.all():
-        limits: dict[str, Any] = {
-            "max_iterations": settings.max_iterations,
-            "tolerance": settings.tolerance,
-            "monitor": monitor,
-        }
         start = replace(found, history=np.zeros((0, 3)))
         found = mdl.minimise(
             _objective(layout, settings),
@@ -157,7 +170,7 @@ def extend(mapped: MappedStudy, study: Study, monitor: Monitor | None = None) ->
             modes=settings.modes,
             centred=False,
             fixed=fixed,
-            **limits,
+            **_limits(settings, monitor),
         )
     found = replace(found, finished=True, master=None if old.master is None else int(had[old.master]))
     maps = sample_maps(layout.template, layout.surfaces, found.displacement)
@@ -181,21 +194,20 @@ def _measure(layout: Layout, wanted: str | None) -> str | None:
     return wanted or (THICKNESS if THICKNESS in names else next(iter(names), None))
 
 
+def _limits(settings: Settings, monitor: Monitor) -> dict[str, Any]:
+    return {"max_iterations": settings.max_iterations, "tolerance": settings.tolerance, "monitor": monitor}
+
+
 def _master(study: Study, settings: Settings) -> int | None:
-    """The scan that `settings.master` names: whole, or by some of its parts; a subject means its first visit."""
+    """The scan that `settings.master` names. Side and visit may be left out; the first visit is then meant."""
     if settings.master is None:
         return None
 
-    def named(key: ScanKey) -> bool:
-        rest = str(settings.master).removeprefix(key.subject)
-        return (
-            rest != settings.master
-            and rest[:1] in "/:, "
-            and rest.strip("/:, ")
-            in ("", key.side, key.visit, *(f"{key.side}{s}{key.visit}" for s in "/:, "))
-        )
+    def names(key: ScanKey) -> set[str]:
+        parts = (key, key[:1], key[:2], key[::2])
+        return {separator.join(filter(None, some)) for some in parts for separator in "/:, "}
 
-    matches = [[i for i in visits if named(study.keys[i])] for visits in study.arteries.values()]
+    matches = [[i for i in at if settings.master in names(study.keys[i])] for at in study.arteries.values()]
     matches = [some for some in matches if some]
     if len(matches) != 1:
         fault = "names more than one artery" if matches else "is not in the study"

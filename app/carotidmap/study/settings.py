@@ -5,6 +5,9 @@ from typing import Any
 
 from carotidmap.core.errors import InputError
 
+STATISTICAL = ("rescan_sd", "permutations")
+"""The settings that no map depends on."""
+
 
 def _setting(default: Any, label: str, text: str, **more: Any) -> Any:
     """`more` holds `type`, `choices` or `limits`, `unit`, and `kind` if one kind of study alone uses it."""
@@ -65,10 +68,10 @@ class Settings:
         unit="mm",
         kind="carotid",
     )
-    landmarks: int = _setting(
-        600,
+    landmarks: int | None = _setting(
+        None,
         "Landmarks",
-        "Roughly how many landmarks a disk or sphere has.",
+        "Roughly how many landmarks a disk or sphere has. By default 600, or more for a folded surface.",
         type=int,
         limits=(12, 50_000),
         kind="layer",
