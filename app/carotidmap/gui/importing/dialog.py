@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QItemSelection, QItemSelectionModel
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QCheckBox, QDialog, QFileDialog, QListWidget, QWidget
+from PySide6.QtWidgets import QApplication, QCheckBox, QDialog, QFileDialog, QListWidget, QWidget
 
 from carotidmap.core.errors import InputError
 from carotidmap.core.manifest import Manifest
@@ -42,9 +42,7 @@ from carotidmap.readers.proposal import propose
 from carotidmap.readers.rows import Row
 from carotidmap.readers.volumes import Segment
 
-ADVICE = (
-    "The cells were proposed from the names. Select several and type to set them all; drop more files here."
-)
+ADVICE = "Check what was read from the names. To set many cells, select them and type. Drop more files here."
 
 
 def ask_manifest(parent: QWidget, paths: list[Path], existing: Manifest | None) -> Manifest | None:
@@ -97,7 +95,7 @@ class ImportDialog(QDialog):
         self.labels = button(
             "Choose labels…", self._ask_labels, about="Say which labels of a volume are which"
         )
-        self.keep = QCheckBox("Save the manifest as", checked=True, clicked=self._show_state)
+        self.keep = QCheckBox(checked=True, clicked=self._show_state)
         self.where, self.state = ElidedLabel(role="muted"), ElidedLabel(role="muted")
         self.change = button("Change…", self._ask_destination, role="quiet")
         self.ok = button("Add" if existing else "Open the study", self._finish, role="primary")
@@ -136,7 +134,8 @@ class ImportDialog(QDialog):
             known = {entry["path"] for entry in self.sheet.entries}
             new = [entry for entry in found if entry["path"] not in known]
             self.sheet.set_entries([*self.sheet.entries, *new])
-            self.sheet.scrollToBottom() if known else None
+            if known:
+                self.sheet.scrollToBottom()
             if paths and not new:
                 self._fail("", "There is no new segmentation among these files.")
 
@@ -183,7 +182,17 @@ class ImportDialog(QDialog):
                 job.post(self._labels.__setitem__, path, _segments(path))
 
         if unread and "labels" not in self.runner.jobs:
-            self.runner.start("labels", work, lambda _: self._check(), title="Reading the labels")
+            self.runner.start("labels", work, self._labels_read, title="Reading the labels")
+
+    def _labels_read(self, _: None) -> None:
+        self._check()
+        if (
+            self._waiting()
+            and QApplication.activeModalWidget() is self
+            and not QApplication.activePopupWidget()
+        ):
+            self.sheet.clearSelection()
+            self._ask_labels()
 
     def _show_faults(self) -> None:
         self.problems.clear()
@@ -204,14 +213,7 @@ class ImportDialog(QDialog):
         if place < 0 or not (fault := self.faults[place]).entries:
             return
         model, selection = self.sheet.model(), QItemSelection()
-        at = next(
-            (
-                at
-                for at, name in enumerate(NAMES)
-                if f"no {name} is" in fault.cause or f"under {name}" in fault.cause.lower()
-            ),
-            0,
-        )
+        at = next((at for at, name in enumerate(NAMES) if fault.cause.startswith(f"no {name} is")), 0)
         for index in (model.index(entry, at) for entry in fault.entries):
             selection.select(index, index)
         self.sheet.setCurrentIndex(model.index(fault.entries[0], at))
@@ -236,9 +238,10 @@ class ImportDialog(QDialog):
         self.labels.setVisible(not self.sheet.isColumnHidden(NAMES.index("inner_label")))
         set_available(self.labels, "" if self._asked_about() is not None else "Select a label volume.")
         path, kept = self.destination, self.keep.isChecked()
-        note = " (the old one is kept as .bak)" if path and path.exists() else ""
+        replaces = kept and path is not None and path.exists()
+        self.keep.setText("Keep a .bak copy, and replace" if replaces else "Save the manifest")
         self.where.setText(
-            f"{path}{note}" if path and kept else "Not saved: corrections will last only in a project."
+            str(path or "") if kept else "Without one, corrections last only in a saved project."
         )
 
     def _waiting(self) -> list[int]:

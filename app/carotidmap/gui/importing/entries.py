@@ -32,7 +32,7 @@ REWORDED = {
     "`wall` needs `lumen` too": "this wall has no lumen with the same subject, visit and side",
     "`inner` needs `outer` too": "this inner surface has no outer one with the same subject, visit and side",
 }
-NO_BOUNDARY = "choose what it holds, under Boundary"
+NO_BOUNDARY = "no boundary is given; say whether it is a lumen, a wall or a layer's surface"
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ def gather(entries: Sequence[Entry]) -> tuple[list[Row], list[Fault]]:
             faults[NO_BOUNDARY] += [place] * (not boundary)
             continue
         column = "file" if boundary == "layer" else boundary
-        faults[f"a mesh is one boundary: {NO_BOUNDARY}"] += [place] * (
+        faults["a mesh holds one boundary, not two"] += [place] * (
             column == "file" and has_format(entry, "mesh")
         )
         unused = {"path", "boundary", *CAROTID_LABELS} - set(HOLDS[boundary])

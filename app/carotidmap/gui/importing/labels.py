@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QCheckBox, QDialog, QLineEdit, QListWidget, QListW
 
 from carotidmap.core.errors import InputError
 from carotidmap.gui.importing.entries import HOLDS, Entry
-from carotidmap.gui.widgets.basics import button, card, column, label, row, set_available
+from carotidmap.gui.widgets.basics import button, card, column, counted, label, row, set_available
 from carotidmap.readers.labels import recognise, select
 from carotidmap.readers.volumes import Segment
 
@@ -69,10 +69,11 @@ class LabelQuestion(QDialog):
                 item.setCheckState(
                     Qt.CheckState.Checked if _term(segment) in ticked else Qt.CheckState.Unchecked
                 )
+            listed.setSpacing(2)
             listed.itemChanged.connect(self._check)
         search = QLineEdit(placeholderText="Find a label", clearButtonEnabled=True, textChanged=self._filter)
         self.for_all = QCheckBox(
-            f"Use for the other {others} waiting" if others else "", checked=bool(others)
+            f"Use for the {counted(others, 'other file')} in question too", checked=bool(others)
         )
         self.ok = button("Use these", self.accept, role="primary")
         advice = "Several ticks make a union."
@@ -91,7 +92,7 @@ class LabelQuestion(QDialog):
         self.for_all.setVisible(bool(others))
         self.accepted.connect(lambda: answered(self._cells(), self.for_all.isChecked()))
         self._check()
-        self.resize(540, 380)
+        self.resize(560, 420)
         self.open()
 
     def _items(self, cell: str) -> list[QListWidgetItem]:

@@ -18,7 +18,8 @@ BROWSE = -1
 
 def is_one_patient(entries: list[Entry]) -> bool:
     """Whether four slots can say all that there is to say of the files."""
-    named = [entry for entry in entries if entry.get("boundary")]
+    unsure = ("", "file") if len(entries) > 1 else ("",)  # "file" is also what a name that says nothing gives
+    named = [e for e in entries if e.get("boundary") and (e.get("visit") or e["boundary"] not in unsure)]
     arteries = {(entry.get("subject", ""), entry.get("side", "")) for entry in named if entry.get("visit")}
     simple = all(entry["boundary"] in BOUNDARIES and not entry.get("repeat") for entry in named)
     visits = {entry.get("visit") for entry in named} - {"", None}
@@ -52,12 +53,16 @@ class PatientFiles(QWidget):
         timeline = order_visits({ScanKey("", "", name): date for name, date in dates.items()})
         return list(VISITS if timeline.problems else timeline.visits)
 
+    @property
+    def _implied(self) -> str:
+        """The files of one subject that name no visit are of its baseline."""
+        cells = {(entry.get("subject", ""), entry.get("visit", "")) for entry in self.sheet.entries}
+        return VISITS[0] if len(cells) == 1 else ""
+
     def _holder(self, visit: int, boundary: str) -> int | None:
         wanted = self._visits()[visit], boundary
-        return next(
-            (p for p, e in enumerate(self.sheet.entries) if (e.get("visit"), e.get("boundary")) == wanted),
-            None,
-        )
+        held = [(entry.get("visit") or self._implied, entry.get("boundary")) for entry in self.sheet.entries]
+        return held.index(wanted) if wanted in held else None
 
     def refresh(self) -> None:
         files = {place: self.sheet.name_of(place) for place in range(len(self.sheet.entries))}
@@ -67,20 +72,19 @@ class PatientFiles(QWidget):
 
     def _fill(self, visit: int, boundary: str, place: int | None) -> None:
         entries, name, former = self.sheet.entries, self._visits()[visit], self._holder(visit, boundary)
-        if place == BROWSE:
+        if implied := self._implied:
+            for entry in entries:
+                entry["visit"] = entry.get("visit") or implied
+        if browsed := place == BROWSE:
             if not (path := self._ask_file(f"Choose the {VISITS[visit]} {boundary}")):
                 self.refresh()
                 return
             place = next((p for p, entry in enumerate(entries) if entry["path"] == path), len(entries))
             entries += [{"path": path}] * (place == len(entries))
-            if former not in (None, place):
-                entries[place], entries[former] = entries[former], entries[place]
-                del entries[place]
-                place, former = former - (place < former), None
         known = next((entry for entry in entries if entry.get("visit") and entry.get("boundary")), {})
         artery = {"subject": known.get("subject") or "Patient", "side": known.get("side", "")}
-        if former is not None:
-            entries[former]["boundary"] = ""
+        displaced = {} if former is None or former == place else entries[former]
+        displaced["boundary"] = ""
         if place is not None:
             entries[place] |= artery | {"visit": name, "boundary": boundary}
-        self.sheet.set_entries(entries)
+        self.sheet.set_entries([entry for entry in entries if not (browsed and entry is displaced)])

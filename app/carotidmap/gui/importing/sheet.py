@@ -5,21 +5,22 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QAbstractItemModel, QAbstractTableModel, QModelIndex, Qt, Signal
-from PySide6.QtGui import QColor, QKeyEvent, QKeySequence
+from PySide6.QtCore import QAbstractItemModel, QAbstractTableModel, QModelIndex, QRect, Qt, Signal
+from PySide6.QtGui import QColor, QContextMenuEvent, QKeyEvent, QKeySequence, QPainter
 from PySide6.QtWidgets import (
     QApplication,
     QHeaderView,
     QLineEdit,
     QMenu,
     QStyledItemDelegate,
+    QStyleOptionViewItem,
     QTableView,
     QWidget,
 )
 
 from carotidmap.gui.importing.entries import BOUNDARIES, Entry, kind_of
 from carotidmap.gui.theme import theme
-from carotidmap.gui.widgets.basics import literal, tip
+from carotidmap.gui.widgets.basics import icon, tip
 from carotidmap.gui.widgets.table import Index
 from carotidmap.readers.files import fold
 from carotidmap.readers.vocabulary import SIDES, UNITS
@@ -95,13 +96,22 @@ class _Model(QAbstractTableModel):
 
 
 class _Typing(QStyledItemDelegate):
-    """What is typed goes into every selected cell of the column."""
+    """What is typed goes into every selected cell of the column. A column with a menu has an arrow."""
+
+    def __init__(self, sheet: "Sheet") -> None:
+        super().__init__(sheet)
+        self.sheet, self.arrow = sheet, icon("down")
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        super().paint(painter, option, index)
+        if NAMES[index.column()] in CHOICES:
+            box = option.rect
+            self.arrow.paint(painter, QRect(box.right() - 14, box.center().y() - 4, 10, 10))
 
     def setModelData(self, editor: QWidget, model: QAbstractItemModel, index: Index) -> None:
-        sheet = self.parent()
-        assert isinstance(sheet, Sheet) and isinstance(editor, QLineEdit)
+        assert isinstance(editor, QLineEdit)
         if editor.isModified():
-            sheet.set_selected(index, editor.text())
+            self.sheet.set_selected(index, editor.text())
 
 
 class Sheet(QTableView):
@@ -122,9 +132,10 @@ class Sheet(QTableView):
         header.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
         header.setHighlightSections(False)
         header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        for place, letters in enumerate((12, 12, 7, 16, 8, 8, 13, 13, 7, 11, 12), 1):
+        for place, letters in enumerate((12, 12, 8, 17, 8, 8, 13, 13, 8, 11, 12), 1):
             header.resizeSection(place, letters * self.fontMetrics().horizontalAdvance("n"))
-        self.clicked.connect(self._offer)
+        self.clicked.connect(self._clicked)
+        header.sectionClicked.connect(lambda: self._clicked(self.currentIndex()))
 
     def name_of(self, place: int) -> str:
         return self.entries[place]["path"].removeprefix(str(self.root)).lstrip(os.sep)
@@ -191,15 +202,20 @@ class Sheet(QTableView):
                 for name, text in zip(NAMES[left:], line, strict=False)
             )
 
+    def _clicked(self, index: Index) -> None:
+        if not QApplication.keyboardModifiers() & Qt.KeyboardModifier.ControlModifier:
+            self._offer(index)
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        self._offer(self.currentIndex())
+
     def _offer(self, index: Index) -> None:
         """A column with few possible values has a menu of them."""
-        if choices := CHOICES.get(NAMES[index.column()]):
-            if QApplication.keyboardModifiers() & Qt.KeyboardModifier.ControlModifier:
-                return
+        if index.isValid() and (choices := CHOICES.get(NAMES[index.column()])):
             menu = QMenu(self)
             menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
             for value, text in choices.items():
-                menu.addAction(f"&{literal(text)}", lambda value=value: self.set_selected(index, value))
+                menu.addAction(f"&{text}", lambda value=value: self.set_selected(index, value))
             menu.popup(self.viewport().mapToGlobal(self.visualRect(index).bottomLeft()))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
@@ -207,9 +223,10 @@ class Sheet(QTableView):
         if event.matches(QKeySequence.StandardKey.Paste):
             self._paste()
         elif event.key() in (Qt.Key.Key_Delete, Qt.Key.Key_Backspace):
-            self.remove_selected() if index.column() == 0 else self.set_cells(
-                (*at, "") for at in self._selected()
-            )
+            if index.column() == 0:
+                self.remove_selected()
+            else:
+                self.set_cells((*at, "") for at in self._selected())
         elif (
             index.isValid()
             and NAMES[index.column()] in CHOICES

@@ -64,12 +64,13 @@ class ConvergencePage(Workspace):
         self.grid.setToolTip(tip(GRID))
         self.scan.chosen.connect(self._draw_grid)
         self.runs = Table(sortable=False)
-        self._spectrum = holding(column(label("Eigenvalue spectrum", "heading"), self.spectrum))
-        left = holding(column(row(self.heading, None, self.against), self.reason, self.curves))
+        spectrum = holding(column(label("Eigenvalue spectrum", "heading"), self.spectrum))
+        left = holding(column(row(self.heading, None, self.against), self.reason, self.curves, None))
+        left.layout().setStretch(2, 1000)
         grid = holding(column(row(label("Template grid", "heading"), None, self.scan), self.grid))
-        right = splitter("spectrum", {self._spectrum: 240, grid: 320}, vertical=True)
-        right.setStretchFactor(0, 1)
-        panes = splitter("convergence", {left: 600, right: 400})
+        self._model = splitter("spectrum", {spectrum: 240, grid: 320}, vertical=True)
+        self._model.setStretchFactor(0, 1)
+        panes = splitter("convergence", {left: 600, self._model: 400})
         panes.setStretchFactor(1, 1)
         panes.setHandleWidth(16)
         self.setLayout(column(panes, self.runs))
@@ -102,6 +103,9 @@ class ConvergencePage(Workspace):
         session, plot, against = self.session, self.curves, self.against.value
         across = "Time (s)" if against == SECONDS else "Iteration"
         plot.clear()
+        plot.enableAutoRange()
+        for part in (plot, self.against):
+            part.setVisible(len(self._mapped.keys) > 1)
         if self._only_registered:
             (fit,) = self._mapped.layout.registrations.values()
             self.heading.setText("Registration of the visits")
@@ -109,6 +113,7 @@ class ConvergencePage(Workspace):
             x = fit.seconds if against == SECONDS else np.arange(len(fit.residuals))
             colour = theme.colours.series[0]
             plot.plot(x, fit.residuals, pen=pen(colour, 2), symbolBrush=colour, symbolPen=None, symbolSize=6)
+            plot.setYRange(0, max(fit.residuals.max(), 0.01))
             return
         self.heading.setText("Description length")
         plot.set_axes(across, "DL (lower is better)")
@@ -123,7 +128,7 @@ class ConvergencePage(Workspace):
         values = np.asarray(self.session.eigenvalues)
         values = values[values > 1e-4 * cut]
         plot.clear()
-        self._spectrum.setVisible(len(values) > 0)
+        self._model.setVisible(len(values) > 0 and not self._only_registered)
         if len(values):
             modes, colour = np.arange(len(values)) + 1, colours.series[0]
             plot.plot(modes, values, pen=pen(colour, 1), symbolBrush=colour, symbolPen=None, symbolSize=5)

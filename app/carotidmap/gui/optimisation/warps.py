@@ -146,7 +146,7 @@ class MatchPage(_FromInitial):
             pair = self.first.value, self.second.value
             self.first.refresh()
             self.second.refresh()
-            self._update() if pair == (self.first.value, self.second.value) else self._pair()
+            (self._update if pair == (self.first.value, self.second.value) else self._pair)()
 
     def _pair(self) -> None:
         """Match with another visit of the same artery, or else with the next scan."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from carotidmap.carotid.field import MAX_GAP
-from carotidmap.carotid.measuring import FORK_LENGTH, sector_angles, unreadable
+from carotidmap.carotid.measuring import sector_angles, unreadable
 from carotidmap.carotid.scan import MAIN, SIDE, CarotidScan, Sector, Stack
 from carotidmap.carotid.unfolding import cut_lines
 from carotidmap.core.arrays import Floats
@@ -20,6 +20,8 @@ from carotidmap.layers.scan import LayerScan
 from carotidmap.study.model import MappedStudy, Scan
 
 LAYER_SLICES = 41
+FORK_LENGTH = 5.0
+"""mm below the bifurcation at which the axis is drawn to divide."""
 
 
 def _segments(*lines: Floats) -> Floats:
@@ -101,7 +103,7 @@ class Anatomy:
 
     def hidden(self, proposed: Sector | None) -> tuple[Mesh | None, Floats | None]:
         """The wall that is or would be unreadable: as a surface, and as segments (K, 2, 3) of slices."""
-        if (scan := self.carotid) is None:
+        if (scan := self.carotid) is None or not (scan.unreadable or proposed):
             return None, None
         scan = replace(scan, unreadable=(*scan.unreadable, *filter(None, [proposed])))
         stack = scan.outer

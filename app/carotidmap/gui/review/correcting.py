@@ -103,7 +103,7 @@ class Correcting(QWidget):
         self.setLayout(column(self.heading, self._menu, self._form))
 
         for box in (self.shift, *self.bounds):
-            box.valueChanged.connect(self._check)
+            box.valueChanged.connect(self._preview)
         self.reason.editTextChanged.connect(self._check)
         views.level.valueChanged.connect(self._follow_slice)
         views.pointed.connect(self._point)
@@ -157,7 +157,7 @@ class Correcting(QWidget):
         if action:
             self.reason.setFocus()
         self._follow_slice()
-        self._check()
+        self._preview()
 
     @property
     def _sector(self) -> Sector | None:
@@ -176,6 +176,13 @@ class Correcting(QWidget):
             sector = self.views.anatomy.sector_between(np.stack([first, point]))
             for box, value in zip(self.bounds, astuple(sector), strict=True):
                 box.setValue(value)
+        self._preview()
+
+    def _preview(self) -> None:
+        mark = self._corner
+        if self.action == "move" and self.views.anatomy:
+            mark = np.array([0, 0, self.views.anatomy.fork + self.shift.value()])
+        self.views.propose(self._sector, mark)
         self._check()
 
     def _check(self) -> None:
@@ -187,7 +194,6 @@ class Correcting(QWidget):
         elif self.action == "unreadable" and not self._sector:
             why = "Click two corners of the sector, or type its heights and angles."
         set_available(self.apply, why or "Give a reason." * (not self.reason.currentText().strip()))
-        self.views.propose(self._sector, self._corner)
 
     def _apply(self) -> None:
         assert self.key is not None

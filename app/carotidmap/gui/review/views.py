@@ -99,7 +99,7 @@ class ScanViews(QWidget):
         self.level.setValue(int(np.abs(self.anatomy.heights - height).argmin()))
 
     def propose(self, sector: Sector | None, corner: Floats | None = None) -> None:
-        """Show a sector as it would be marked, or the first corner of one."""
+        """Show a sector as it would be marked, and a cross at its first corner or at a new bifurcation."""
         if self.anatomy:
             self._corner = [] if corner is None else [("✕", corner)]
             surface, self._hidden = self.anatomy.hidden(sector)

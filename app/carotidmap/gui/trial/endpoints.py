@@ -14,6 +14,7 @@ from carotidmap.gui.widgets.basics import row, splitter
 from carotidmap.gui.widgets.table import Index
 from carotidmap.study.quantities import for_display, quantity
 
+TESTED = "The person is the unit; p-values are not corrected for multiple endpoints."
 REACH = 4.0
 """Standard deviations either side of zero beyond which an interval is cut short."""
 
@@ -72,7 +73,7 @@ class Endpoints(QWidget):
         shown = for_display(mapped, table.drop(columns="sd"))
         if len(table):
             ends = [str(quantity(mapped, name)) for name in ("lower", "upper")]
-            if ends[0] in shown:
+            if {*ends, "Effect"} <= set(shown):
                 interval = (shown.pop(ends[0]) + " to " + shown.pop(ends[1])).replace("– to –", "–")
                 shown.insert(shown.columns.get_loc("Effect") + 1, "95 % CI", interval)
             means = (str(quantity(mapped, name)) for name in ("treated_mean", "control_mean"))
@@ -80,11 +81,13 @@ class Endpoints(QWidget):
                 columns={n: f"Mean,\n{arm}" for n, arm in zip(means, contrast.arms, strict=False)}
             )
             self._draw_forest(shown)
+            effect = "Slope" if contrast.covariate else "Difference" if contrast.arms[1:] else "Mean change"
+            shown = shown.rename(columns={"Effect": effect})
         adjusted = (len(contrast.arms) == 2 or bool(contrast.covariate)) and contrast.outcome != "value"
         note = (
             "Effects are adjusted for baseline. " * adjusted
-            + "The person is the unit; p-values are not corrected for multiple endpoints."
-            + " The plot's lines are one SD apart."
+            + (TESTED if table["p"].notna().any() else "There are too few people for an interval or a test.")
+            + " The plot's lines are one SD apart." * bool(np.isfinite(self._forest.intervals).any())
             + " A region drawn after seeing the results is exploratory, and its p-values are too small."
             * bool((table["region"] == DRAWN).any())
         )

@@ -50,13 +50,14 @@ class TrialWorkspace(Workspace):
         self.tabs.currentChanged.connect(self._show)
         tools = row(self.tabs, None, self.contrast, self.region)
         tools.setStretch(2, 8)
-        self.tabs.setMinimumHeight(self.region.sizeHint().height())
         self.setLayout(row(card(tools, 2, self._pages), margin=GAP))
         self._asked: tuple[object, ...] = (None, None, None)
+        self._new_study = True
 
     def refresh(self, topics: frozenset[str]) -> None:
         session, view = self.session, self.session.view
         analysis = None if view.before and not session.before else session.concluded
+        self._new_study |= "opened" in topics
         asked = (analysis, view.contrast, view.region)
         if "opened" in topics or any(new is not old for new, old in zip(asked, self._asked, strict=True)):
             newly_drawn = view.region is not None and view.region is not self._asked[2]
@@ -78,6 +79,11 @@ class TrialWorkspace(Workspace):
         self.contrast.value = results.contrast
         regions = list(dict.fromkeys(results.biomarkers["region"]))
         self.region.offer({None: "All regions", **{name: name for name in regions}})
+        if self._new_study:
+            self._new_study = False
+            self.region.value = None
+            tested = results.endpoints["lower"].notna().any()
+            self.tabs.setCurrentIndex(self._pages.indexOf(self.endpoints if tested else self.biomarkers))
         if newly_drawn:
             self.region.value = DRAWN
         self._show()

@@ -1,0 +1,122 @@
+"""The Optimisation workspace, as a researcher uses it."""
+
+from dataclasses import fields
+
+import numpy as np
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+from scipy.spatial.transform import Rotation
+
+from carotidmap.core.monitor import Monitor
+from carotidmap.correspondence.quality import model_quality
+from carotidmap.gui.optimisation.warps import matches
+from carotidmap.simulation.vault_files import write_vaults
+from carotidmap.study.settings import Settings
+from tests.gui.driving import click, messages, open_tab, pause_at_first_step, pick, settle, wait_until
+
+
+def workspace(window):
+    window.reveal("Optimisation")
+    settle(window)
+    return window.workspace
+
+
+def retype(box, text):
+    box.selectAll()
+    QTest.keyClicks(box, text)
+
+
+def test_a_researcher_compares_two_optimisers(opened):
+    window = opened(subjects=3)
+    space, session = workspace(window), window.session
+    form, page, first = space.form, space.page, session.mapped
+    assert set(form.controls) == {setting.name for setting in fields(Settings)}
+    assert page.reason.text() == first.correspondence.reason
+    assert "No setting" in form.apply.toolTip()
+
+    pick(form.controls["method"], "published")
+    retype(form.controls["max_iterations"], "12")
+    pause_at_first_step(window)
+    click(form.apply)
+    wait_until(lambda: page.reason.text() == "Paused.")
+    session.optimise()
+    settle(window)
+    second = session.mapped
+    assert (second.settings.method, second.settings.max_iterations) == ("published", 12)
+    earlier, _, later, _ = page.curves.listDataItems()
+    np.testing.assert_allclose(earlier.yData, first.correspondence.history[:, 2])
+    np.testing.assert_allclose(later.yData, second.correspondence.history[:, 2])
+    lines = page.runs.as_text().splitlines()
+    assert lines[1].startswith("Run 1: paired") and lines[2].startswith(
+        "Run 2: published, most iterations 12"
+    )
+    assert lines[2].endswith(second.correspondence.reason)
+    click(page.against.buttons[1])
+    np.testing.assert_allclose(page.curves.listDataItems()[0].xData, first.correspondence.history[:, 1])
+
+    open_tab(window, space.tabs.tabBar(), "Model quality")
+    _, one, two = space.page.qualities
+    np.testing.assert_allclose(one.compactness, model_quality(first.maps.shapes).compactness)
+    np.testing.assert_allclose(two.compactness, model_quality(second.maps.shapes).compactness)
+
+    open_tab(window, space.tabs.tabBar(), "Displacement")
+    held = second.keys[second.correspondence.master]
+    for key in (held, next(key for key in second.keys if key != held)):
+        pick(space.page.scan, f"{key.artery}, {key.visit}")
+        settle(window)
+        assert (np.nanmax(space.page.maps.panels[0].values) < 1e-3) == (key == held)
+
+    open_tab(window, space.tabs.tabBar(), "Matched landmarks")
+    assert space.page.first.value.artery == space.page.second.value.artery == key.artery
+    assert all("mm apart" in words.text() for words in space.page.distances)
+
+    open_tab(window, space.tabs.tabBar(), "Shape modes")
+    modes = space.page
+    QTest.keyClick(modes.sliders[1], Qt.Key.Key_End)
+    np.testing.assert_allclose(modes.view.scenes[0].shape, modes.model.shape(1, 3))
+    click(modes.reset)
+    np.testing.assert_allclose(modes.view.scenes[0].shape, modes.model.mean)
+    assert not messages(window)
+
+
+def test_one_artery_shows_its_registration_and_a_bad_setting_is_named(opened):
+    window = opened(subjects=1, shared_error=0.3)
+    space = workspace(window)
+    (fit,) = window.session.mapped.layout.registrations.values()
+    np.testing.assert_allclose(space.page.curves.listDataItems()[0].yData, fit.residuals)
+    assert "only one" in space.page.reason.text()
+    assert not space.tabs.isTabEnabled(3) and "3 scans" in space.tabs.tabToolTip(3)
+
+    form, spacing = space.form, space.form.controls["spacing"]
+    assert not form.controls["landmarks"].isVisible()
+    retype(spacing, "7")
+    assert "from 0.1 to 2" in form.trouble.text() and not form.apply.isEnabled()
+    retype(spacing, "0,5")
+    QTest.keyClick(spacing, Qt.Key.Key_Return)
+    settle(window)
+    assert window.session.mapped.template.spacing == 0.5
+
+
+def test_a_layer_study_compares_coupled_with_separate(opened, tmp_path):
+    window = opened(write_vaults({"subjects": 3, "visits": 1, "change": 0.0}, tmp_path, Monitor()))
+    space = workspace(window)
+    assert "in-plane" not in space.form.controls["thickness"].options
+    open_tab(window, space.tabs.tabBar(), "Model quality")
+    click(space.page.coupling)
+    settle(window)
+    before, separate, coupled = (quality.compactness[-1] for quality in space.page.qualities)
+    assert len({before, separate, coupled}) == 3
+
+    window.reveal("Review")
+    settle(window)
+    review = window.workspace
+    assert len(review.views.anatomy.slice_at(20).inner)
+    assert [name for name, one in review.correcting.buttons.items() if one.isEnabled()] == ["exclude"]
+
+
+def test_matches_ignore_pose_and_measure_sliding():
+    shape = np.random.default_rng(0).normal(size=(50, 3))
+    turn = Rotation.from_rotvec([0.3, -1, 0.5])
+    slid = shape + np.array([0.4, 0, 0])
+    found = matches(np.stack([shape, turn.apply(slid) + 5]), np.stack([shape, turn.apply(shape) + 5]))
+    np.testing.assert_allclose(found.distances, [0.4, 0], atol=1e-9)
