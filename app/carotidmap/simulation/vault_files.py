@@ -25,7 +25,8 @@ def write_vaults(design: dict[str, Any], folder: Path, monitor: Monitor) -> Path
         (folder / part).mkdir(parents=True, exist_ok=True)
     record.write_text(json.dumps({"simulated": True, "layers": True, **design}, indent=2))
     each_visit: dict[str, Any] = design | {"change": design["change"] / max(design["visits"] - 1, 1)}
-    scans, exact = simulate_vaults(**each_visit)[1], simulate_vaults(**each_visit | {"noise": 0.0})[1]
+    noiseless: dict[str, Any] = each_visit | {"noise": 0.0}
+    scans, exact = simulate_vaults(**each_visit)[1], simulate_vaults(**noiseless)[1]
     rows = []
     for done, (key, tracings) in enumerate(scans.items(), 1):
         stem = "_".join(filter(None, key)).replace(" ", "-")
