@@ -5,8 +5,9 @@ from pathlib import Path
 
 from carotidmap.gui.app import application
 from carotidmap.gui.theme import theme
+from carotidmap.gui.widgets.scene_view import SceneView
 from carotidmap.gui.window import MainWindow
-from tests.gui.driving import click, click_row, export_dialog, settle
+from tests.gui.driving import click, click_row, export_dialog, settle, wait_until
 
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
 SIZE = (1500, 900)
@@ -22,6 +23,7 @@ def main():
 
         def shoot(name, widget=window):
             settle(window)
+            wait_until(lambda: not any(view.polishing.isActive() for view in window.findChildren(SceneView)))
             widget.grab().save(str(IMAGES / f"{name}.png"), quality=0)
 
         theme.apply("light")

@@ -4,11 +4,14 @@ from collections.abc import Iterable
 from functools import lru_cache
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
+from carotidmap.core.arrays import Floats
 from carotidmap.core.manifest import Artery
 from carotidmap.core.template import Template
 from carotidmap.core.tracing import Mesh
 from carotidmap.figures.flat import FlatMap, flat_map
-from carotidmap.figures.meshes import context_mesh
+from carotidmap.figures.meshes import Surface, context_mesh, surface
 from carotidmap.figures.panels import SubjectView, subject_panels
 from carotidmap.figures.scenes import polydata
 from carotidmap.study.model import Layout, MappedStudy
@@ -16,12 +19,22 @@ from carotidmap.study.model import Layout, MappedStudy
 KEPT = 24
 _CONTEXTS: WeakKeyDictionary[Layout, dict[int | None, Mesh | None]] = WeakKeyDictionary()
 
-geometry = lru_cache(KEPT)(polydata)
+geometry = lru_cache(2 * KEPT)(polydata)
 """A mesh with its normals, for VTK. It is shared: copy it before adding colours."""
 
 
 def screen_map(template: Template) -> FlatMap:
     return flat_map(template, 420)
+
+
+def skin(template: Template, shape: Floats) -> Surface:
+    """The surface through landmarks (N, 3): the same object for the same shape, so `geometry` knows it."""
+    return _skin(template, np.asarray(shape, float).tobytes())
+
+
+@lru_cache(KEPT)
+def _skin(template: Template, shape: bytes) -> Surface:
+    return surface(template, np.frombuffer(shape).reshape(-1, 3))
 
 
 def context(mapped: MappedStudy, scan: int | None) -> Mesh | None:
@@ -41,6 +54,7 @@ def prepare_arteries(mapped: MappedStudy, arteries: Iterable[Artery]) -> None:
     for artery in arteries:
         scans = mapped.study.arteries[artery]
         for scan in (scans[0], scans[-1]):
+            geometry(skin(mapped.template, mapped.maps.shapes[scan]))
             if mesh := context(mapped, scan):
                 geometry(mesh)
 

@@ -6,7 +6,7 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-from PySide6.QtCore import QByteArray, QSettings, Qt
+from PySide6.QtCore import QByteArray, QSettings, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtOpenGLWidgets import QOpenGLWidget
 from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QWidget
@@ -86,6 +86,7 @@ class MainWindow(QMainWindow):
 
         def done(_: object) -> None:
             self._page(WORKSPACES[0])
+            QTimer.singleShot(50, self, partial(self._page, WORKSPACES[1]))
 
         self.session.pipeline.start("preload", work, done)
 

@@ -81,12 +81,14 @@ class Histogram(Plot):
         known = np.isfinite(result.values)
         if not known.any():
             return
-        edges = np.histogram_bin_edges([], BINS, tuple(np.percentile(result.values[known], [0.05, 99.95])))
+        span = tuple(np.percentile(result.values[known], [0.05, 99.95]))
         arms, weights = by_arm(result), np.broadcast_to(areas, known.shape)
         for place, (arm, members) in enumerate(arms.items()):
             own = known & members[:, None]
             if total := weights[own].sum():
-                shares = 100 * np.histogram(result.values[own], edges, weights=weights[own])[0] / total
+                shares, edges = np.histogram(
+                    result.values[own], BINS, span, weights=100 / total * weights[own]
+                )
                 fill = pg.mkColor(_colour(place))
                 fill.setAlpha(55)
                 self.plot(edges, shares, stepMode="center", fillLevel=0, brush=fill, pen=pen(_colour(place)))

@@ -81,6 +81,7 @@ class GroupWorkspace(Workspace):
         self.plots = QTabWidget()
         self.plots.addTab(self.people, "Each person at this point")
         self.plots.addTab(self.histogram, "Histogram")
+        self.plots.currentChanged.connect(self._plot)
         self.page = Segments({0: "Mean shape", 1: "Every subject"})
         self._pages = QStackedWidget()
         self._pages.addWidget(self.maps)
@@ -191,7 +192,6 @@ class GroupWorkspace(Workspace):
         panel = Panel("", np.zeros_like(result.effect), mapped.mean_shape, scale, self._quantity)
         self.sheet.show_result(mapped.template, result, panel)
         self.sheet_bar.show_panel(panel)
-        self.histogram.show_result(result, mapped.mean_areas, self._quantity)
         self._mark()
 
     def _mark(self, face: bool = False) -> None:
@@ -209,18 +209,25 @@ class GroupWorkspace(Workspace):
         self.maps.pin(landmark)
         self.sheet.mark(landmark, state.cluster_mask)
         self.erase.setVisible(state.region is not None)
-        if landmark is None:
-            self.people.clear()
-            return
-        if face:
+        if face and landmark is not None:
             self.maps.face(landmark)
-        own = (
-            covariates(mapped, result.contrast.visits).get(result.contrast.covariate)
-            if result.contrast.covariate
-            else None
-        )
-        across = np.array([own[subject] for subject in result.subjects], float) if own else None
-        self.people.show_point(result, landmark, self._quantity, across)
+        self._plot()
+
+    def _plot(self) -> None:
+        mapped, result, landmark = self._mapped, self.result, self.maps.pinned
+        if mapped is None or result is None:
+            return
+        if self.plots.currentWidget() is self.histogram:
+            self.histogram.show_result(result, mapped.mean_areas, self._quantity)
+        elif landmark is None:
+            self.people.clear()
+        elif name := result.contrast.covariate:
+            known = covariates(mapped, result.contrast.visits)[name]
+            self.people.show_point(
+                result, landmark, self._quantity, np.array([known[one] for one in result.subjects], float)
+            )
+        else:
+            self.people.show_point(result, landmark, self._quantity)
 
     def _turn_page(self, page: int) -> None:
         self._pages.setCurrentIndex(page)

@@ -137,7 +137,8 @@ class LinkedMaps(QWidget):
         landmark = landmark if landmark is not None and np.isfinite(shape[landmark, 0]) else None
         contexts = [prepared.context(mapped, panel.scan) for panel in self.panels]
         points = [*(panel.shape for panel in self.panels), *(mesh.vertices for mesh in contexts if mesh)]
-        self.view.frame(default_camera(mapped.template, shape, landmark), np.concatenate(points), turn)
+        camera = default_camera(mapped.template, shape, landmark) if turn else self.view.home[0]
+        self.view.frame(camera, np.concatenate(points), turn)
 
     def face(self, landmark: int) -> None:
         """Turn the surfaces, if that is needed to bring a landmark into sight."""

@@ -12,10 +12,10 @@ from vtkmodules.vtkRenderingCore import vtkActor, vtkLight, vtkPolyDataMapper
 from carotidmap.core.arrays import Floats, Ints, Mask
 from carotidmap.core.template import Template
 from carotidmap.core.tracing import Mesh
-from carotidmap.figures.meshes import Surface, surface
+from carotidmap.figures.meshes import Surface
 from carotidmap.figures.panels import Panel
 from carotidmap.figures.scenes import LIFT, lines_polydata
-from carotidmap.gui.prepared import geometry
+from carotidmap.gui.prepared import geometry, skin
 from carotidmap.gui.widgets.painting import INK
 
 MAP = "map"
@@ -84,7 +84,7 @@ class Scene:
     def show_panel(self, template: Template, panel: Panel | None, opacity: float = 1.0) -> None:
         """A map on its shape, with its significance; its landmarks can be pointed at and marked."""
         self.shape = panel.shape if panel else None
-        self._surface = mesh = surface(template, panel.shape) if panel else None
+        self._surface = mesh = skin(template, panel.shape) if panel else None
         self.show_mesh(MAP, mesh, mesh.spread(panel.colours) if mesh and panel else "white", opacity)
         self.show_outline("significant", panel.outlined if panel else None, INK)
 

@@ -1,7 +1,9 @@
 """3D panes side by side, seen by one camera."""
 
+import re
+
 import numpy as np
-from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
+from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QWheelEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 from pyvistaqt import QtInteractor
@@ -16,6 +18,9 @@ from carotidmap.gui.widgets.scene import MAP, Scene
 
 TURN = 0.01
 """Radians for each pixel of a drag."""
+REST = 180
+"""Milliseconds without a redraw after which the picture is polished."""
+SOFTWARE = re.compile("llvmpipe|softpipe|swrast|Basic Render|Software Render")
 
 
 class _Glass(QWidget):
@@ -66,15 +71,19 @@ class SceneView(QWidget):
             scene.renderer.SetActiveCamera(self._lens)
         self._glass = _Glass(self)
         self.marks: tuple[int | None, int | None] = (None, None)
-        self._home = Camera((0, -1, 0), (0, 0, 1)), np.array([[-1.0] * 3, [1.0] * 3])
+        self.home = Camera((0, -1, 0), (0, 0, 1)), np.array([[-1.0] * 3, [1.0] * 3])
         self._shown = panes
         self._held: QPointF | None = None
-        self._dragged = False
-        self.frame(*self._home)
+        self._dragged = self._accelerated = False
+        self.polishing = QTimer(self, singleShot=True, interval=REST)
+        self.polishing.timeout.connect(self._polish)
+        self.frame(*self.home)
         theme.changed.connect(self.redraw)
         session.closing.connect(self.release)
 
     def release(self) -> None:
+        self.polishing.stop()
+        theme.changed.disconnect(self.redraw)
         self.plotter.close()
 
     @property
@@ -93,7 +102,7 @@ class SceneView(QWidget):
         """Fit points (n, 3), NaN allowed. A double-click returns to `camera`; `turn` goes there now."""
         points = points[np.isfinite(points[:, 0])].astype(float)
         if len(points):
-            self._home = camera, points
+            self.home = camera, points
             if turn:
                 self._axes, self._zoom = camera.axes, 1.0
             seen = points @ self._axes.T
@@ -136,9 +145,19 @@ class SceneView(QWidget):
         ground = [int(theme.colours.surface[at : at + 2], 16) / 255 for at in (1, 3, 5)]
         for scene in self.scenes:
             scene.renderer.SetBackground(ground)
-            scene.renderer.SetUseFXAA(not self._dragged)
+            scene.renderer.SetUseFXAA(self._accelerated)
         self.plotter.update()
         self._glass.update()
+        if not self._accelerated:
+            self.polishing.start()
+
+    def _polish(self) -> None:
+        """Smooth the edges. Without a graphics card that doubles a frame's cost, so it waits for a rest."""
+        if self.isVisible() and self.plotter.isValid():
+            self._accelerated = not SOFTWARE.search(self.plotter.render_window.ReportCapabilities())
+        for scene in self.scenes:
+            scene.renderer.SetUseFXAA(True)
+        self.plotter.update()
 
     def mark(self, pinned: int | None, hovered: int | None = None) -> None:
         if (pinned, hovered) != self.marks:
@@ -185,7 +204,6 @@ class SceneView(QWidget):
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         if self._dragged:
             self._dragged = False
-            self.redraw()
         elif self._held is not None and (found := self._under(event.position())):
             self.picked.emit(*found[:3])
             if found[3] is not None:
@@ -193,7 +211,7 @@ class SceneView(QWidget):
         self._held = None
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        self.frame(*self._home)
+        self.frame(*self.home)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         self._zoom = float(np.clip(self._zoom * 1.0012 ** event.angleDelta().y(), 0.3, 20))
