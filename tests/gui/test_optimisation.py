@@ -111,7 +111,7 @@ def test_a_layer_study_compares_coupled_with_separate(opened, tmp_path):
     settle(window)
     review = window.workspace
     assert len(review.views.anatomy.slice_at(20).inner)
-    assert [name for name, one in review.correcting.buttons.items() if one.isEnabled()] == ["exclude"]
+    assert [name for name, one in review.correcting.buttons.items() if one.isVisible()] == ["exclude"]
 
 
 def test_matches_ignore_pose_and_measure_sliding():

@@ -4,6 +4,7 @@ from dataclasses import fields
 
 import numpy as np
 import pandas as pd
+import pyqtgraph as pg
 
 from carotidmap.core.arrays import Floats
 from carotidmap.gui.optimisation.scans import ScanChoice
@@ -132,8 +133,10 @@ class ConvergencePage(Workspace):
         if len(values):
             modes, colour = np.arange(len(values)) + 1, colours.series[0]
             plot.plot(modes, values, pen=pen(colour, 1), symbolBrush=colour, symbolPen=None, symbolSize=5)
-            line = plot.plot([0.5, len(values) + 0.5], [cut, cut], pen=pen(colours.muted, 1.2, dashed=True))
-            plot.name(line, "λcut")
+            plot.plot([0.5, len(values) + 0.5], [cut, cut], pen=pen(colours.muted, 1.2, dashed=True))
+            name = pg.TextItem("λcut", colours.muted, anchor=(0, 0.9))
+            name.setPos(0.5, np.log10(cut))
+            plot.addItem(name, ignoreBounds=True)
             powers = range(
                 int(np.log10(min(values.min(), cut))) - 1, int(np.log10(max(values.max(), cut))) + 2
             )

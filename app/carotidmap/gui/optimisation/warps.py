@@ -96,7 +96,7 @@ class WarpPage(_FromInitial):
             title.setStyleSheet("::down-arrow { image: none }")
             title.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         about = ElidedLabel(
-            "How far the landmarks slid from the arc-length map, and how their areas changed.", "muted"
+            "How far the landmarks slid from the initial map, and how their areas changed.", "muted"
         )
         self.setLayout(column(row(about, None, self.scan), self.maps))
 
@@ -131,7 +131,7 @@ class MatchPage(_FromInitial):
         self.view = SceneView(session, 2)
         self.distances = [ElidedLabel(role="muted"), ElidedLabel(role="muted")]
         heads = []
-        for name, distance in zip(("Before: arc length", "After"), self.distances, strict=True):
+        for name, distance in zip(("Before", "After"), self.distances, strict=True):
             title = label(name, "heading")
             for text in (title, distance):
                 text.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -168,7 +168,7 @@ class MatchPage(_FromInitial):
         found = matches(initial, mapped.maps.shapes[self._places(mapped)])
         solid, translucent = (surface(mapped.template, shape) for shape in found.shapes)
         for pane, scene in enumerate(self.view.scenes):
-            scene.show_mesh("solid", solid, "#e9dfcd", 0.85)
+            scene.show_mesh("solid", solid, "#fff3dc", 0.9)
             scene.show_mesh("translucent", translucent, "#8fb4d9", 0.25)
             scene.show_lines("matches", found.lines[pane], ("#c2410c", "#0b5cad")[pane], 1.8)
             self.distances[pane].setText(

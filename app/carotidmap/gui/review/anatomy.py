@@ -57,11 +57,9 @@ class Anatomy:
     names: tuple[tuple[str, Floats], ...] = ()
 
     @property
-    def surface(self) -> Mesh:
-        """The outermost boundary."""
-        mesh = self.outer or self.inner
-        assert mesh is not None
-        return mesh
+    def points(self) -> Floats:
+        """(V, 3) of both boundaries."""
+        return np.concatenate([mesh.vertices for mesh in (self.outer, self.inner) if mesh])
 
     @property
     def fork(self) -> float:
@@ -70,7 +68,7 @@ class Anatomy:
 
     def extent(self, height: float) -> tuple[float, float, float, float]:
         """A square round a slice. It grows only where the branches spread too far for it."""
-        points = self.surface.vertices
+        points = self.points
         half = 0.55 * np.ptp(points[:, :2], axis=0).max()
         if self.carotid:
             half = 0.6 * np.ptp(points[np.abs(points[:, 2]) < MAX_GAP, :2], axis=0).max()

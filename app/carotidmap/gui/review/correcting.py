@@ -111,9 +111,11 @@ class Correcting(QWidget):
 
     def show_scan(self, key: ScanKey) -> None:
         """Offer what can be done to a scan; an open form stays only while that still includes it."""
+        assert self.session.study is not None
         reasons = self._reasons(key)
         for name, one in self.buttons.items():
             set_available(one, reasons[name])
+            one.setVisible(name == "exclude" or self.session.study.manifest.kind == "carotid")
         if key != self.key or reasons.get(self.action):
             self.key = key
             self.begin()
@@ -126,8 +128,6 @@ class Correcting(QWidget):
             return dict.fromkeys(ACTIONS, "This scan is excluded. Withdraw that in the log to bring it back.")
         if key in study.skipped:
             why = "This scan could not be read."
-        elif study.manifest.kind != "carotid":
-            why = "This is for carotid arteries."
         elif own[0] != own[1] or anatomy is None or anatomy.key != key:
             why = "Wait until the scan is shown with its corrections."
         else:

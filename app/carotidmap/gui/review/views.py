@@ -90,7 +90,7 @@ class ScanViews(QWidget):
             self.go_to(anatomy.fork + 0.4)
             self.plane.look_at()
         self.level.blockSignals(False)
-        points = np.concatenate([anatomy.surface.vertices, *(at[None] for _, at in anatomy.names)])
+        points = np.concatenate([anatomy.points, *(at[None] for _, at in anatomy.names)])
         self.view.frame(anatomy.camera, points, turn=new)
         self.propose(None)
 

@@ -27,7 +27,7 @@ from carotidmap.gui.widgets.basics import (
 from carotidmap.gui.widgets.table import Table
 from carotidmap.gui.workspace import Workspace
 
-BLIND = "Arm and change are hidden here, and an artery's scans are lettered in no order of time."
+BLIND = "Arm and change are hidden here, and visits are lettered in no order of time."
 URGENT = STATES[:3]
 
 

@@ -61,7 +61,6 @@ class Endpoints(QWidget):
         super().__init__()
         self.effects, self.counts = ResultTable(session, "Endpoints"), ResultTable(session, "Scans analysed")
         self._forest = Forest(self)
-        self.counts.table.stretched = -1  # no column: they stay together on the left
         self.setLayout(row(splitter("endpoints", {self.effects: 620, self.counts: 190}, vertical=True)))
 
     def show_results(self, results: Results, region: str | None) -> None:

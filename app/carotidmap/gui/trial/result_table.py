@@ -30,6 +30,7 @@ class ResultTable(QWidget):
         self.session, self.title = session, title
         self.frame = pd.DataFrame()
         self.table = Table(sortable)
+        self.table.roomiest = 70
         self.heading, self.note = ElidedLabel(title, "heading"), label(role="muted", wrap=True)
         self.empty = label(role="muted", wrap=True)
         self.empty.setAlignment(Qt.AlignmentFlag.AlignCenter)

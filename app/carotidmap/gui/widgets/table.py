@@ -83,6 +83,7 @@ class Table(QTableView):
         self._widths: list[int] = []
         self.narrowest = 130  # pixels to which a text column gives way before the table scrolls
         self.stretched: int | None = None  # a column that takes all the spare width
+        self.roomiest = 10_000  # pixels of spare width that any other column takes at most
         self.setModel(self._model)
         self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
         self.setSelectionMode(QTableView.SelectionMode.SingleSelection)
@@ -131,8 +132,8 @@ class Table(QTableView):
             if widths[widest] + spare >= self.narrowest:
                 widths[widest] += spare
         for column, width in enumerate(widths):
-            share = 1 / len(widths) if self.stretched is None else column == self.stretched
-            self.setColumnWidth(column, width + int(share * max(spare, 0)))
+            share = min(spare // len(widths), self.roomiest) if self.stretched is None else 0
+            self.setColumnWidth(column, width + max(spare if column == self.stretched else share, 0))
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
