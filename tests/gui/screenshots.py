@@ -34,20 +34,19 @@ def main():
             ["significant_area", "largest_change"], ascending=[False, True]
         )
         click_row(window.workspace.roster.table, treated.index[0])
-        shoot("subject")
+        theme.apply("dark")
+        shoot("window")
+        theme.apply("light")
         for name in ("Trial", "Optimisation", "Review"):
             window.reveal(name)
             shoot(name.lower())
         window.reveal("Group")
-        settle(window)
+        shoot("group")
         dialog = export_dialog(window)
         shoot("export", dialog)
         dialog.reject()
         click(window.workspace.page.buttons[1])
         shoot("sheet")
-        click(window.workspace.page.buttons[0])
-        theme.apply("dark")
-        shoot("window")
         window.leave()
 
 

@@ -108,6 +108,7 @@ class Runner(QObject):
 
         def end(receive: Callable[[Any], object], outcome: object) -> None:
             del self.jobs[key]
+            self.posted.emit(job, self.changed.emit)  # heard even if `receive` opens a dialog and waits
             receive(outcome)
             self.changed.emit()
 

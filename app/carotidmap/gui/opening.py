@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,7 +24,7 @@ class Opened:
     study: Study
     mapped: MappedStudy  # of `study`, or of one of its arteries
     artery: Artery  # the one to show
-    settings: Settings = field(default_factory=Settings)
+    settings: Settings
     saved: bool = False  # it comes from a project, and is to be shown as it was left
 
 
@@ -35,16 +35,16 @@ def files(source: Path | Manifest, monitor: Monitor) -> Opened:
     study = load_study(source, skip_bad=True, monitor=monitor)
     if not study.keys:
         raise InputError("every scan is excluded", file=study.manifest.path)
-    return _first_map(study, study.keys[0].artery, monitor)
+    return _first_map(study, Settings(), study.keys[0].artery, monitor)
 
 
 def demo(kind: Kind, monitor: Monitor) -> Opened:
     """It starts on someone who was treated, and so has a change to see."""
-    from carotidmap.study.demo import demo_study
+    from carotidmap.study.demo import SETTINGS, demo_study
 
     study = demo_study(kind, monitor)
     first = min(study.keys, key=lambda key: study.records[key].group != "treated")
-    return _first_map(study, first.artery, monitor)
+    return _first_map(study, SETTINGS[kind], first.artery, monitor)
 
 
 def project(path: Path, monitor: Monitor) -> Opened:
@@ -56,7 +56,7 @@ def project(path: Path, monitor: Monitor) -> Opened:
     return Opened(mapped.study, mapped, mapped.keys[0].artery, mapped.settings, saved=True)
 
 
-def _first_map(study: Study, artery: Artery, monitor: Monitor) -> Opened:
+def _first_map(study: Study, settings: Settings, artery: Artery, monitor: Monitor) -> Opened:
     from carotidmap.gui.prepared import prepare
     from carotidmap.study.pipeline import map_study
 
@@ -64,10 +64,10 @@ def _first_map(study: Study, artery: Artery, monitor: Monitor) -> Opened:
     if study.manifest.kind == "carotid" and len(study.arteries) > GLIMPSE:
         own = {key: scan for key, scan in study.scans.items() if key.artery == artery}
         with suppress(InputError):  # an artery too short for a template of its own still fits the study's
-            mapped = map_study(replace(study, scans=own), monitor=monitor)
-    mapped = mapped or map_study(study, monitor=monitor)
+            mapped = map_study(replace(study, scans=own), settings, monitor=monitor)
+    mapped = mapped or map_study(study, settings, monitor=monitor)
     prepare(mapped, artery)
-    return Opened(study, mapped, artery)
+    return Opened(study, mapped, artery, settings)
 
 
 def with_more_scans(old: Study, manifest: Manifest, monitor: Monitor) -> Study:

@@ -181,6 +181,8 @@ class FigureDialog(QDialog):
             if reason:
                 self.layouts.item(place).setFlags(Qt.ItemFlag.NoItemFlags)
                 self.layouts.item(place).setToolTip(tip(reason))
+        if reasons[self.layouts.currentRow()]:
+            self.layouts.setCurrentRow(reasons.index(""))
 
     def _choose_layout(self) -> None:
         layout = LAYOUTS[self.order.layout]

@@ -99,7 +99,7 @@ class GroupWorkspace(Workspace):
             view.opened.connect(self._open_subject)
         findings = card(self.question, 4, self.verdict, self.notes, self.clusters, title="Comparison")
         self._side = side = splitter(
-            "group side", {findings: 520, card(self.plots, margin=8): 480}, vertical=True
+            "group side", {findings: 470, card(self.plots, margin=8): 530}, vertical=True
         )
         self._tools = tools = holding(row(self.page, None, self.overlay, self.draw, self.erase))
         self.setLayout(row(splitter("group", {side: 400, card(tools, self._pages): 940}), margin=GAP))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QLineEdit
 
 from carotidmap.core.manifest import Artery
@@ -24,6 +25,8 @@ SEARCHABLE = 20
 
 
 class Roster(Workspace):
+    resized = Signal(int)  # the most height that it can use
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.table = Table()
@@ -72,9 +75,8 @@ class Roster(Workspace):
             return Quantity(f"{text}\n{known.unit}".strip(), "", known.digits)
 
         self.table.show_frame(frame, about)
-        # A short list leaves its room to what lies below it.
         few = self.table.verticalHeader().length() + 8 * self.fontMetrics().height() + 60
-        self.setMaximumHeight(few if len(arteries) < 6 else 100_000)
+        self.resized.emit(few if len(arteries) < 6 else 100_000)
         self._span.setText("first to last visit" * followed)
         failed = ", ".join(map(str, list(mapped.study.excluded)[:4])) + " …" * (
             len(mapped.study.excluded) > 4

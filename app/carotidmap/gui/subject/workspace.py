@@ -59,7 +59,9 @@ class SubjectWorkspace(Workspace):
         for place, title in enumerate(self.maps.titles):
             title.chosen.connect(partial(self._choose_column, place))
         tools = row(4, self.name, self.flags, None, self.measure, self.lumen, 4, self.overlay, self.jump)
-        side = splitter("subject side", {card(self.roster): 620, card(self.point): 400}, vertical=True)
+        roster = card(self.roster)
+        self.roster.resized.connect(roster.setMaximumHeight)
+        side = splitter("subject side", {roster: 620, card(self.point): 400}, vertical=True)
         self.setLayout(row(splitter("subject", {side: 400, card(tools, self.maps): 940}), margin=GAP))
         self.setFocusProxy(self.roster.table)
         for keys, act in (

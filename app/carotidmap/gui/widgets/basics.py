@@ -17,6 +17,7 @@ from PySide6.QtWidgets import (
     QHBoxLayout,
     QLabel,
     QLayout,
+    QSizePolicy,
     QSplitter,
     QStyledItemDelegate,
     QToolButton,
@@ -274,6 +275,7 @@ class Segments(QFrame):
             self._group.addButton(one)
         self._group.buttonClicked.connect(self._clicked)
         self.value = next(iter(options))
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self.setToolTip(tip(about))
         styled(self, "segments").setLayout(row(*self.buttons.values(), margin=1, spacing=0))
 

@@ -22,6 +22,7 @@ from carotidmap.gui.widgets.scene_view import SceneView
 from carotidmap.study.model import MappedStudy
 
 LUMEN = "#d9534f"
+INSIDE = {"carotid": LUMEN, "layer": "#e3d9c6"}
 SEE_THROUGH = 0.45
 
 
@@ -87,7 +88,9 @@ class LinkedMaps(QWidget):
             scene.show_panel(mapped.template, None if panel.empty else panel, opacity)
             scene.show_mesh("context", context, "#59636f" if theme.colours.dark else "#d5d9df", opacity)
             scene.show_mesh(
-                "lumen", inner_mesh(mapped, panel.scan) if lumen and not panel.empty else None, LUMEN
+                "lumen",
+                inner_mesh(mapped, panel.scan) if lumen and not panel.empty else None,
+                INSIDE[mapped.study.manifest.kind],
             )
             scene.names = _branch_names(mapped, panel, context)
             scene.message = panel.caption or "No data" if panel.empty else ""
