@@ -92,3 +92,17 @@ def test_a_chosen_point_does_not_outlive_its_template(trial):
     settle(trial)
     assert session.view.landmark is None
     assert len(trial.workspace.maps.panels[0].values) == len(session.mapped.template.points)
+
+
+def test_the_layer_demo_maps_thickness_on_a_disk(window):
+    click(window.welcome.tiles["layer demo"])
+    settle(window)
+    page, analysis = window.workspace, window.session.analysis
+    assert page.maps.maps[0].flat.template.name == "disk" and not window.session.dirty
+    np.testing.assert_allclose(page.maps.panels[0].values, analysis.maps.thickness[0])
+    assert len(page.point.detail.section.cuts[0].inner)
+    window.reveal("Group")
+    settle(window)
+    np.testing.assert_allclose(
+        window.workspace.maps.panels[0].values, np.nanmean(analysis.maps.thickness, 0), rtol=1e-5
+    )

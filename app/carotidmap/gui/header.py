@@ -1,7 +1,7 @@
 """The bar above every workspace: the study, the workspaces, the optimiser, notices and export."""
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QAction
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QAction, QResizeEvent
 from PySide6.QtWidgets import QFrame, QTabBar, QToolButton
 
 from carotidmap.gui.activity import Convergence
@@ -20,13 +20,16 @@ from carotidmap.gui.widgets.basics import (
     tip,
 )
 
+ROOM_FOR_NAME, ROOM_FOR_WORDS = 1230, 1050
+"""Least widths in pixels."""
+
 
 class Header(QFrame):
     def __init__(self, session: Session, actions: dict[str, QAction]) -> None:
         super().__init__()
         self.session = session
         self._name, self._summary = ElidedLabel(role="heading"), ElidedLabel(role="muted")
-        study = holding(column(None, self._name, self._summary, None, spacing=0))
+        self._study = study = holding(column(None, self._name, self._summary, None, spacing=0))
         study.setFixedWidth(170)
         self.tabs = styled(QTabBar(expanding=False, usesScrollButtons=False), "workspaces")
         self.tabs.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -51,6 +54,19 @@ class Header(QFrame):
             Convergence(session), optimise, pause, stop, 8, self.before, 4, notices, export, spacing=4
         )
         styled(self, "header").setLayout(row(14, study, self.tabs, None, tools, 8))
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(0, super().minimumSizeHint().height())
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """On a small screen the study's name goes first, then the words on the buttons."""
+        self._study.setVisible(self.width() > ROOM_FOR_NAME)
+        style = Qt.ToolButtonStyle
+        for name in ("optimise", "figure"):
+            words = self.width() > ROOM_FOR_WORDS
+            self.buttons[name].setToolButtonStyle(
+                style.ToolButtonTextBesideIcon if words else style.ToolButtonIconOnly
+            )
 
     def refresh(self, topics: frozenset[str], reasons: dict[str, str]) -> None:
         session, mapped = self.session, self.session.mapped

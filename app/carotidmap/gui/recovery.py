@@ -1,5 +1,6 @@
 """A copy of unsaved work, which outlives a crash and nothing else."""
 
+import time
 import uuid
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,8 @@ from carotidmap.gui.session import PROJECT_SUFFIX, Session
 
 DELAY = 3000
 """Milliseconds for which the results must stand before they are copied."""
+LONGEST_WRITE = 3600
+"""Seconds after which a draft cannot be another window's work in progress."""
 
 
 def _lock(copy: Path) -> QLockFile:
@@ -34,7 +37,11 @@ class Recovery(QObject):
         session.changed.connect(self._follow)
 
     def abandoned(self) -> list[Path]:
-        """The copies that crashes left, newest first."""
+        """The copies that crashes left, newest first. Half-written ones are cleared away."""
+        for draft in self.folder.glob(f".*{PROJECT_SUFFIX}"):
+            with suppress(OSError):
+                if time.time() - draft.stat().st_mtime > LONGEST_WRITE:
+                    draft.unlink()
         found = [path for path in self.folder.glob(f"[!.]*{PROJECT_SUFFIX}") if path != self.copy]
         return sorted((path for path in found if _lock(path).tryLock(0)), key=lambda p: -p.stat().st_mtime)
 
@@ -51,6 +58,7 @@ class Recovery(QObject):
     def _follow(self, topics: frozenset[str]) -> None:
         session = self.session
         if "opened" in topics and self._adopted and session.recovered_from == self._adopted:
+            self.runner.cancel("copy")
             self._claim()
             self._adopted.replace(self.copy)
             self._copied = session.mapped

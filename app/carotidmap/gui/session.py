@@ -223,6 +223,9 @@ class Session(StudyState):
 
     def _show_live(self, live: MappedStudy) -> None:
         self._live = live
+        if self.analysis:  # a stopped run goes on, and its statistics no longer describe the maps
+            self.analysis = None
+            self.announce("results")
         if self.view.before:
             self.announce("maps")
         else:

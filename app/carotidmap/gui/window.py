@@ -37,6 +37,7 @@ class MainWindow(QMainWindow):
         super().__init__()
         self.setWindowTitle("CarotidMap")
         self.setAcceptDrops(True)
+        self.setMinimumSize(940, 500)  # a 1080p screen at 200 %
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.preferences = QSettings(str(home / "window.ini"), QSettings.Format.IniFormat)
         theme.apply(str(self.preferences.value("theme", "system")))
@@ -172,6 +173,7 @@ class MainWindow(QMainWindow):
             if session.job:
                 return "The results shown are out of date, and are being updated.", {}
             return "The results shown are out of date.", {"Update": session.update}
+        self._abandoned = [copy for copy in self._abandoned if copy.exists()]  # another window may take one
         if self._abandoned:
             when = time.strftime("%d %B at %H:%M", time.localtime(self._abandoned[0].stat().st_mtime))
             recover = partial(self.files.guarded, self._recover)

@@ -123,6 +123,13 @@ class PointDetail(QWidget):
         view.clear_lines()
         view.look_at()
         grey = detail.image
+        if grey is None and cuts:  # without an image to fill it, the square is mostly empty
+            points = np.concatenate(
+                [np.r_[cut.outer, cut.inner, cut.mark[None]] for cut in detail.section.cuts]
+            )
+            low, high = np.nanmin(points, (0, 1)), np.nanmax(points, (0, 1))
+            margin = 0.08 * (high - low).max() + 1e-3
+            view.extent = (low[0] - margin, high[0] + margin, low[1] - margin, high[1] + margin)
         view.show_image(
             None if grey is None else 255 * np.dstack([*[np.nan_to_num(grey)] * 3, np.isfinite(grey)])
         )

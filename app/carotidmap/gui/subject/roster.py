@@ -89,7 +89,7 @@ class Roster(Workspace):
         artery, mapped = self.session.view.artery, self.session.shown
         assert artery is not None and mapped is not None
         records = [mapped.study.records[mapped.keys[scan]] for scan in mapped.study.arteries[artery]]
-        visits = ", ".join(filter(None, (f"{r.key.visit} {r.date[:10]}".strip() for r in records)))
+        visits = ", ".join(filter(None, (r.key.visit + f" ({r.date[:10]})" * bool(r.date) for r in records)))
         self.visits.setText(visits and f"Visits: {visits}")
         self.table.select(self._arteries.index(artery) if artery in self._arteries else None)
 

@@ -64,6 +64,8 @@ class SubjectWorkspace(Workspace):
         side = splitter("subject side", {roster: 620, card(self.point): 400}, vertical=True)
         self.setLayout(row(splitter("subject", {side: 400, card(tools, self.maps): 940}), margin=GAP))
         self.setFocusProxy(self.roster.table)
+        for control in (*self.findChildren(Choice), self.lumen):  # a click leaves the arrow keys to the table
+            control.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         for keys, act in (
             ("J", self.jump.click),
             ("PgDown", partial(self.roster.step, 1)),

@@ -150,7 +150,8 @@ class PlaneView(QWidget):
         painter.setClipping(False)
         for name, (x, y) in self.names:
             if frame.contains(at := to_pixels.map(QPointF(x, y))):
-                draw_tag(painter, at, name)
+                roomy = 3.6 * painter.fontMetrics().horizontalAdvance(name) < self._zoom * frame.width()
+                draw_tag(painter, at, name if roomy else name.split()[0])
         painter.setPen(QColor(theme.colours.muted))
         if self.axes[0]:
             self._draw_axes(painter, frame, to_pixels)

@@ -5,7 +5,7 @@ from typing import Any
 
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QPen
+from PySide6.QtGui import QGuiApplication, QPen
 
 from carotidmap.gui.theme import theme
 
@@ -13,6 +13,7 @@ pg.setConfigOptions(antialias=True, imageAxisOrder="row-major")
 
 
 def pen(colour: Any, width: float = 1.5, dashed: bool = False) -> QPen:
+    width *= QGuiApplication.primaryScreen().devicePixelRatio()  # pyqtgraph's pens count device pixels
     return pg.mkPen(colour, width=width, style=Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine)
 
 

@@ -135,6 +135,11 @@ class Table(QTableView):
             share = min(spare // len(widths), self.roomiest) if self.stretched is None else 0
             self.setColumnWidth(column, width + max(spare if column == self.stretched else share, 0))
 
+    def fit_height(self, most: int) -> None:
+        """Be as tall as the rows, up to `most` of them."""
+        rows = self.verticalHeader().defaultSectionSize() * min(len(self.order), most)
+        self.setFixedHeight(self.horizontalHeader().sizeHint().height() + rows + 12)
+
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
         self._fit()
