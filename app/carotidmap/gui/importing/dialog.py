@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QItemSelection, QItemSelectionModel
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QApplication, QCheckBox, QDialog, QFileDialog, QListWidget, QWidget
+from PySide6.QtWidgets import QApplication, QDialog, QFileDialog, QListWidget, QWidget
 
 from carotidmap.core.errors import InputError
 from carotidmap.core.manifest import Manifest
@@ -30,8 +30,10 @@ from carotidmap.gui.widgets.basics import (
     ElidedLabel,
     button,
     card,
+    check_box,
     column,
     counted,
+    growing,
     label,
     row,
     set_available,
@@ -65,7 +67,9 @@ def _segments(path: str) -> list[Segment] | str:
 class ImportDialog(QDialog):
     def __init__(self, parent: QWidget, paths: list[Path], existing: Manifest | None) -> None:
         title = "Add scans to the study" if existing else "Import scans"
-        super().__init__(parent, windowTitle=title, acceptDrops=True)
+        super().__init__(parent)
+        self.setWindowTitle(title)
+        self.setAcceptDrops(True)
         self.existing = existing
         self.manifest: Manifest | None = None
         self.faults: list[Fault] = []
@@ -77,7 +81,8 @@ class ImportDialog(QDialog):
         self.runner = Runner(self)
         self.runner.failed.connect(self._fail)
 
-        self.sheet, self.problems = Sheet(), QListWidget(wordWrap=True)
+        self.sheet, self.problems = Sheet(), QListWidget()
+        self.problems.setWordWrap(True)
         self.patient = PatientFiles(self.sheet, self._ask_file)
         self._patient = card(self.patient, title="One patient")
         self._problems = card(self.problems, margin=4)
@@ -95,7 +100,8 @@ class ImportDialog(QDialog):
         self.labels = button(
             "Choose labels…", self._ask_labels, about="Say which labels of a volume are which"
         )
-        self.keep = QCheckBox(checked=True, clicked=self._show_state)
+        self.keep = check_box("", True)
+        self.keep.clicked.connect(self._show_state)
         self.where, self.state = ElidedLabel(role="muted"), ElidedLabel(role="muted")
         self.change = button("Change…", self._ask_destination, role="quiet")
         self.ok = button("Add" if existing else "Open the study", self._finish, role="primary")
@@ -109,8 +115,7 @@ class ImportDialog(QDialog):
         )
         answers = row(self.keep, self.where, self.change, None, 20, button("Cancel", self.reject), self.ok)
         parts = (heading, self._patient, card(tools, self.sheet), self._problems, answers)
-        self.setLayout(column(*parts, margin=16, spacing=10))
-        self.layout().setStretch(2, 1)
+        self.setLayout(growing(2, column(*parts, margin=16, spacing=10)))
         self.resize(min(parent.width() - 60, 1280), min(parent.height() - 60, 760))
 
         self.sheet.edited.connect(self._check)

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCheckBox, QDialog, QLineEdit, QListWidget, QListWidgetItem, QWidget
+from PySide6.QtWidgets import QDialog, QLineEdit, QListWidget, QListWidgetItem, QWidget
 
 from carotidmap.core.errors import InputError
 from carotidmap.gui.importing.entries import HOLDS, Entry
-from carotidmap.gui.widgets.basics import button, card, column, counted, label, row, set_available
+from carotidmap.gui.widgets.basics import button, card, check_box, column, counted, label, row, set_available
 from carotidmap.readers.labels import recognise, select
 from carotidmap.readers.volumes import Segment
 
@@ -54,7 +54,8 @@ class LabelQuestion(QDialog):
         answered: Callable[[Entry, bool], None],
     ) -> None:
         """`answered` gets the label cells, and whether they are for the `others` that are waiting too."""
-        super().__init__(parent, windowTitle="Choose the labels")
+        super().__init__(parent)
+        self.setWindowTitle("Choose the labels")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         carotid = entry["boundary"] in ("lumen", "wall", "file")
         titles = dict(zip(HOLDS["file"], ("Lumen", "Wall") if carotid else ("Inner", "Outer"), strict=True))
@@ -71,10 +72,9 @@ class LabelQuestion(QDialog):
                 )
             listed.setSpacing(2)
             listed.itemChanged.connect(self._check)
-        search = QLineEdit(placeholderText="Find a label", clearButtonEnabled=True, textChanged=self._filter)
-        self.for_all = QCheckBox(
-            f"Use for the {counted(others, 'other file')} in question too", checked=bool(others)
-        )
+        search = QLineEdit(placeholderText="Find a label", clearButtonEnabled=True)
+        search.textChanged.connect(self._filter)
+        self.for_all = check_box(f"Use for the {counted(others, 'other file')} in question too", bool(others))
         self.ok = button("Use these", self.accept, role="primary")
         advice = "Several ticks make a union."
         if carotid and len(self.lists) > 1:

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from functools import partial
 from itertools import product
 
-from PySide6.QtWidgets import QGridLayout, QWidget
+from PySide6.QtWidgets import QWidget
 
 from carotidmap.core.manifest import ScanKey
 from carotidmap.gui.importing.entries import Entry
 from carotidmap.gui.importing.sheet import Sheet
-from carotidmap.gui.widgets.basics import Choice, label
+from carotidmap.gui.widgets.basics import Choice, grid_of, label
 from carotidmap.readers.visits import order_visits
 
 VISITS, BOUNDARIES = ("baseline", "follow-up"), ("lumen", "wall")
@@ -36,14 +36,12 @@ class PatientFiles(QWidget):
             slot: Choice(about=f"The {VISITS[slot[0]]} {slot[1]}", width=10)
             for slot in product((0, 1), BOUNDARIES)
         }
-        grid = QGridLayout(self, horizontalSpacing=12)
-        grid.setContentsMargins(0, 0, 0, 0)
         for (visit, boundary), slot in self.slots.items():
             slot.chosen.connect(partial(self._fill, visit, boundary))
-            grid.addWidget(slot, 1 + visit, 1 + BOUNDARIES.index(boundary))
+        heads = [label(name.capitalize(), "muted") for name in ("", *BOUNDARIES)]
+        lines = [[label(VISITS[v].capitalize()), *(self.slots[v, b] for b in BOUNDARIES)] for v in (0, 1)]
+        self.setLayout(grid := grid_of([heads, *lines]))
         for place in (1, 2):
-            grid.addWidget(label(VISITS[place - 1].capitalize()), place, 0)
-            grid.addWidget(label(("Lumen", "Wall")[place - 1], "muted"), 0, place)
             grid.setColumnStretch(place, 1)
 
     def _visits(self) -> list[str]:

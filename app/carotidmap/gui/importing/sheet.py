@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -118,7 +119,8 @@ class Sheet(QTableView):
     edited = Signal()
 
     def __init__(self) -> None:
-        super().__init__(wordWrap=False, textElideMode=Qt.TextElideMode.ElideMiddle)
+        super().__init__(wordWrap=False)
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.entries: list[Entry] = []
         self.troubles: dict[int, list[str]] = {}  # by the entry's place
         self.root = Path()  # the folder that holds all the files
@@ -215,7 +217,7 @@ class Sheet(QTableView):
             menu = QMenu(self)
             menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
             for value, text in choices.items():
-                menu.addAction(f"&{text}", lambda value=value: self.set_selected(index, value))
+                menu.addAction(f"&{text}", partial(self.set_selected, index, value))
             menu.popup(self.viewport().mapToGlobal(self.visualRect(index).bottomLeft()))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:

@@ -1,6 +1,7 @@
 """The optimiser as it runs: description length, the spectrum and the grid, beside earlier runs."""
 
 from dataclasses import fields
+from textwrap import shorten
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from carotidmap.core.arrays import Floats
 from carotidmap.gui.optimisation.scans import ScanChoice
 from carotidmap.gui.session import Session
 from carotidmap.gui.theme import theme
-from carotidmap.gui.widgets.basics import Segments, column, holding, label, row, splitter, tip
+from carotidmap.gui.widgets.basics import Segments, column, growing, holding, label, row, splitter, tip
 from carotidmap.gui.widgets.map_view import MapView
 from carotidmap.gui.widgets.plot import Plot, pen
 from carotidmap.gui.widgets.table import Table
@@ -66,16 +67,16 @@ class ConvergencePage(Workspace):
         self.scan.chosen.connect(self._draw_grid)
         self.runs = Table(sortable=False)
         spectrum = holding(column(label("Eigenvalue spectrum", "heading"), self.spectrum))
-        left = holding(column(row(self.heading, None, self.against), self.reason, self.curves, None))
-        left.layout().setStretch(2, 1000)
+        left = holding(
+            growing(2, column(row(self.heading, None, self.against), self.reason, self.curves, None))
+        )
         grid = holding(column(row(label("Template grid", "heading"), None, self.scan), self.grid))
         self._model = splitter("spectrum", {spectrum: 240, grid: 320}, vertical=True)
         self._model.setStretchFactor(0, 1)
         panes = splitter("convergence", {left: 600, self._model: 400})
         panes.setStretchFactor(1, 1)
         panes.setHandleWidth(16)
-        self.setLayout(column(panes, self.runs))
-        self.layout().setStretch(0, 1)
+        self.setLayout(growing(0, column(panes, self.runs)))
 
     def refresh(self, topics: frozenset[str]) -> None:
         if topics & {"steps", "runs", "theme"}:
@@ -121,7 +122,7 @@ class ConvergencePage(Workspace):
         histories = self._histories()
         for history, name, colour in zip(histories, run_names(session), run_colours(session), strict=True):
             x, y, width = history[:, against], history[:, 2], 2.2 if history is histories[-1] else 1.4
-            plot.name(plot.plot(x, y, pen=pen(colour, width)), name[:60])
+            plot.name(plot.plot(x, y, pen=pen(colour, width)), shorten(name, 60, placeholder=" …"))
             plot.plot(x[-1:], y[-1:], symbolBrush=colour, symbolPen=None, symbolSize=7)
 
     def _draw_spectrum(self) -> None:
@@ -175,5 +176,4 @@ class ConvergencePage(Workspace):
         self.runs.stretched = len(table) - 1
         self.runs.show_frame(pd.DataFrame(table), lambda name: Quantity(name, "", DIGITS.get(name)))
         self.runs.setVisible(not self._only_registered and len(self._mapped.keys) > 1)
-        rows = self.runs.verticalHeader().defaultSectionSize() * min(len(ends), 4)
-        self.runs.setFixedHeight(self.runs.horizontalHeader().sizeHint().height() + rows + 12)
+        self.runs.fit_height(4)

@@ -51,8 +51,9 @@ class SettingsForm(Workspace):
         self._form.setContentsMargins(0, 0, 2, 0)
         for name, setting in SETTINGS.items():
             about = setting.metadata
+            control: Choice | QLineEdit
             if "choices" in about or name in FROM_STUDY:
-                control: Choice | QLineEdit = Choice(width=6)
+                control = Choice(width=6)
                 control.chosen.connect(self._check)
             else:
                 control = QLineEdit()
@@ -70,9 +71,8 @@ class SettingsForm(Workspace):
         self.explanation.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.apply = button("Apply", self._apply, role="primary", about="Analyse again with these settings")
         self.defaults = button("Defaults", lambda: self._fill(Settings()), role="quiet")
-        scrolled = QScrollArea(
-            widgetResizable=True, horizontalScrollBarPolicy=Qt.ScrollBarPolicy.ScrollBarAlwaysOff
-        )
+        scrolled = QScrollArea(widgetResizable=True)
+        scrolled.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         scrolled.setWidget(holding(column(self._form, 4, self.explanation, None)))
         scrolled.setMinimumWidth(self._form.minimumSize().width())
         heading = row(label("Settings", "heading"), None, self.defaults, self.apply)
@@ -111,7 +111,7 @@ class SettingsForm(Workspace):
         self._check()
 
     def _edited(self) -> Settings:
-        values = {
+        values: dict[str, Any] = {
             name: control.value if isinstance(control, Choice) else _number(SETTINGS[name], control.text())
             for name, control in self.controls.items()
         }

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
+from textwrap import shorten
 
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QCheckBox, QGridLayout, QScrollArea, QSlider
+from PySide6.QtGui import QColor, QShowEvent
+from PySide6.QtWidgets import QScrollArea, QSlider
 
 from carotidmap.core.arrays import Floats, known_mean
 from carotidmap.correspondence.quality import Quality, ShapeModel, model_quality, shape_model
@@ -19,7 +20,18 @@ from carotidmap.gui.jobs import Job
 from carotidmap.gui.optimisation.convergence import run_colours, run_names
 from carotidmap.gui.session import Session
 from carotidmap.gui.theme import theme
-from carotidmap.gui.widgets.basics import ElidedLabel, button, column, holding, label, row, splitter, tip
+from carotidmap.gui.widgets.basics import (
+    ElidedLabel,
+    button,
+    check_box,
+    column,
+    grid_of,
+    growing,
+    holding,
+    label,
+    row,
+    splitter,
+)
 from carotidmap.gui.widgets.colour_bar import ColourBar
 from carotidmap.gui.widgets.plot import Plot, pen
 from carotidmap.gui.widgets.scene_view import SceneView
@@ -60,14 +72,15 @@ class QualityPage(Workspace):
         super().__init__(session)
         self.qualities: list[Quality] = []
         self.note = ElidedLabel(role="muted")
-        self.coupling = QCheckBox("Coupled against separate", toolTip=tip(COUPLING))
+        self.coupling = check_box("Coupled against separate", about=COUPLING)
         self.coupling.clicked.connect(self._compute)
         self.plots = {name: Plot("Number of modes", axis) for name, (_, axis) in CURVES.items()}
         self._scored: object = None
         charts = row(spacing=14)
         for name, plot in self.plots.items():
             words = label(name.capitalize(), "heading"), ElidedLabel(CURVES[name][0], "muted")
-            charts.addLayout(column(*words, plot, spacing=2), 1)
+            plot.setMaximumHeight(620)
+            charts.addLayout(growing(2, column(*words, plot, None, spacing=2)), 1)
         self.setLayout(column(row(self.note, None, self.coupling), 6, charts))
 
     def refresh(self, topics: frozenset[str]) -> None:
@@ -80,6 +93,13 @@ class QualityPage(Workspace):
             self._compute()
         elif "theme" in topics:
             self._draw(self.qualities)
+        elif self._scored and not self.qualities and "quality" not in self.session.background.jobs:
+            self.note.setText("Scoring did not finish. It starts again when you come back to this page.")
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if not self.qualities and "quality" not in self.session.background.jobs:
+            self._scored = self._pending = None
+        super().showEvent(event)
 
     def _compute(self) -> None:
         session, mapped = self.session, self.session.mapped
@@ -121,7 +141,7 @@ class QualityPage(Workspace):
                     modes, values, pen=pen(ink, 1.8), symbolBrush=ink, symbolPen=None, symbolSize=4
                 )
                 if curve == "generalisation":
-                    plot.name(line, name[:32])
+                    plot.name(line, shorten(name, 36, placeholder=" …"))
                 plot.getAxis("bottom").setTicks([[(m, str(m)) for m in modes[:: len(modes) // 7 + 1]]])
             if qualities:
                 top = max((getattr(q, curve) + getattr(q, f"{curve}_se")).max() for q in qualities)
@@ -155,23 +175,22 @@ class ModePage(Workspace):
 
     def _take(self, model: ShapeModel) -> None:
         assert self._modelled is not None
-        self.model, self.sliders, grid = model, [], QGridLayout(verticalSpacing=10)
-        grid.setContentsMargins(0, 6, 8, 0)
+        self.model, self.sliders, lines = model, [], []
         for mode, share in enumerate(model.eigenvalues[:MODES] / model.eigenvalues.sum()):
-            slider = QSlider(Qt.Orientation.Horizontal, minimum=-SDS * STEPS, maximum=SDS * STEPS)
+            slider = QSlider(Qt.Orientation.Horizontal)
+            slider.setRange(-SDS * STEPS, SDS * STEPS)
             slider.setAccessibleName(f"Mode {mode + 1}")
-            reading, held = label("+0.0"), label(f"{100 * share:.0f} %", "muted")
+            reading, held = label("0.0"), label(f"{100 * share:.0f} %", "muted")
             held.setToolTip(f"Its share of the variance in the first {len(model.modes)} modes")
-            reading.setMinimumWidth(reading.sizeHint().width() + 4)
+            reading.setAlignment(Qt.AlignmentFlag.AlignRight)
+            reading.setMinimumWidth(reading.fontMetrics().horizontalAdvance("−0.0") + 4)
             slider.valueChanged.connect(
-                lambda value, reading=reading: reading.setText(f"{value / STEPS:+.1f}")
+                lambda value, reading=reading: reading.setText(f"{value / STEPS:.1f}".replace("-", "−"))
             )
             slider.valueChanged.connect(self._draw)
-            for place, part in enumerate((label(f"Mode {mode + 1}"), held, slider, reading)):
-                grid.addWidget(part, mode, place)
+            lines.append((label(f"Mode {mode + 1}"), held, slider, reading))
             self.sliders.append(slider)
-        grid.setRowStretch(len(self.sliders), 1)
-        self._list.setWidget(holding(grid))
+        self._list.setWidget(holding(column(grid_of(lines, 10), None, margin=4)))
         self._normals = landmark_normals(self._modelled.template, model.mean)
         ends = [model.shape(0, sds) for sds in (-SDS, SDS)]
         self._farthest = self._outward(ends[1])

@@ -5,15 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QSizePolicy
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QLayout, QSizePolicy, QStackedWidget, QWidget
 
 from carotidmap.core.arrays import Floats, known_mean, transform
 from carotidmap.figures.camera import default_camera
 from carotidmap.figures.meshes import surface
 from carotidmap.figures.panels import warp_panels
 from carotidmap.figures.request import initial_shape
+from carotidmap.gui.jobs import Job
 from carotidmap.gui.optimisation.scans import ScanChoice
 from carotidmap.gui.session import Session
+from carotidmap.gui.theme import theme
 from carotidmap.gui.widgets.basics import ElidedLabel, column, holding, label, row
 from carotidmap.gui.widgets.linked_maps import LinkedMaps
 from carotidmap.gui.widgets.scene_view import SceneView
@@ -21,6 +24,7 @@ from carotidmap.gui.workspace import Workspace
 from carotidmap.layers.geometry import best_rotation, rigid
 from carotidmap.study.model import MappedStudy
 
+TINTS = ("#e8d5b0", "#7fb0e0")
 LINES = 350
 """At most so many matches are drawn."""
 
@@ -58,6 +62,20 @@ class _FromInitial(Workspace):
         self._layout: object = None
         self._initial: dict[int, Floats] = {}
         self._framed: object = None
+        self._pages = QStackedWidget()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if not self._initial:  # finding them was cancelled
+            self._pending = None
+        super().showEvent(event)
+
+    def lay_out(self, tools: QLayout, views: QWidget) -> None:
+        """The views give way to a message while they would show other scans than those chosen."""
+        waiting = label("Finding the initial landmarks…", "muted")
+        waiting.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        for page in (waiting, views):
+            self._pages.addWidget(page)
+        self.setLayout(column(tools, self._pages))
 
     def with_initial(self, scans: list[int], draw: Callable[[MappedStudy, Floats, bool], None]) -> None:
         """Call `draw` with the newest maps, the scans' initial landmarks, and whether the scans are new."""
@@ -65,24 +83,26 @@ class _FromInitial(Workspace):
         assert mapped is not None and session.current is not None
         if mapped.layout is not self._layout:
             self._layout, self._initial = mapped.layout, {}
-        session.background.cancel(self)
         if set(scans) <= self._initial.keys():
+            self._pages.setCurrentIndex(1)
             shown = (mapped.template, [mapped.keys[scan] for scan in scans])
             draw(session.current, np.stack([self._initial[scan] for scan in scans]), shown != self._framed)
             self._framed = shown
             return
 
-        def done(found: dict[int, Floats]) -> None:
-            if session.mapped and session.mapped.layout is mapped.layout:
-                self._initial |= found
-                self.with_initial(scans, draw)
+        if not self._initial:  # later scans follow at once
+            self._pages.setCurrentIndex(0)
 
-        session.background.start(
-            self,
-            lambda job: {s: initial_shape(mapped, s, job) for s in scans},
-            done,
-            title="Mapping by arc length",
-        )
+        def done(found: dict[int, Floats]) -> None:
+            if mapped.layout is self._layout:
+                self._initial |= found
+            self._note(frozenset({"maps"}))
+
+        def work(job: Job) -> dict[int, Floats]:
+            return {scan: initial_shape(mapped, scan, job) for scan in scans}
+
+        if self not in session.background.jobs:  # when that one is done, it asks again
+            session.background.start(self, work, done, title="Finding the initial landmarks")
 
 
 class WarpPage(_FromInitial):
@@ -98,7 +118,7 @@ class WarpPage(_FromInitial):
         about = ElidedLabel(
             "How far the landmarks slid from the initial map, and how their areas changed.", "muted"
         )
-        self.setLayout(column(row(about, None, self.scan), self.maps))
+        self.lay_out(row(about, None, self.scan), self.maps)
 
     def refresh(self, topics: frozenset[str]) -> None:
         if topics & {"maps", "artery", "look", "theme"}:
@@ -138,8 +158,11 @@ class MatchPage(_FromInitial):
             heads.append(holding(column(title, distance, spacing=1)))
             heads[-1].setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         about = ElidedLabel("Lines join a sample of the matches, after a rigid fit.", "muted")
-        tools = row(about, None, label("Solid"), self.first, 6, label("Translucent"), self.second)
-        self.setLayout(column(tools, 4, row(*heads, spacing=0), self.view))
+        keys = label("●"), label("●")
+        for key, tint in zip(keys, TINTS, strict=True):
+            key.setStyleSheet(f"color: {tint}")
+        tools = row(about, None, keys[0], self.first, 6, keys[1], self.second)
+        self.lay_out(tools, holding(column(row(*heads, spacing=0), self.view)))
 
     def refresh(self, topics: frozenset[str]) -> None:
         if topics & {"maps", "artery", "theme"}:
@@ -168,9 +191,9 @@ class MatchPage(_FromInitial):
         found = matches(initial, mapped.maps.shapes[self._places(mapped)])
         solid, translucent = (surface(mapped.template, shape) for shape in found.shapes)
         for pane, scene in enumerate(self.view.scenes):
-            scene.show_mesh("solid", solid, "#fff3dc", 0.9)
-            scene.show_mesh("translucent", translucent, "#8fb4d9", 0.25)
-            scene.show_lines("matches", found.lines[pane], ("#c2410c", "#0b5cad")[pane], 1.8)
+            scene.show_mesh("solid", solid, TINTS[0], 0.55)
+            scene.show_mesh("translucent", translucent, TINTS[1], 0.2)
+            scene.show_lines("matches", found.lines[pane], theme.colours.series[1 - pane], 2.2)
             self.distances[pane].setText(
                 f"Matched landmarks lie {found.distances[pane]:.2f} mm apart on average"
             )

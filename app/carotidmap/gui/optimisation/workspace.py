@@ -27,13 +27,14 @@ class OptimisationWorkspace(Workspace):
         super().__init__(session)
         self.form, self.tabs = SettingsForm(session), QTabWidget(usesScrollButtons=False)
         self.pages: dict[str, Workspace] = {}
-        for name in PAGES:
-            self.tabs.addTab(holding(column(GAP, spacing=0)), name)
+        self._places = {name: column(GAP, spacing=0) for name in PAGES}
+        for name, place in self._places.items():
+            self.tabs.addTab(holding(place), name)
         self.tabs.currentChanged.connect(self._build)
         self._build(0)
-        self.setLayout(
-            row(splitter("optimisation", {card(self.form): 320, card(self.tabs): 1040}), margin=GAP)
-        )
+        side = card(self.form)
+        side.setMaximumWidth(380)
+        self.setLayout(row(splitter("optimisation", {side: 320, card(self.tabs): 1040}), margin=GAP))
 
     @property
     def page(self) -> Workspace:
@@ -47,7 +48,7 @@ class OptimisationWorkspace(Workspace):
         name = list(PAGES)[place]
         if name not in self.pages:
             self.pages[name] = PAGES[name][0](self.session)
-            self.tabs.widget(place).layout().addWidget(self.pages[name])
+            self._places[name].addWidget(self.pages[name])
 
     def refresh(self, topics: frozenset[str]) -> None:
         assert self.session.mapped is not None

@@ -20,6 +20,8 @@ from carotidmap.layers.scan import LayerScan
 from carotidmap.study.model import MappedStudy, Scan
 
 LAYER_SLICES = 41
+NAMED_AT = 7.0
+"""mm above the bifurcation at which the branches' names are written."""
 FORK_LENGTH = 5.0
 """mm below the bifurcation at which the axis is drawn to divide."""
 
@@ -143,24 +145,30 @@ def anatomy_of(key: ScanKey, scan: Scan) -> Anatomy:
             if scan.outer.domain == "curve"
             else Camera((0.5, -1, 0.5), (0, 0, 1))
         )
-        return Anatomy(key, scan.outer.mesh, scan.inner and scan.inner.mesh, heights, camera)
+        return Anatomy(key, scan.outer.mesh, scan.inner.mesh if scan.inner else None, heights, camera)
     stack = scan.outer
     centres = np.dstack([stack.centres(), np.tile(stack.heights[:, None], 2)])
     known, divided = stack.index[0] >= 0, stack.heights > stack.split
     trunk = centres[known[:, MAIN] & ~divided, MAIN]
     ica, eca = (centres[known[:, place] & divided, place] for place in (MAIN, SIDE))
     trunk = trunk[: max((trunk[:, 2] < -FORK_LENGTH).sum(), 1)]
-    step = np.array([0, 0, 2.0])
-    names = [("CCA", trunk[:1] - step), ("ICA", ica[-1:] + step), ("ECA", eca[-1:] + step)]
+    names = [("CCA", trunk[0] - (0, 0, 2))]
+    for name, place, outward, line in (("ICA", MAIN, 1, ica), ("ECA", SIDE, -1, eca)):
+        if len(line):  # beside the branch: further up, the two may cross
+            x, y, z = line[np.abs(line[:, 2] - NAMED_AT).argmin()]
+            ring = stack.rings[stack.index[0, np.searchsorted(stack.heights, z), place]]
+            names.append((name, np.array([x + outward * (np.ptp(ring[:, 0]) / 2 + 3), y, z])))
+    outer, inner = (stack_mesh(each, -np.inf, np.inf) if each else None for each in (scan.wall, scan.lumen))
     return Anatomy(
         key,
-        *(stack_mesh(each, -np.inf, np.inf) if each else None for each in (scan.wall, scan.lumen)),
+        outer,
+        inner,
         stack.heights,
         Camera((0.3, -1, 0.2), (0, 0, 1)),
         scan,
         _segments(np.r_[trunk, ica], np.r_[trunk[-1:], eca]),
         _segments(*cut_lines(scan)),
-        tuple((name, at[0]) for name, at in names if len(at)),
+        tuple(names),
     )
 
 
@@ -169,5 +177,6 @@ def slice_image(mapped: MappedStudy, anatomy: Anatomy, height: float) -> Floats 
     if anatomy.carotid is None or anatomy.key not in mapped.keys:
         return None
     to_file = np.linalg.inv(rigid(np.eye(3), np.array([0, 0, height])) @ anatomy.carotid.pose)
-    plane = Cut(mapped.keys.index(anatomy.key), "", *np.zeros((6, 0)), to_file)
+    none = np.zeros((0, 2, 2))
+    plane = Cut(mapped.keys.index(anatomy.key), "", none, none, none, none, none, none, to_file)
     return section_image(mapped, Section("", (), anatomy.extent(height)), plane)

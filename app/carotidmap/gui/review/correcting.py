@@ -8,14 +8,21 @@ from typing import Any
 import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QGridLayout, QWidget
+from PySide6.QtWidgets import (
+    QComboBox,
+    QCompleter,
+    QDoubleSpinBox,
+    QLineEdit,
+    QSizePolicy,
+    QWidget,
+)
 
 from carotidmap.carotid.scan import Sector
 from carotidmap.core.arrays import Floats
 from carotidmap.core.manifest import ScanKey
 from carotidmap.gui.review.views import ScanViews
 from carotidmap.gui.session import Session
-from carotidmap.gui.widgets.basics import button, column, holding, label, row, set_available
+from carotidmap.gui.widgets.basics import button, column, grid_of, holding, label, row, set_available
 from carotidmap.study.model import Correction
 
 FARTHEST_MOVE = 10.0
@@ -51,7 +58,8 @@ ACTIONS = {  # the button, what to do, and some usual reasons
 
 def _box(name: str, low: float, high: float, unit: str) -> QDoubleSpinBox:
     angle = unit == "°"
-    box = QDoubleSpinBox(decimals=int(not angle), minimum=low, maximum=high, suffix=unit, wrapping=angle)
+    box = QDoubleSpinBox(decimals=int(not angle), minimum=low, maximum=high, suffix=unit)
+    box.setWrapping(angle)
     box.setSingleStep(5 if angle else 0.5)
     box.setAccessibleName(name)
     return box
@@ -68,12 +76,11 @@ class Correcting(QWidget):
             name: button(text, partial(self.begin, name), about=about)
             for name, (text, about, _) in ACTIONS.items()
         }
-        grid = QGridLayout(spacing=6)
-        for place, one in enumerate(self.buttons.values()):
-            one.setSizePolicy(one.sizePolicy().Policy.Expanding, one.sizePolicy().Policy.Fixed)
-            grid.addWidget(one, *divmod(place, 2), 1, 1 + (place == len(ACTIONS) - 1))
-        self._menu = holding(grid)
-        grid.setContentsMargins(0, 0, 0, 0)
+        for one in self.buttons.values():
+            one.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        *anatomical, exclude = self.buttons.values()
+        self._anatomical = holding(grid_of([anatomical[:2], anatomical[2:]]))
+        self._menu = holding(column(self._anatomical, exclude))
 
         self.heading, self.advice = label(role="heading"), label(role="muted", wrap=True)
         self.shift = _box("Toward the head", -2 * FARTHEST_MOVE, 2 * FARTHEST_MOVE, " mm")
@@ -82,21 +89,16 @@ class Correcting(QWidget):
             *(_box(name, 0, 360, "°") for name in ("From angle", "To angle")),
         ]
         self._moving = holding(row(label("Toward the head"), self.shift, None))
-        grid = QGridLayout(spacing=4)
-        for line, name in enumerate(("Height", "Angle")):
-            for place, part in enumerate(
-                (label(name), self.bounds[2 * line], label("to"), self.bounds[2 * line + 1])
-            ):
-                grid.addWidget(part, line, place)
-                grid.setColumnStretch(place, place % 2)
+        ranges = {"Height": self.bounds[:2], "Angle": self.bounds[2:]}
+        grid = grid_of([(label(name), low, label("to"), high) for name, (low, high) in ranges.items()], 4)
+        for place in (1, 3):
+            grid.setColumnStretch(place, 1)
         self._marking = holding(grid)
-        grid.setContentsMargins(0, 0, 0, 0)
-        self.reason = QComboBox(
-            editable=True, insertPolicy=QComboBox.InsertPolicy.NoInsert, accessibleName="Reason"
-        )
+        self.reason = QComboBox(insertPolicy=QComboBox.InsertPolicy.NoInsert)
+        self.reason.setLineEdit(QLineEdit(placeholderText="Reason, for the log"))
+        self.reason.setCompleter(QCompleter(self))  # an empty one: what is typed is logged as typed
+        self.reason.setAccessibleName("Reason")
         self.reason.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.reason.setCompleter(None)
-        self.reason.lineEdit().setPlaceholderText("Reason, for the log")
         self.apply, self.cancel = button("Apply", self._apply, role="primary"), button("Cancel", self.begin)
         parts = (self.advice, self._moving, self._marking, self.reason, row(None, self.cancel, self.apply))
         self._form = holding(column(*parts))
@@ -115,7 +117,7 @@ class Correcting(QWidget):
         reasons = self._reasons(key)
         for name, one in self.buttons.items():
             set_available(one, reasons[name])
-            one.setVisible(name == "exclude" or self.session.study.manifest.kind == "carotid")
+        self._anatomical.setVisible(self.session.study.manifest.kind == "carotid")
         if key != self.key or reasons.get(self.action):
             self.key = key
             self.begin()

@@ -32,7 +32,9 @@ class ScanViews(QWidget):
         self.plane.scale_bar = True
         self.view.picked.connect(self._pick)
         self.plane.pressed.connect(lambda x, y: self.pointed.emit(np.array([x, y, self.height_shown])))
-        self.level = QSlider(Qt.Orientation.Horizontal, accessibleName="Slice", pageStep=3)
+        self.level = QSlider(Qt.Orientation.Horizontal)
+        self.level.setAccessibleName("Slice")
+        self.level.setPageStep(1)
         self.level.valueChanged.connect(self._draw_slice)
         self.where, self.trouble = ElidedLabel(role="muted"), ElidedLabel(role="warning")
         self.key = label(wrap=True)

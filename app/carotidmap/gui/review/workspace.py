@@ -18,6 +18,7 @@ from carotidmap.gui.widgets.basics import (
     card,
     column,
     counted,
+    growing,
     holding,
     label,
     row,
@@ -51,7 +52,8 @@ class ReviewWorkspace(Workspace):
         self.doubts, self.repairs = label(role="warning", wrap=True), label(role="muted", wrap=True)
         self.doubts.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self._notes = QScrollArea(widgetResizable=True)
-        self._notes.setWidget(holding(column(self.doubts, self.repairs, None, spacing=2)))
+        self._written = holding(column(self.doubts, self.repairs, None, spacing=2))
+        self._notes.setWidget(self._written)
         self.withdraw = button(
             "Withdraw", self._withdraw, role="quiet", about="Take back the selected correction"
         )
@@ -63,8 +65,7 @@ class ReviewWorkspace(Workspace):
             row(label("Scans", "heading"), None, self.tally), self.scans, label(BLIND, "muted", wrap=True)
         )
         scan = card(row(self.name, None, self.branches), self._notes, self.views)
-        side = card(self.views.slices, 6, self.correcting)
-        side.layout().setStretch(0, 1)
+        side = card(growing(0, column(self.views.slices, 6, self.correcting)))
         self._logged = card(
             row(label("Log", "heading"), self.kept, None, self.withdraw, self.undo, self.redo), self.log
         )
@@ -128,7 +129,7 @@ class ReviewWorkspace(Workspace):
             words.setText("\n".join(f"{sentence(note).rstrip('.')}." for note in notes))
             words.setVisible(bool(notes))
         self._notes.setVisible(bool(item.doubts or item.repairs))
-        needed = self._notes.widget().heightForWidth(max(self.views.width() - 12, 400))
+        needed = self._written.heightForWidth(max(self.views.width() - 12, 400))
         self._notes.setFixedHeight(
             min(needed + 2, self.fontMetrics().height() * (12 if item.state == "Not read" else 4))
         )

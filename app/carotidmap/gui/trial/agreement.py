@@ -18,6 +18,7 @@ from carotidmap.gui.widgets.basics import (
     ElidedLabel,
     button,
     column,
+    growing,
     holding,
     label,
     row,
@@ -51,8 +52,7 @@ class RescanSD(QWidget):
         self.other = button("A rescan study…", self._from_other, about="Choose its manifest or project")
         self.use = button("Use it", lambda: self._set(self.estimate), role="primary")
         self.default = button("Return to the default", lambda: self._set(None), role="quiet")
-        self._offer = holding(row(self.found, self.use))
-        self._offer.layout().setStretch(0, 1)
+        self._offer = holding(growing(0, row(self.found, self.use)))
         self._mapped: MappedStudy | None = None
         about = "The error that a scan's tracings share. A subject's change must exceed it to be significant."
         self.setLayout(
@@ -123,8 +123,7 @@ class Agreement(QWidget):
         self._pairs: pd.DataFrame | None = None
         self._table = pd.DataFrame(columns=KEY)
         self._chart = holding(column(label("Bland-Altman plot", "heading"), self.caption, self.plot, 8))
-        side = column(self._chart, self.rescan, None)
-        side.setStretch(0, 1000)
+        side = growing(0, column(self._chart, self.rescan, None))
         panes = splitter("agreement", {self.summary: 900, holding(side): 430})
         panes.setHandleWidth(20)
         self.setLayout(row(panes))

@@ -10,12 +10,12 @@ from carotidmap.gui.session import Session
 from carotidmap.gui.theme import theme
 from carotidmap.gui.trial.result_table import ResultTable
 from carotidmap.gui.trial.results import DRAWN, Results, in_region
-from carotidmap.gui.widgets.basics import row, splitter
+from carotidmap.gui.widgets.basics import column, growing
 from carotidmap.gui.widgets.table import Index
 from carotidmap.study.quantities import for_display, quantity
 
 TESTED = "The person is the unit; p-values are not corrected for multiple endpoints."
-REACH = 4.0
+REACH = 6.0
 """Standard deviations either side of zero beyond which an interval is cut short."""
 
 
@@ -35,13 +35,14 @@ class Forest(QStyledItemDelegate):
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         super().paint(painter, option, index)
         box, colours = option.rect.adjusted(14, 0, -14, 1), theme.colours
-        reach = min(np.fmax.reduce(np.abs(self.intervals), None, initial=1.0), REACH)
+        low = max(np.fmin.reduce(self.intervals, None, initial=-1.0), -REACH)
+        high = min(np.fmax.reduce(self.intervals, None, initial=1.0), REACH)
 
         def x(value: float) -> float:
-            return box.center().x() + float(np.clip(value / reach, -1, 1)) * box.width() / 2
+            return box.left() + float(np.interp(value, (low, high), (0, box.width())))
 
         painter.save()
-        for tick in range(-int(reach), int(reach) + 1):
+        for tick in range(int(low), int(high) + 1):
             painter.setPen(QColor(colours.border if tick else colours.muted))
             painter.drawLine(round(x(tick)), box.top(), round(x(tick)), box.bottom() - 1)
         (lower, effect, upper), y = self.intervals[index.row()], box.center().y() + 0.5
@@ -50,7 +51,9 @@ class Forest(QStyledItemDelegate):
         if np.isfinite(lower + upper):
             painter.setPen(QPen(colour, 2, c=Qt.PenCapStyle.RoundCap))
             painter.drawLine(QPointF(x(lower), y), QPointF(x(upper), y))
-        if abs(effect) <= reach:
+            for end, inward in [(low, 5)] * bool(lower < low) + [(high, -5)] * bool(upper > high):  # an arrow
+                painter.drawPolyline([QPointF(x(end) + inward * abs(k), y + 4 * k) for k in (-1, 0, 1)])
+        if low <= effect <= high:
             painter.setPen(QPen(colour, 8, c=Qt.PenCapStyle.RoundCap))
             painter.drawPoint(QPointF(x(effect), y))
         painter.restore()
@@ -61,7 +64,7 @@ class Endpoints(QWidget):
         super().__init__()
         self.effects, self.counts = ResultTable(session, "Endpoints"), ResultTable(session, "Scans analysed")
         self._forest = Forest(self)
-        self.setLayout(row(splitter("endpoints", {self.effects: 620, self.counts: 190}, vertical=True)))
+        self.setLayout(growing(0, column(self.effects, self.counts)))
 
     def show_results(self, results: Results, region: str | None) -> None:
         mapped, contrast, table = results.analysis, results.contrast, in_region(results.endpoints, region)
@@ -92,6 +95,7 @@ class Endpoints(QWidget):
         )
         self.effects.show_table(mapped, table, note, _why_empty(results), shown)
         self.counts.show_table(mapped, results.counts)
+        self.counts.table.fit_height(4)
 
     def _draw_forest(self, shown: pd.DataFrame) -> None:
         """Add a column for the intervals, if there are any."""

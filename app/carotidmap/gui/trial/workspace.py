@@ -29,16 +29,17 @@ class TrialWorkspace(Workspace):
         )
         self.sizes, self.agreement = SampleSizes(session), Agreement(session)
         self.tabs, self._pages = QTabBar(expanding=False, usesScrollButtons=False), QStackedWidget()
-        for name, page in (
-            ("Endpoints", self.endpoints),
-            ("Biomarkers", self.biomarkers),
-            ("Learned region", self.learned),
-            ("Sample size", self.sizes),
-            ("Agreement", self.agreement),
-        ):
+        self._named: dict[str, Endpoints | Biomarkers | Learned | SampleSizes | Agreement] = {
+            "Endpoints": self.endpoints,
+            "Biomarkers": self.biomarkers,
+            "Learned region": self.learned,
+            "Sample size": self.sizes,
+            "Agreement": self.agreement,
+        }
+        for name, page in self._named.items():
             self.tabs.addTab(name)
             self._pages.addWidget(page)
-        self.waiting = label(role="muted")
+        self.waiting = label(role="muted", wrap=True)
         self.waiting.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._pages.addWidget(self.waiting)
         self.contrast = Choice(about="What is compared; the Group workspace tests the same", width=20)
@@ -52,25 +53,32 @@ class TrialWorkspace(Workspace):
         tools.setStretch(2, 8)
         self.setLayout(row(card(tools, 2, self._pages), margin=GAP))
         self._asked: tuple[object, ...] = (None, None, None)
-        self._new_study = True
+        self._new_study, self._trouble = True, ""
 
     def refresh(self, topics: frozenset[str]) -> None:
         session, view = self.session, self.session.view
         analysis = None if view.before and not session.before else session.concluded
         self._new_study |= "opened" in topics
-        asked = (analysis, view.contrast, view.region)
+        fits = analysis and view.region is not None and len(view.region) == len(analysis.template.points)
+        drawn = view.region if fits else None  # the initial maps may have another template
+        asked = (analysis, view.contrast, drawn)
         if "opened" in topics or any(new is not old for new, old in zip(asked, self._asked, strict=True)):
-            newly_drawn = view.region is not None and view.region is not self._asked[2]
-            self._asked, self.results = asked, None
+            newly_drawn = drawn is not None and drawn is not self._asked[2]
+            self._asked, self.results, self._trouble = asked, None, ""
             session.background.cancel("trial")
             if analysis:
                 session.background.start(
                     "trial",
-                    lambda job: results_of(analysis, view.contrast, view.region),
+                    lambda job: results_of(analysis, view.contrast, drawn),
                     lambda results: self._take(results, newly_drawn),
+                    failed=self._fail,
                 )
         if self.results is None or topics & {"theme", "look", "group"}:
             self._show()
+
+    def _fail(self, why: str) -> None:
+        self._trouble = why
+        self._show()
 
     def _take(self, results: Results, newly_drawn: bool) -> None:
         self.results, mapped = results, results.analysis
@@ -89,12 +97,12 @@ class TrialWorkspace(Workspace):
         self._show()
 
     def _show(self) -> None:
-        session, page = self.session, self._pages.widget(self.tabs.currentIndex())
+        session, page = self.session, list(self._named.values())[self.tabs.currentIndex()]
         why = ""
         if self.results is None:
             halted = session.analysis is None and session.job is None
             why = "Press Optimise to finish the analysis." if halted else "The statistics are on their way."
-        self.waiting.setText(why)
+        self.waiting.setText(self._trouble or why)
         self._pages.setCurrentWidget(self.waiting if why else page)
         self.contrast.setVisible(not why and page not in (self.biomarkers, self.agreement))
         self.region.setVisible(not why and page is not self.learned and len(self.region.options) > 2)

@@ -164,6 +164,23 @@ def column(*parts: Part, margin: int = 0, spacing: int = 6) -> QBoxLayout:
     return _filled(QVBoxLayout(), parts, margin, spacing)
 
 
+def growing(place: int, layout: QBoxLayout) -> QBoxLayout:
+    """A row or column whose part at `place` takes the slack, before any None does."""
+    layout.setStretch(place, 1000)
+    return layout
+
+
+def grid_of(rows: Iterable[Iterable[QWidget]], spacing: int = 6) -> QGridLayout:
+    """Widgets in rows and columns."""
+    grid = QGridLayout()
+    grid.setSpacing(spacing)
+    grid.setContentsMargins(0, 0, 0, 0)
+    for line, parts in enumerate(rows):
+        for place, part in enumerate(parts):
+            grid.addWidget(part, line, place)
+    return grid
+
+
 def form(fields: Mapping[str, QWidget | QLayout]) -> QGridLayout:
     """Controls with their names beside them."""
     grid = QGridLayout()
