@@ -17,6 +17,9 @@ from carotidmap.core.arrays import Floats, Ints, transform, unit
 from carotidmap.core.errors import InputError
 from carotidmap.core.tracing import Mesh, Tracing
 
+LEAST_ROUND = 0.45
+"""Below this, what divides is not a vessel. A circle traced along pixel edges scores 0.6."""
+
 
 def find_anatomy(tracings: Sequence[Tracing], *, mirror: bool = False, ica: str = "") -> CarotidScan:
     """Find the axis and the bifurcation, name the branches, and slice every repeat.
@@ -31,9 +34,8 @@ def find_anatomy(tracings: Sequence[Tracing], *, mirror: bool = False, ica: str 
         checks.check_extent(leader)
         pose = find_axis(leader)
         guide = find_fork(sections_of(leader, pose))
-        if guide is None or guide.upward < 0:
+        if guide is None or guide.upward < 0 or guide.roundness < LEAST_ROUND:
             raise InputError(NO_FORK)
-        checks.check_calibre(guide)
     except InputError as error:
         raise InputError(error.problems, file=tracings[0].file) from None
 

@@ -5,8 +5,9 @@ from itertools import product
 import numpy as np
 
 from carotidmap.carotid.branches import Fork, find_fork, uncapped
+from carotidmap.carotid.checks import check_calibre
 from carotidmap.carotid.sections import Sections, cut
-from carotidmap.core.arrays import Floats, transform, unit
+from carotidmap.core.arrays import Floats, Ints, transform, unit
 from carotidmap.core.errors import InputError
 from carotidmap.core.tracing import Boundary, Contours, Mesh
 
@@ -46,7 +47,9 @@ def find_axis(boundary: Boundary) -> Floats:
     normals = raw.total(np.cross(raw.points, raw.following))
     normal = np.linalg.eigh(unit(normals).T @ normals)[1][:, -1]
     pose = frame(unit(np.sign(normals @ normal) @ normals), middle)
-    fork = find_fork(sections_of(boundary, pose))
+    sections = sections_of(boundary, pose)
+    check_calibre(sections)
+    fork = find_fork(sections)
     if fork is None:
         raise InputError(NO_FORK)
     return _at_fork(pose, fork, np.array([0.0, 0.0, fork.upward]))
@@ -68,7 +71,10 @@ def _mesh_axis(mesh: Mesh) -> Floats:
     for step in steps:
         pose = frame(principal @ unit(np.array(step, float)), middle)
         half = np.ceil(np.abs(transform(pose, mesh.vertices)[:, 2]).max())
-        fork = find_fork(sections_of(mesh, pose, np.arange(-half, half + 1)))
+        sections = sections_of(mesh, pose, np.arange(-half, half + 1))
+        if step == steps[0]:
+            check_calibre(sections)
+        fork = find_fork(sections)
         if fork and (best is None or fork.score > best[1].score):
             best = pose, fork
         if fork and _convincing(fork):
@@ -94,7 +100,7 @@ def _convincing(fork: Fork) -> bool:
     return bool(long and fork.roundness > 0.85 and areas[0] > max(areas[1:]) and min(areas) > 0.2 * areas[0])
 
 
-def _straight_part(fork: Fork) -> np.ndarray:
+def _straight_part(fork: Fork) -> Ints:
     trunk = fork.near(uncapped(fork, fork.trunk), -AXIS_SPAN[0])
     skipped = len(fork.near(trunk, -AXIS_SPAN[1]))
     return trunk[min(skipped, len(trunk) // 3) :]

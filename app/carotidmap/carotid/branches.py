@@ -203,7 +203,9 @@ def uncapped(fork: Fork, chain: Ints) -> Ints:
     sections = fork.sections
     if sections.normals is None or sections.mended is None or len(chain) < 3:
         return chain
-    facing = np.abs(unit(sections.normals) @ fork.direction(chain[-16:])) > 0.75
+    steps = np.diff(sections.centres[chain[-30:]], axis=0)
+    along = unit(np.median(steps / steps[:, 2:], 0))  # the median, since a cap drags the last centres aside
+    facing = np.abs(unit(sections.normals) @ along) > 0.75
     sound = sections.total(facing * sections.sides)[chain] < 0.04 * sections.perimeters[chain]
     sound &= ~sections.mended[chain]
     return chain[: np.flatnonzero(sound)[-1] + 1] if sound.any() else chain

@@ -14,7 +14,7 @@ from carotidmap.core.tracing import Boundary, Mesh, Tracing
 EXTENT = (9.0, 600.0)
 """mm: the least and greatest plausible length of what was traced."""
 CALIBRE = (2.5, 25.0)
-"""mm: the least and greatest plausible diameter of a CCA."""
+"""mm: the least and greatest plausible diameter of a carotid."""
 GROSS_CROSSING = (0.5, 0.1)
 """A lumen more than this many mm outside the wall, over more than this share of it, is a mistake."""
 
@@ -50,11 +50,14 @@ def check_extent(boundary: Boundary, name: str = "artery") -> None:
         )
 
 
-def check_calibre(fork: Fork) -> None:
-    diameter = 2 * np.sqrt(np.median(fork.sections.areas[fork.near(fork.trunk, 15)]) / np.pi)
+def check_calibre(sections: Sections) -> None:
+    """Sections roughly across the artery must be about as wide as one."""
+    if not len(sections.areas):
+        return
+    diameter = 2 * np.sqrt(np.percentile(sections.areas, 75) / np.pi)
     if not CALIBRE[0] <= diameter <= CALIBRE[1]:
         raise InputError(
-            f"implausible size: the CCA is {diameter:.3g} mm wide; {_unit_hint(diameter, CALIBRE)}"
+            f"implausible size: the artery is {diameter:.3g} mm wide; {_unit_hint(diameter, CALIBRE)}"
         )
 
 
@@ -78,7 +81,7 @@ def check_overlap(fork: Fork, name: str, tracing: Tracing) -> None:
 
 def repairs(fork: Fork, name: str) -> list[str]:
     """What was mended or left out in sorting a boundary's sections."""
-    sections: Sections = fork.sections
+    sections = fork.sections
     used = np.concatenate([fork.trunk, *fork.arms])
     found = []
     if sections.mended is not None and sections.mended[used].any():

@@ -17,7 +17,7 @@ LENGTH_CUE = 1.5
 
 
 def likeness(forks: Sequence[Fork], *, by_wall: bool) -> float:
-    """The arms' ratio of cross-section over repeats. Prefer the wall: a stenosed ICA has the smaller lumen."""
+    """The arms' ratio of cross-section over repeats: of their walls, or of their lumens."""
     return float(np.exp(np.mean([np.log(_calibre_ratio(f) if by_wall else _widest_ratio(f)) for f in forks])))
 
 
@@ -30,7 +30,7 @@ def _calibre_ratio(fork: Fork) -> float:
 
 
 def _widest_ratio(fork: Fork) -> float:
-    """The same for a lumen, which plaque may narrow: each arm where it is wide, over the length that both have.
+    """The same for a lumen, which plaque may narrow: each arm is judged where it is wide.
 
     A section's least width is used, since an oblique cut or a side branch leaves that unchanged.
     """

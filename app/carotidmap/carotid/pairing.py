@@ -52,26 +52,21 @@ def surface_samples(scan: CarotidScan, stack: Stack) -> tuple[Floats, Floats, Fl
     return points[keep], unit(spans[keep]), areas[keep], np.broadcast_to(places[:, None], keep.shape)[keep]
 
 
-def share_map(
-    scans: Sequence[CarotidScan],
-    chart: Chart,
-    own: Sequence[Unfolded],
-    to_common: Sequence[Carry],
-    to_visit: Sequence[Carry],
-) -> list[Unfolded]:
-    """Average the visits' own maps in the common space, then let that map down onto each visit's wall."""
-    used, places = chart.used, chart.places[chart.used]
+def mean_map(chart: Chart, own: Sequence[Unfolded], carries: Sequence[Carry]) -> Floats:
+    """(n, 3) the mean of the visits' own maps, each carried to one space, at the chart's used pixels."""
+    used = chart.used
     weights = np.stack([_say(surface)[used] for surface in own])[..., None]
-    moved = np.stack([carry(surface.position[used]) for carry, surface in zip(to_common, own, strict=True)])
-    common = np.sum(weights * moved, 0) / weights.sum(0)
-    shared = []
-    for scan, surface, carry in zip(scans, own, to_visit, strict=True):
-        expected = carry(common)
-        on_wall, reached = Field(scan.outer).project(expected, places)
-        position, covered = surface.position.copy(), np.zeros_like(used)
-        position[used], covered[used] = np.where(reached[:, None], on_wall, expected), reached
-        shared.append(Unfolded(position, covered))
-    return shared
+    moved = np.stack([carry(surface.position[used]) for carry, surface in zip(carries, own, strict=True)])
+    return np.sum(weights * moved, 0) / weights.sum(0)
+
+
+def let_down(scan: CarotidScan, chart: Chart, expected: Floats) -> Unfolded:
+    """A `mean_map` that has been carried into a scan, moved onto that scan's own wall."""
+    used = chart.used
+    on_wall, reached = Field(scan.outer).project(expected, chart.places[used])
+    position, covered = np.zeros((*used.shape, 3)), np.zeros_like(used)
+    position[used], covered[used] = np.where(reached[:, None], on_wall, expected), reached
+    return Unfolded(np.where(used[..., None], position, position[chart.below]), covered)
 
 
 def _say(surface: Unfolded) -> Floats:

@@ -136,14 +136,3 @@ def random_artery(rng: np.random.Generator) -> ArteryShape:
         intima=about(0.75, 0.1),
         plaques=tuple(plaques),
     )
-
-
-def phantom(stenosis: float) -> ArteryShape:
-    """A lumen of the published sizes, narrowed in the sinus to a NASCET stenosis (0 to 1)."""
-    normal = ArteryShape(intima=0.0)
-    if not stenosis:
-        return normal
-    loss = normal.sinus - (1 - stenosis) * normal.ica
-    return replace(
-        normal, plaques=(Plaque(0.3 * loss, 4, 0, 3.5, np.inf), Plaque(0.35 * loss, 4, 0, 3.5, 1.0))
-    )

@@ -1,6 +1,7 @@
 """Simulated cohorts: who is scanned when, what changes, and the truth about it."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import date, timedelta
 from functools import partial
@@ -62,6 +63,15 @@ class Cohort:
         scene = self.truth[key]
         first = replace(scene, artery=self.truth[key._replace(visit=self.manifest.visits[0])].artery)
         return scene.thickness(points) - first.thickness(points)
+
+    def landmark_errors(self, keys: Sequence[ScanKey], landmarks: Floats) -> Floats:
+        """(later scans, N) true distance from each landmark (S, N, 3) to its fellow at the first visit."""
+        rest = {
+            key: self.truth[key].position.to_rest(points) for key, points in zip(keys, landmarks, strict=True)
+        }
+        first = self.manifest.visits[0]
+        steps = [rest[key] - rest[key._replace(visit=first)] for key in keys if key.visit != first]
+        return np.linalg.norm(steps, axis=2)
 
 
 def simulate(design: Design, monitor: Monitor | None = None) -> Cohort:

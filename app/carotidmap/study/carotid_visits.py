@@ -10,7 +10,7 @@ from carotidmap.carotid import posture
 from carotidmap.carotid.chart import Chart
 from carotidmap.carotid.field import Field
 from carotidmap.carotid.measuring import measure
-from carotidmap.carotid.pairing import share_map, surface_samples
+from carotidmap.carotid.pairing import let_down, mean_map, surface_samples
 from carotidmap.carotid.scan import CarotidScan
 from carotidmap.carotid.unfolding import Unfolded, unfold
 from carotidmap.core.correspondence import Registration
@@ -23,8 +23,8 @@ PLAIN_RATIO = 1.4
 """Branches whose cross-sections differ this much are told apart by size alone, visit by visit."""
 DOUBTFUL_RATIO = 1.15
 """Below this, size does not say which branch is the ICA, and a reviewer must."""
-POOR_RESIDUAL = 0.6
-"""mm. Registered walls that stay further apart than this are flagged."""
+POOR_FIT = 0.9
+"""mm. Visits are flagged if their residual and the free ripple that was fitted come to more than this."""
 POSTURE = Deformations(posture.functions, posture.mixing(), posture.RIPPLE_MODES)
 
 
@@ -48,15 +48,16 @@ def _register(scans: Sequence[CarotidScan], iterations: int = 12) -> Registratio
         for scan in scans
     ]
     found = register(sheets, POSTURE, iterations)
-    if found.residuals[-1] > POOR_RESIDUAL:
-        return replace(
-            found, doubt=f"the visits' walls stay {found.residuals[-1]:.1f} mm apart after registration"
-        )
-    return found
+    ripples = found.deformations * (np.arange(found.deformations.shape[1])[::-1] < POSTURE.adaptive)
+    bent = np.stack([POSTURE.displacement(sheets[0][0].points, coefficients) for coefficients in ripples])
+    misfit = float(np.sqrt(found.residuals[-1] ** 2 + 2 * bent.var(0, ddof=1).sum(1).mean()))
+    return replace(
+        found, doubt=f"the visits differ by {misfit:.1f} mm more than posture explains" * (misfit > POOR_FIT)
+    )
 
 
 def agree_on_branches(scans: Sequence[CarotidScan]) -> list[CarotidScan]:
-    """Make the same vessel the ICA at every visit: by shape where size is unclear, then by all visits' sizes."""
+    """Make one vessel the ICA at every visit: matched by shape if need be, named by all visits' sizes."""
     evidence = [np.log(scan.branch_ratio) for scan in scans]
     anchor = max(range(len(scans)), key=lambda v: (scans[v].branches_named, abs(evidence[v])))
     plain = [
@@ -110,11 +111,11 @@ def map_visits(
     registration = None
     if paired and len(scans) > 1:
         registration = _register(scans)
-        carries = [
-            [partial(carry, coefficients=c) for c in registration.deformations]
-            for carry in (POSTURE.to_common, POSTURE.to_visit)
+        fits = registration.deformations
+        common = mean_map(chart, unfolded, [partial(POSTURE.to_common, coefficients=c) for c in fits])
+        unfolded = [
+            let_down(scan, chart, POSTURE.to_visit(common, c)) for scan, c in zip(scans, fits, strict=True)
         ]
-        unfolded = share_map(scans, chart, unfolded, *carries)
     surfaces = [
         measure(scan, chart, surface, thickness) for scan, surface in zip(scans, unfolded, strict=True)
     ]
@@ -133,7 +134,7 @@ def add_visit(known: Visits, scan: CarotidScan, chart: Chart, thickness: str, pa
         fits = [_register([earlier, scan]) for earlier in known.scans]
         maps = [Unfolded(surface.position.astype(float), surface.covered) for surface in known.surfaces]
         carries = [partial(POSTURE.between, coefficients=fit.deformations) for fit in fits]
-        unfolded = share_map([scan], chart, maps, carries, [np.asarray])[0]
+        unfolded = let_down(scan, chart, mean_map(chart, maps, carries))
         registration = max([*fits, *filter(None, [registration])], key=lambda fit: fit.residuals[-1])
     surface = measure(scan, chart, unfolded, thickness)
     return Visits((*known.scans, scan), (*known.surfaces, surface), registration, known.unconfirmed)

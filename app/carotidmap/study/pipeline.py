@@ -199,7 +199,7 @@ def _limits(settings: Settings, monitor: Monitor) -> dict[str, Any]:
 
 
 def _master(study: Study, settings: Settings) -> int | None:
-    """The scan that `settings.master` names. Side and visit may be left out; the first visit is then meant."""
+    """The scan that `settings.master` names. Side and visit may be left out; the first is then meant."""
     if settings.master is None:
         return None
 
