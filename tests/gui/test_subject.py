@@ -5,6 +5,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
+from carotidmap.figures.meshes import landmark_normals
 from carotidmap.gui.widgets.colour_bar import ScaleEditor
 from carotidmap.study.change import subject_change
 from tests.gui.driving import click, pick, settle
@@ -23,7 +24,9 @@ def test_arrow_keys_follow_the_sorted_table(trial):
 def test_pointing_at_a_3d_view_marks_that_landmark_in_all_six(trial):
     maps = trial.workspace.maps
     shape = maps.panels[1].shape
-    for landmark in [n for n in range(0, len(shape), 97) if not maps.view.hides(1, shape[n])][1:5]:
+    facing = landmark_normals(trial.session.mapped.template, shape) @ maps.view.camera.axes[2] > 0.8
+    visible = [n for n in np.flatnonzero(facing) if not maps.view.hides(1, shape[n])]
+    for landmark in np.quantile(visible, [0.2, 0.5, 0.8], method="lower"):
         QTest.mouseMove(maps.view, maps.view.pixel_of(1, shape[landmark]).toPoint())
         (found,) = {view.marks[1] for view in (maps.view, *maps.maps)}
         assert np.linalg.norm(shape[found] - shape[landmark]) < 1.0

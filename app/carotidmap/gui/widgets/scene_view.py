@@ -153,8 +153,8 @@ class SceneView(QWidget):
 
     def _polish(self) -> None:
         """Smooth the edges. Without a graphics card that doubles a frame's cost, so it waits for a rest."""
-        if self.isVisible() and self.plotter.isValid():
-            self._accelerated = not SOFTWARE.search(self.plotter.render_window.ReportCapabilities())
+        if self.isVisible() and self.plotter.isValid() and (window := self.plotter.render_window):
+            self._accelerated = not SOFTWARE.search(window.ReportCapabilities())
         for scene in self.scenes:
             scene.renderer.SetUseFXAA(True)
         self.plotter.update()
