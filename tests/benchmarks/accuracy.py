@@ -134,7 +134,7 @@ def truly_matched(cohort, result):
 
 
 def planted_change():
-    """A 0.5 mm focal change: its height, and the change map's RMS error, against the true correspondence's."""
+    """A 0.5 mm focal change's height, and the map's RMS error, beside the true correspondence's."""
     rows = {}
     for growth in ("inward", "outward"):
         for design in COHORTS:
@@ -157,7 +157,7 @@ def planted_change():
 
 
 def thickness():
-    """Error of normal thickness, mm; and the RMS change on rescanning with the ICA's angle changed (SD 5°)."""
+    """Error of normal thickness, mm; RMS change on rescanning at another ICA angle (SD 5°)."""
     rows = {}
     for design in (replace(COHORTS[0], noise=0.0, repeats=1), *COHORTS):
         cohort, study = studied(replace(design, ica_angle_sd=5))
@@ -209,7 +209,7 @@ def optimisers():
 
 
 def peer():
-    """Registration of five pairs beside pycpd's, started from the same frames, at its best of a grid of settings."""
+    """Five pairs, beside pycpd from the same starting frames and at its best of nine settings."""
     from pycpd import DeformableRegistration
 
     cohort, study = studied(replace(COHORTS[2], subjects=5))

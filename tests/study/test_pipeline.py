@@ -13,7 +13,7 @@ from carotidmap.simulation.cohort import write_cohort
 from carotidmap.study.corrections import save_corrections
 from carotidmap.study.loading import load_study, study_from
 from carotidmap.study.model import Correction
-from carotidmap.study.pipeline import analyze, extend, map_study, optimise
+from carotidmap.study.pipeline import analyze, extend, map_study, optimise, with_displacement
 from carotidmap.study.settings import Settings
 from tests.benchmarks.accuracy import truly_matched
 from tests.carotid.arteries import moved, rigid, scene, traced
@@ -52,11 +52,20 @@ def test_paired_scores_nearly_all_that_visits_of_different_lengths_share():
 
 @pytest.mark.parametrize("growth", ["inward", "outward"])
 def test_a_planted_change_keeps_its_height(growth):
-    made, study = cohort(subjects=6, change=0.5, growth=growth, noise=0.1, repeats=5)
+    """The same scans with no change are subtracted: in so few people, chance misfit outweighs any loss."""
+    (made, study), (_, still) = (
+        cohort(subjects=6, change=c, growth=growth, noise=0.1, repeats=5) for c in (0.5, 0)
+    )
     result = map_study(study, COARSE)
+    unchanged = map_study(still, COARSE)
+    unchanged = with_displacement(
+        replace(unchanged, layout=replace(unchanged.layout, template=result.template)),
+        result.correspondence.displacement,
+    )
     planted = np.array([made.planted(result.keys[i], result.maps.landmarks[i]) for i in range(1, 12, 2)])
-    peak, before = planted > 0.4, result.maps.thickness[::2]
-    ours, ideal = (after - before for after in (result.maps.thickness[1::2], truly_matched(made, result)))
+    peak = planted > 0.4
+    ours = result.maps.thickness[1::2] - unchanged.maps.thickness[1::2]
+    ideal = truly_matched(made, result) - truly_matched(made, unchanged)
     assert ours[peak].mean() > 0.95 * ideal[peak].mean() > 0.35
 
 

@@ -45,7 +45,7 @@ def measure(scan: CarotidScan, chart: Chart, surface: Unfolded, thickness: str) 
             lines = in_plane(wall, lumen, points, places, normals)
         else:
             lines = along_normals(lumen, points, places, normals)
-        traced = (lumen.index[0, lumen.heights > lumen.split] >= 0).any(0)
+        traced = lumen.index[0, lumen.heights > lumen.split].max(0, initial=-1) >= 0
         blind = ~traced[places] & (points[:, 2] > -BLIND_ORIGIN)
         values[THICKNESS] = lengths = np.where(hidden | blind, np.nan, lines.lengths)
         ends = points + lengths[:, None] * lines.directions

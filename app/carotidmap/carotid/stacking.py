@@ -75,7 +75,7 @@ def build_stack(forks: Sequence[Fork], turn: Floats, heights: Floats) -> Stack:
     rings = np.concatenate(parts).astype(np.float32)
     split = float(np.median(splits)) + 1e-3
     agreeing = (heights > splits[:, None]) == (heights > split)
-    means = []
+    means: list[Floats] = []
     for level, place in np.argwhere((index[1:] >= 0).any(0)):
         numbers = index[1:, level, place]
         numbers = numbers[(numbers >= 0) & agreeing[:, level]]

@@ -72,7 +72,7 @@ def in_plane(wall: Stack, lumen: Stack, points: Floats, places: Ints, normals: F
             continue
         at = np.interp(points[mine, 2], wall.heights[levels], np.arange(len(levels)))
         vectors[mine] = 0
-        for number, level in enumerate(levels):
+        for number, level in enumerate(levels.tolist()):
             weight = 1 - np.abs(at - number)
             near = mine[weight > 0]
             if len(near):

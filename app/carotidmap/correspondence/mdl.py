@@ -37,7 +37,7 @@ class Warps:
 
     @classmethod
     def of(cls, basis: Floats, mobility: Floats, base: Floats) -> "Warps":
-        columns = [np.flatnonzero(used) for used in basis.any(0)]
+        columns = [np.flatnonzero(basis[:, d].any(0)) for d in range(basis.shape[1])]
         return cls(
             columns, [basis[:, d, some].astype(np.float32) for d, some in enumerate(columns)], mobility, base
         )

@@ -82,6 +82,6 @@ def mean_shape(shapes: Floats, seen: Mask) -> Floats:
 
 def align_shapes(shapes: Floats) -> Floats:
     """Generalised Procrustes alignment of (S, N, 3) shapes to unit norm. NaN landmarks stay NaN."""
-    seen = np.isfinite(shapes).all(2)
+    seen = np.isfinite(shapes.sum(2))
     filled = np.nan_to_num(shapes.astype(float)).mT
     return np.where(seen[..., None], Fit(filled, seen, mean_shape(filled, seen)).aligned.mT, np.nan)

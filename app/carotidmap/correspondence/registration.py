@@ -23,10 +23,13 @@ NOISE_AREA = 6.0
 """mm² of wall that count as one observation of the rough part of the error."""
 NOISE_FLOOR = 0.04
 """mm. No boundary is trusted further, however well it fits."""
-OUTLIER = 4.0
+OUTLIER = 2.0
 """Robust standard deviations at which a residual has half its weight."""
+TAILS = 2.0
+"""Degrees of freedom of the bumps' Student prior. With heavy tails a focal change is cheap to explain as
+one; with light tails the fit would rather slide a plaque over it."""
 OFFSET = 0.5
-"""mm: the prior standard deviation of a boundary's uniform offset."""
+"""mm: the prior standard deviation of a boundary's uniform offset, and at first of its bumps."""
 RENEWALS = (0.03, 0.3)
 """mm. After a step longer than each, the points are carried to the common space once more."""
 SETTLED = 0.008
@@ -87,6 +90,7 @@ class _Comparison:
         self._design = np.hstack([slopes, bumps, np.ones((len(bumps), 1))], dtype=np.float32)
         self._size, self._share, self._counts = slopes.shape[1], share, sheet.areas / NOISE_AREA
         self._smooth = self._rough = 0.0
+        self._bump_squares = np.full(len(centres), OFFSET**2)
 
     def equations(self, gaps: Floats) -> tuple[Floats, Floats]:
         """This comparison's part of the Gauss-Newton matrix (K, K) and gradient (K,)."""
@@ -102,10 +106,11 @@ class _Comparison:
         root = np.sqrt(counts) / self._rough
         rows = self._design * root[:, None].astype(np.float32)
         moments, force = (rows.T @ rows).astype(float), (root * gaps).astype(np.float32) @ rows
-        prior = np.append(np.full(len(force) - size - 1, self._smooth**-2), OFFSET**-2)
+        prior = np.append((TAILS + 1) / (TAILS * self._smooth**2 + self._bump_squares), OFFSET**-2)
         covariance = np.linalg.inv(moments[size:, size:] + np.diag(prior))
         sizes, cross = covariance @ force[size:], moments[:size, size:]
         determined = np.sum(1 - (np.diag(covariance) * prior)[:-1])
+        self._bump_squares = (sizes**2 + np.diag(covariance))[:-1]
         left = gaps - self._design[:, size:] @ sizes.astype(np.float32)
         self._smooth = max(np.sqrt(np.sum(sizes[:-1] ** 2) / determined), NOISE_FLOOR / 2)
         self._rough = max(np.sqrt(counts @ left**2 / counts.sum()), NOISE_FLOOR)

@@ -153,8 +153,8 @@ def write_cohort(cohort: Cohort, folder: Path, monitor: Monitor | None = None) -
         raise InputError(
             "a study that was not simulated is already here; choose another folder", file=manifest
         )
-    for part in ("contours", "truth"):
-        (folder / part).mkdir(parents=True, exist_ok=True)
+    for subfolder in ("contours", "truth"):
+        (folder / subfolder).mkdir(parents=True, exist_ok=True)
     (folder / SIMULATION_RECORD).write_text(
         json.dumps({"simulated": True, **asdict(cohort.design)}, indent=2)
     )

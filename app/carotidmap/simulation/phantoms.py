@@ -17,7 +17,7 @@ THROAT = 5.0
 
 
 def phantom(stenosis: float) -> ArteryShape:
-    """The normal lumen, narrowed in the sinus until its least diameter is 1 − `stenosis` of the distal ICA's."""
+    """The normal lumen, narrowed in the sinus to a NASCET stenosis (0 to 1)."""
     if not stenosis:
         return NORMAL
     x = np.arange(0, 15, 0.01)

@@ -90,7 +90,7 @@ def trace(axes: list[Floats], field: Floats) -> Contours:
     z, y, x = axes
     padded = np.pad(field, ((0, 0), (1, 1), (1, 1)), constant_values=9)
     lines = contour_generator(z=padded.reshape(-1, padded.shape[2]), line_type="Separate").lines(0)
-    polygons = [line[:-1] for line in lines if len(line) > 7]
+    polygons = [np.asarray(line)[:-1] for line in lines if len(line) > 7]
     column, row = np.concatenate(polygons).T
     level, row = np.divmod(row, padded.shape[1])
     points = np.column_stack(

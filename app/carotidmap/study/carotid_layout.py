@@ -80,7 +80,7 @@ def lay_out(
         surfaces=surfaces,
         thickness=thickness,
         eigenvalue_cut=PUBLISHED_CUT,
-        registrations={a: found for a in jobs if (found := mapped[a][1].registration)},
+        registrations={a: fit for a in jobs if (fit := mapped[a][1].registration)},
         flags=_flags(study.keys, template, surfaces, unconfirmed),
         unconfirmed=unconfirmed,
         notices=_extent_notices(template, settings),
@@ -132,8 +132,8 @@ def fit_template(surfaces: Sequence[MappedSurface], chart: Chart, settings: Sett
     s = chart.s[reached]
     eca, ica = (round(float(known_mean(g)) / settings.spacing) for g in (girths[0, s <= 0], girths[1]))
     below, above = min(-s.min(initial=0), settings.cca_length), min(s.max(initial=0), settings.ica_length)
-    rows = (max(int(length / settings.spacing + 1e-6), 1) for length in (below, above))
-    return CarotidTemplate(settings.spacing, max(eca, 3), max(ica, 3), *rows, chart.below)
+    cca_rows, ica_rows = (max(int(length / settings.spacing + 1e-6), 1) for length in (below, above))
+    return CarotidTemplate(settings.spacing, max(eca, 3), max(ica, 3), cca_rows, ica_rows, chart.below)
 
 
 def _extent_notices(template: CarotidTemplate, settings: Settings) -> tuple[str, ...]:
