@@ -15,12 +15,13 @@ from carotidmap.gui.importing.dialog import ImportDialog
 from carotidmap.gui.importing.entries import entries_of, gather, manifest_rows
 from carotidmap.gui.importing.labels import LabelQuestion
 from carotidmap.gui.importing.sheet import NAMES
+from carotidmap.gui.review.anatomy import anatomy_of, scan_of, slice_image
 from carotidmap.readers.manifest import manifest_from_rows, read_manifest
 from carotidmap.study.loading import load_study
 from carotidmap.study.pipeline import analyze
 from tests.gui.driving import answer, click, pick, settle, wait_until
 from tests.readers.shapes import HIGH, LOW, fork
-from tests.readers.writers import grid, write_volume
+from tests.readers.writers import grid, write_volume, write_voxels
 
 
 def idle(dialog):
@@ -135,6 +136,8 @@ def test_ambiguous_labels_are_asked_about_and_a_damaged_file_does_not_block(wind
         write_volume(masks, affine, tmp_path / f"P1_{visit}_seg.nrrd")
     paths = [*sorted(tmp_path.glob("*.nrrd")), tmp_path / "P1_visit3_seg.nrrd"]
     paths[-1].write_text("damaged")
+    write_voxels((200 * masks["lumen"]).astype(np.uint8), affine, tmp_path / "P1_visit1_image.nrrd")
+    paths.append(tmp_path / "P1_visit1_image.nrrd")
 
     def act(dialog):
         assert not dialog.ok.isEnabled()
@@ -143,7 +146,7 @@ def test_ambiguous_labels_are_asked_about_and_a_damaged_file_does_not_block(wind
         for place, listed in enumerate(question.lists.values()):
             listed.item(place).setCheckState(Qt.CheckState.Checked)
         click(question.ok)
-        assert [(fault.entries, fault.blocks) for fault in dialog.faults] == [((2,), False)]
+        assert [(fault.entries, fault.blocks) for fault in dialog.faults] == [((3,), False)]
         click(dialog.keep)
         click(dialog.ok)
 
@@ -152,6 +155,15 @@ def test_ambiguous_labels_are_asked_about_and_a_damaged_file_does_not_block(wind
     assert np.nanmedian(analysis.maps.thickness) == pytest.approx(1.2, abs=0.2)
     assert [key.visit for key in analysis.study.skipped] == ["visit3"]
     assert not list(tmp_path.glob("*.csv"))
+
+    key = analysis.keys[0]  # its image, bright in the lumen, lies under the slices of the review
+    anatomy = anatomy_of(key, scan_of(analysis, key))
+    cut = anatomy.slice_at(len(anatomy.heights) - 3)
+    left, right, bottom, _ = anatomy.extent(cut.height)
+    grey = slice_image(analysis, anatomy, cut.height)
+    for lines, level in ((cut.inner, 0.5), (cut.outer, 0)):
+        columns, rows = ((lines[:, 0] - (left, bottom)) / (right - left) * len(grey)).astype(int).T
+        assert np.nanmean(grey[rows, columns]) == pytest.approx(level, abs=0.15)
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,7 @@ def test_a_researcher_compares_two_optimisers(opened):
     pause_at_first_step(window)
     click(form.apply)
     wait_until(lambda: page.reason.text() == "Paused.")
+    assert page.runs.as_text().endswith("Paused.")
     session.optimise()
     settle(window)
     second = session.mapped
@@ -76,6 +77,9 @@ def test_a_researcher_compares_two_optimisers(opened):
     np.testing.assert_allclose(modes.view.scenes[0].shape, modes.model.shape(1, 3))
     click(modes.reset)
     np.testing.assert_allclose(modes.view.scenes[0].shape, modes.model.mean)
+
+    session.dirty = False
+    assert workspace(opened(subjects=1, visits=1)).page is page  # one scan has no modes to show
     assert not messages(window)
 
 

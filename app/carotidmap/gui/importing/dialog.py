@@ -271,7 +271,8 @@ class ImportDialog(QDialog):
         others = [
             p
             for p in self._waiting()
-            if entries[p]["path"] != entry["path"] and entries[p]["boundary"] == entry["boundary"]
+            if entries[p]["path"] != entry["path"]
+            and all(entries[p].get(name, "") == entry.get(name, "") for name in ("boundary", "side"))
         ]
 
         def answered(cells: Entry, for_all: bool) -> None:

@@ -1,5 +1,6 @@
 """The optimiser as it runs: description length, the spectrum and the grid, beside earlier runs."""
 
+import time
 from dataclasses import fields
 from textwrap import shorten
 
@@ -21,6 +22,8 @@ from carotidmap.study.quantities import Quantity
 from carotidmap.study.settings import Settings
 
 ITERATION, SECONDS = 0, 1
+INTERVAL = 0.15
+"""Least seconds between drawings of the live curves."""
 DIGITS = {"Iterations": 0, "Evaluations": 0, "Seconds": 2, "Final DL": 2}
 SPECTRUM = (
     "The variance of each mode of the shape model. Below λcut a mode is taken for noise, and costs little."
@@ -66,6 +69,7 @@ class ConvergencePage(Workspace):
         self.grid.setToolTip(tip(GRID))
         self.scan.chosen.connect(self._draw_grid)
         self.runs = Table(sortable=False)
+        self._due = 0.0
         spectrum = holding(column(label("Eigenvalue spectrum", "heading"), self.spectrum))
         left = holding(
             growing(2, column(row(self.heading, None, self.against), self.reason, self.curves, None))
@@ -79,11 +83,12 @@ class ConvergencePage(Workspace):
         self.setLayout(growing(0, column(panes, self.runs)))
 
     def refresh(self, topics: frozenset[str]) -> None:
-        if topics & {"steps", "runs", "theme"}:
+        # Drawing every iteration would slow the optimiser, and with it the times that runs are compared by.
+        if topics & {"runs", "theme", "status"} or ("steps" in topics and time.monotonic() > self._due):
             self._draw_curves()
             self._draw_spectrum()
-        if topics & {"steps", "runs", "status"}:
             self._tell()
+            self._due = time.monotonic() + INTERVAL
         if topics & {"maps", "artery", "theme"}:
             self.scan.refresh()
             self._draw_grid()

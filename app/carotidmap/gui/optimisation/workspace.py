@@ -1,6 +1,6 @@
 """The Optimisation workspace."""
 
-from PySide6.QtWidgets import QTabWidget
+from PySide6.QtWidgets import QTabWidget, QWidget
 
 from carotidmap.gui.optimisation.convergence import ConvergencePage
 from carotidmap.gui.optimisation.form import SettingsForm
@@ -20,11 +20,12 @@ PAGES = {
 """Each page, and the fewest scans for which it has something to show."""
 
 
-class OptimisationWorkspace(Workspace):
+class OptimisationWorkspace(QWidget):
     """A page is built when it is first opened, since a 3D view takes a moment."""
 
     def __init__(self, session: Session) -> None:
-        super().__init__(session)
+        super().__init__()
+        self.session = session
         self.form, self.tabs = SettingsForm(session), QTabWidget(usesScrollButtons=False)
         self.pages: dict[str, Workspace] = {}
         self._places = {name: column(GAP, spacing=0) for name in PAGES}
@@ -32,6 +33,8 @@ class OptimisationWorkspace(Workspace):
             self.tabs.addTab(holding(place), name)
         self.tabs.currentChanged.connect(self._build)
         self._build(0)
+        self._offer()
+        session.changed.connect(self._changed)
         side = card(self.form)
         side.setMaximumWidth(380)
         self.setLayout(row(splitter("optimisation", {side: 320, card(self.tabs): 1040}), margin=GAP))
@@ -50,9 +53,16 @@ class OptimisationWorkspace(Workspace):
             self.pages[name] = PAGES[name][0](self.session)
             self._places[name].addWidget(self.pages[name])
 
-    def refresh(self, topics: frozenset[str]) -> None:
-        assert self.session.mapped is not None
-        scans = len(self.session.mapped.keys)
-        for place, (_, fewest) in enumerate(PAGES.values()):
-            self.tabs.setTabEnabled(place, scans >= fewest)
-            self.tabs.setTabToolTip(place, tip(f"This takes at least {fewest} scans." * (scans < fewest)))
+    def _offer(self) -> None:
+        """Done at once, even out of sight, so that no page is ever shown a study too small for it."""
+        if self.session.mapped:
+            scans = len(self.session.mapped.keys)
+            for place, (_, fewest) in enumerate(PAGES.values()):
+                if scans < fewest and place == self.tabs.currentIndex():
+                    self.tabs.setCurrentIndex(0)
+                self.tabs.setTabEnabled(place, scans >= fewest)
+                self.tabs.setTabToolTip(place, tip(f"This takes at least {fewest} scans." * (scans < fewest)))
+
+    def _changed(self, topics: frozenset[str]) -> None:
+        if "results" in topics:
+            self._offer()

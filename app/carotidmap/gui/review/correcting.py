@@ -95,7 +95,9 @@ class Correcting(QWidget):
             grid.setColumnStretch(place, 1)
         self._marking = holding(grid)
         self.reason = QComboBox(insertPolicy=QComboBox.InsertPolicy.NoInsert)
-        self.reason.setLineEdit(QLineEdit(placeholderText="Reason, for the log"))
+        typed = QLineEdit(placeholderText="Reason, for the log")
+        typed.setStyleSheet("border: none; padding: 0; background: transparent")
+        self.reason.setLineEdit(typed)
         self.reason.setCompleter(QCompleter(self))  # an empty one: what is typed is logged as typed
         self.reason.setAccessibleName("Reason")
         self.reason.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)

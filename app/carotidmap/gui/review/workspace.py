@@ -59,10 +59,14 @@ class ReviewWorkspace(Workspace):
         )
         self.undo = button("Undo", session.undo, role="quiet", about="Take back the last correction (Ctrl+Z)")
         self.redo = button("Redo", session.redo, role="quiet")
+        self.next = button("Next in doubt", self._next, about="Go to the next scan with a warning")
         self.kept = ElidedLabel(role="muted")
 
         listed = card(
-            row(label("Scans", "heading"), None, self.tally), self.scans, label(BLIND, "muted", wrap=True)
+            row(label("Scans", "heading"), None, self.tally),
+            self.scans,
+            row(self.next, None),
+            label(BLIND, "muted", wrap=True),
         )
         scan = card(row(self.name, None, self.branches), self._notes, self.views)
         side = card(growing(0, column(self.views.slices, 6, self.correcting)))
@@ -85,13 +89,21 @@ class ReviewWorkspace(Workspace):
         self.scans.show_frame(pd.DataFrame({"Scan": [item.name for item in self.items], "State": states}))
         urgent = sum(item.state in URGENT for item in self.items)
         self.tally.setText(f"{urgent} of {len(self.items)} to look at" if urgent else "None is in doubt")
+        self.next.setVisible(bool(urgent))
         self._fill_log()
+        if "opened" in topics:
+            self.correcting.begin()
+            self.views.show_message("")
         if "theme" in topics:
             self._drawn = None
         self._choose(0 if "opened" in topics else self._place(self.key))
 
     def _place(self, key: ScanKey | None) -> int:
         return next((place for place, item in enumerate(self.items) if item.key == key), 0)
+
+    def _next(self) -> None:
+        after = self._place(self.key) + 1
+        self._choose(after if after < len(self.items) and self.items[after].state in URGENT else 0)
 
     def _choose(self, place: int) -> None:
         item, mapped = self.items[place], self.session.mapped

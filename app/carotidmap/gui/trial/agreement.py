@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from PySide6.QtWidgets import QFileDialog, QWidget
 
+from carotidmap.core.errors import InputError
 from carotidmap.gui.jobs import Job
 from carotidmap.gui.session import PROJECT_SUFFIX, Session
 from carotidmap.gui.theme import theme
@@ -36,6 +38,14 @@ from carotidmap.study.quantities import for_display, measure, quantity
 KEY = ["comparison", "region", "biomarker"]
 NOTE = "Second minus first. Agreement between visits is that of rescanning only if nothing truly changed."
 WHY_NOT = "Agreement needs at least two scans that were repeated, or that were traced by two readers."
+
+
+def _mapped_like(model: MappedStudy, source: str, job: Job) -> MappedStudy:
+    """Another study, analysed with the settings of `model`."""
+    study, kind = load_study(source, monitor=job), model.study.manifest.kind
+    if study.manifest.kind != kind:
+        raise InputError(f"this is not a {kind} study", file=source)
+    return optimise(map_study(study, replace(model.settings, master=None), monitor=job), job)
 
 
 class RescanSD(QWidget):
@@ -87,11 +97,7 @@ class RescanSD(QWidget):
     def _from_other(self) -> None:
         kinds = f"Studies (*{PROJECT_SUFFIX} *.csv *.tsv *.xlsx)"
         if self._mapped and (name := QFileDialog.getOpenFileName(self, "Open a rescan study", "", kinds)[0]):
-            settings = replace(self._mapped.settings, master=None)
-            self._estimate(
-                lambda job: optimise(map_study(load_study(name, monitor=job), settings, monitor=job), job),
-                Path(name).name,
-            )
+            self._estimate(partial(_mapped_like, self._mapped, name), Path(name).name)
 
     def _estimate(self, study: Callable[[Job], MappedStudy], source: str) -> None:
         def done(sd: float) -> None:

@@ -29,7 +29,7 @@ class Biomarkers(QWidget):
         self.plotted.chosen.connect(self._plot)
         self.plot, self._where = Plot(), label(role="muted")
         self._course = holding(column(row(self.plotted, None, self._where), self.plot))
-        self.setLayout(row(splitter("biomarkers", {self.scans: 1050, self._course: 290})))
+        self.setLayout(row(splitter("biomarkers", {self.scans: 1080, self._course: 260})))
 
     def show_results(self, results: Results, region: str | None) -> None:
         self._results, self._region, mapped = results, region or WHOLE, results.analysis
