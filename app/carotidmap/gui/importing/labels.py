@@ -11,7 +11,7 @@ from carotidmap.gui.widgets.basics import button, card, check_box, column, count
 from carotidmap.readers.labels import recognise, select
 from carotidmap.readers.volumes import Segment
 
-AMBIGUOUS = "it has several labels; choose which to use"
+AMBIGUOUS = "there are several labels; press Choose labels to say which to use"
 SEARCHABLE = 12
 """Labels above which the lists can be filtered."""
 

@@ -8,15 +8,16 @@ from carotidmap.study.model import MappedStudy
 
 class ScanChoice(Choice):
     def __init__(self, session: Session, follows: bool = True) -> None:
-        super().__init__(about="The scan shown", width=16)
+        super().__init__(about="The scan shown. A master's landmarks are held still.", width=20)
         self.session, self.follows = session, follows
         self.chosen.connect(self._choose)
 
     def refresh(self) -> None:
         mapped, artery = self.session.mapped, self.session.view.artery
         assert mapped is not None and artery is not None
-        keys = (mapped.keys[scan] for scans in mapped.study.arteries.values() for scan in scans)
-        self.offer({key: f"{key.artery}, {key.visit}" for key in keys})
+        keys = {scan: mapped.keys[scan] for scans in mapped.study.arteries.values() for scan in scans}
+        held = {mapped.correspondence.master: " (master)"}
+        self.offer({key: f"{key.artery}, {key.visit}{held.get(scan, '')}" for scan, key in keys.items()})
         if self.follows and self.value.artery != artery:
             self.value = mapped.keys[mapped.study.arteries[artery][0]]
 
