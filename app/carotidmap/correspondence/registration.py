@@ -17,9 +17,9 @@ from carotidmap.core.correspondence import Registration
 Basis = Callable[[Floats], Floats]
 """Scalar functions ψ (n, B) of points (n, 3)."""
 
-BUMP_WIDTH = 4.5
+BUMP_WIDTH = 3.2
 """mm over which drifting tracing error, or a focal change, is taken to be alike."""
-NOISE_AREA = 6.0
+NOISE_AREA = 5.0
 """mm² of wall that count as one observation of the rough part of the error."""
 NOISE_FLOOR = 0.04
 """mm. No boundary is trusted further, however well it fits."""
@@ -28,6 +28,8 @@ OUTLIER = 2.0
 TAILS = 2.0
 """Degrees of freedom of the bumps' Student prior. With heavy tails a focal change is cheap to explain as
 one; with light tails the fit would rather slide a plaque over it."""
+INNER_TRUST = 0.55
+"""Weight of every boundary but the first. The lumen pins the fit well, but it is also what changes."""
 OFFSET = 0.5
 """mm: the prior standard deviation of a boundary's uniform offset, and at first of its bumps."""
 RENEWALS = (0.03, 0.3)
@@ -145,7 +147,7 @@ def register(visits: Sequence[Sequence[Sheet]], family: Deformations, iterations
     state, precision = np.zeros((count - 1, size)), np.ones((count - 1, size))
     functions = [[family.functions(sheet.points) for sheet in sheets] for sheets in visits]
     comparisons = {
-        (v, w, b): _Comparison(sheet, slopes, 1 / count)
+        (v, w, b): _Comparison(sheet, slopes, (INNER_TRUST if b else 1) / count)
         for v, sheets in enumerate(visits)
         for b, sheet in enumerate(sheets)
         for slopes in [_slopes(sheet, family)]
