@@ -97,7 +97,8 @@ def test_a_second_run_reads_only_changed_scans(cohort, first, again, monkeypatch
 
     read, original = [], tracings.read_tracings
     monkeypatch.setattr(tracings, "read_tracings", lambda r, kind: read.append(r.key) or original(r, kind))
-    next((cohort.parent / "contours").glob("sim-02*baseline*")).touch()
+    with next((cohort.parent / "contours").glob("sim-02*baseline*")).open("a") as edited:
+        edited.write("\n")
     maps = run(cohort, again, *QUICK)[1]
     assert [(key.subject, key.visit) for key in read] == [("sim-02", "baseline")]
     np.testing.assert_allclose(maps["thickness"], first.maps["thickness"], atol=1e-4)
