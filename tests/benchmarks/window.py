@@ -43,9 +43,11 @@ def demo_process():
             window.repaint()
             print(stages.pop(0), time.time(), sep=":", flush=True)
         if not stages:
+            timer.stop()
             window.leave()
 
-    QTimer(application, interval=10, timeout=look).start()
+    timer = QTimer(application, interval=10, timeout=look)
+    timer.start()
     app.main(demo="carotid")
 
 

@@ -35,6 +35,29 @@ def test_the_first_screen_needs_no_heavy_library():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
+QUIT_MID_RUN = """
+import sys
+from PySide6.QtCore import QTimer
+from carotidmap.gui import app
+
+def quit_once_mapped():
+    (window,) = [w for w in app.application().topLevelWidgets() if isinstance(w, app.MainWindow)]
+    if window.session.optimising:
+        timer.stop()
+        window.close()
+
+timer = QTimer(app.application(), interval=1, timeout=quit_once_mapped)
+timer.start()
+sys.exit(app.main(app.Path(sys.argv[1])))
+"""
+
+
+def test_the_process_ends_quietly_when_the_window_is_closed_mid_run(manifest):
+    command = [sys.executable, "-c", QUIT_MID_RUN, manifest]
+    ended = subprocess.run(command, capture_output=True, text=True, timeout=170)
+    assert ended.returncode == 0 and "Traceback" not in ended.stderr
+
+
 def test_every_disabled_command_gives_its_reason(window, opened, trial_file):
     for _ in range(2):
         disabled = [action for action in window.commands.actions.values() if not action.isEnabled()]

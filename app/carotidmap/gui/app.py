@@ -43,7 +43,7 @@ def main(study: Path | None = None, demo: str | None = None) -> int:
     )
 
     def report(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-        window.show_error("That", explain(error))
+        window.show_error("The last action", explain(error))
 
     def begin() -> None:
         window.preload()
@@ -55,6 +55,8 @@ def main(study: Path | None = None, demo: str | None = None) -> int:
             window.files.open([study])
 
     sys.excepthook = report
+    # The window hides while its workers end, so Qt does not see the last window close.
+    window.session.closing.connect(app.exit)
     for interruption in (signal.SIGINT, signal.SIGTERM):
         signal.signal(interruption, lambda *_: app.exit(1))
     window.show()
@@ -62,4 +64,5 @@ def main(study: Path | None = None, demo: str | None = None) -> int:
     try:
         return app.exec()
     finally:
+        sys.excepthook = sys.__excepthook__
         window.shut_down()

@@ -27,6 +27,7 @@ class Workspace(QWidget):
         self._timer = QTimer(self, singleShot=True, interval=0)
         self._timer.timeout.connect(self.catch_up)
         session.changed.connect(self._note)
+        session.closing.connect(self._timer.stop)
 
     def refresh(self, topics: frozenset[str]) -> None:
         """Redraw what depends on `topics` (see `Session`); test them with `in` or `topics & {...}`.
