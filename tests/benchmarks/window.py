@@ -11,6 +11,7 @@ import tempfile
 import time
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QEvent, QPoint, Qt, QTimer
@@ -19,7 +20,7 @@ from PySide6.QtWidgets import QApplication
 
 from carotidmap.gui import app
 from carotidmap.gui.window import MainWindow
-from tests.gui.driving import settle, wait_until
+from tests.gui.driving import point_at, settle, wait_until
 
 PARTS = ("start", "large", "cycles")
 
@@ -57,7 +58,9 @@ def start(home):
         began = time.time()
         command = [sys.executable, "-m", "tests.benchmarks.window", "--demo-process"]
         environment = os.environ | {"XDG_DATA_HOME": str(home)}
-        lines = subprocess.run(command, capture_output=True, text=True, check=True, env=environment).stdout
+        lines = subprocess.run(
+            command, capture_output=True, text=True, check=True, timeout=300, env=environment
+        ).stdout
         runs.append([float(line.split(":")[1]) - began for line in lines.splitlines()])
     names = [("Window shown", "1 s"), ("The demo's first map", "5 s"), ("The demo's results", "")]
     for (name, target), seconds in zip(names, zip(*runs, strict=True), strict=True):
@@ -108,15 +111,22 @@ def responses(window):
     )
     flat, scene = page.maps.maps[0], page.maps.view
 
-    def sweep(view, centre):
-        places = [centre + QPoint(step % 2 * 12 - 6, step - 30) for step in range(60)]
-        return f"{60 / sum(drawn(lambda at=at: QTest.mouseMove(view, at)) for at in places):.0f} a second"
+    def sweep(view, centre, held=Qt.MouseButton.NoButton):
+        seconds, states = 0.0, set()
+        for step in range(40):
+            seconds += drawn(partial(point_at, view, centre + QPoint(step % 2 * 12, 3 * step), held))
+            states.add((scene.marks, scene.camera))
+        assert len(states) > 30, "the pointer missed the map"
+        return f"{40 / seconds:.0f} a second"
 
-    report("Pointer frames, over a 2D map", sweep(flat, flat.frame.center().toPoint() + QPoint(40, 0)), "30")
-    centre = scene.area(0).center().toPoint() + QPoint(0, 60)
+    report(
+        "Pointer frames, over a 2D map", sweep(flat, flat.frame.center().toPoint() + QPoint(60, -60)), "30"
+    )
+    shape = page.maps.panels[0].shape
+    centre = scene.pixel_of(0, shape[abs(shape[:, 2] + 2) < 1].mean(0)).toPoint()
     report("Pointer frames, over a 3D view", sweep(scene, centre), "30")
     QTest.mousePress(scene, Qt.MouseButton.LeftButton, pos=centre)
-    report("Frames while turning the 3D views", sweep(scene, centre), "")
+    report("Frames while turning the 3D views", sweep(scene, centre, Qt.MouseButton.LeftButton), "")
     QTest.mouseRelease(scene, Qt.MouseButton.LeftButton, pos=centre)
 
 

@@ -2,7 +2,8 @@
 
 import time
 
-from PySide6.QtCore import QEvent, Qt
+from PySide6.QtCore import QEvent, QPointF, Qt
+from PySide6.QtGui import QMouseEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
@@ -30,6 +31,20 @@ def settle(window):
 def click(widget, at=None):
     assert widget.isVisible() and widget.isEnabled()
     QTest.mouseClick(widget, Qt.MouseButton.LeftButton, pos=at or widget.rect().center())
+
+
+def point_at(widget, at, held=Qt.MouseButton.NoButton):
+    """`QTest.mouseMove` would move the screen's own pointer, whose event comes later or to another window."""
+    place, no_button = QPointF(at), Qt.MouseButton.NoButton
+    event = QMouseEvent(
+        QEvent.Type.MouseMove,
+        place,
+        widget.mapToGlobal(place),
+        no_button,
+        held,
+        Qt.KeyboardModifier.NoModifier,
+    )
+    QApplication.sendEvent(widget, event)
 
 
 def click_row(table, row):

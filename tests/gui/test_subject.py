@@ -8,7 +8,7 @@ from PySide6.QtTest import QTest
 from carotidmap.figures.meshes import landmark_normals
 from carotidmap.gui.widgets.colour_bar import ScaleEditor
 from carotidmap.study.change import subject_change
-from tests.gui.driving import click, pick, settle
+from tests.gui.driving import click, pick, point_at, settle
 
 
 def test_arrow_keys_follow_the_sorted_table(trial):
@@ -27,7 +27,7 @@ def test_pointing_at_a_3d_view_marks_that_landmark_in_all_six(trial):
     facing = landmark_normals(trial.session.mapped.template, shape) @ maps.view.camera.axes[2] > 0.8
     visible = [n for n in np.flatnonzero(facing) if not maps.view.hides(1, shape[n])]
     for landmark in np.quantile(visible, [0.2, 0.5, 0.8], method="lower"):
-        QTest.mouseMove(maps.view, maps.view.pixel_of(1, shape[landmark]).toPoint())
+        point_at(maps.view, maps.view.pixel_of(1, shape[landmark]))
         (found,) = {view.marks[1] for view in (maps.view, *maps.maps)}
         assert np.linalg.norm(shape[found] - shape[landmark]) < 1.0
         assert maps.readouts[0].text() == maps.panels[0].readout(found)

@@ -60,6 +60,7 @@ class SceneView(QWidget):
         super().__init__(mouseTracking=True)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.setMinimumSize(110 * panes, 120)
+        self.session = session
         self.plotter = QtInteractor(self, shape=(1, panes), border=False, multi_samples=0, lighting="none")
         self.plotter.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self.plotter.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -153,6 +154,9 @@ class SceneView(QWidget):
 
     def _polish(self) -> None:
         """Smooth the edges. Without a graphics card that doubles a frame's cost, so it waits for a rest."""
+        if self.session.optimising and not self.session.paused:
+            self.polishing.start()
+            return
         if self.isVisible() and self.plotter.isValid() and (window := self.plotter.render_window):
             self._accelerated = not SOFTWARE.search(window.ReportCapabilities())
         for scene in self.scenes:
