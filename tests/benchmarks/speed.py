@@ -1,4 +1,4 @@
-"""Every stage through Python, the command line and the window: `python -m tests.benchmarks.speed [SCANS ...]`.
+"""Every stage through every interface: `python -m tests.benchmarks.speed [SCANS ...]`.
 
 The cohorts are simulated, with five tracings a scan. The window is timed if there is a display.
 """

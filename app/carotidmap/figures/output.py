@@ -1,8 +1,13 @@
 """The figures and the report that `run` writes."""
 
+import sys
 from collections.abc import Sequence
+from concurrent.futures import wait
 from dataclasses import replace
 from pathlib import Path
+
+from joblib import cpu_count
+from joblib.externals.loky import ProcessPoolExecutor
 
 from carotidmap.core.monitor import Monitor
 from carotidmap.figures.layouts import LAYOUTS, make_figure
@@ -16,6 +21,10 @@ __all__ = ["write_each_subject", "write_figures", "write_report"]
 
 RUN_DPI = 200
 """Of the PNG files and of the pictures in the PDF files, whose text and lines are not pixels."""
+STUDY_FIGURE, WORTH_A_WORKER = 2, 8
+"""The time, in subjects' figures, of one study-wide figure, and the least that repays starting a process."""
+MOST_COPIED = 800
+"""Scans that all processes together may hold."""
 
 
 def write_figures(analysis: Analysis, folder: str | Path, monitor: Monitor | None = None) -> list[Path]:
@@ -62,11 +71,46 @@ def _write(
     jobs = [job for job in jobs if not LAYOUTS[job[0]].why_not(job[1])]
     written = [path for _, _, paths in jobs for path in paths]
     check_not_input(request.mapped.study, *written)
-    for done, (name, own, paths) in enumerate(jobs):
-        request.monitor.progress("Drawing figures", done, len(jobs))
-        figure = make_figure(name, own, width, height)
+    mine, *others = _shares(jobs, len(request.mapped.keys))
+    workers = ProcessPoolExecutor(len(others)) if others else None
+    try:
+        away = [workers.submit(_draw, share, width, height, dpi) for share in others if workers]
+        for done, job in enumerate(mine):
+            request.monitor.progress("Drawing figures", done * len(jobs) // len(mine), len(jobs))
+            _draw([job], width, height, dpi)
+        for share in away:
+            while wait([share], 0.2).not_done:
+                request.monitor.progress("Drawing figures", len(jobs) - 1, len(jobs))
+            share.result()
+    finally:
+        if workers:
+            workers.shutdown(kill_workers=True)
+    request.monitor.progress("Drawing figures", len(jobs), len(jobs))
+    return written
+
+
+def _shares(jobs: list[Job], scans: int) -> list[list[Job]]:
+    """This process's jobs, then each worker's. Matplotlib holds the GIL, so threads would gain nothing.
+
+    Workers take only subjects' figures, and each needs its own copy of the study.
+    """
+    own = [job for job in jobs if LAYOUTS[job[0]].per_subject]
+    work = len(own) + STUDY_FIGURE * (len(jobs) - len(own))
+    cores = min(cpu_count(), MOST_COPIED // scans, work // WORTH_A_WORKER, len(own) + 1)
+    if cores < 2 or getattr(sys, "frozen", False):
+        return [jobs]
+    each = min((work - WORTH_A_WORKER // 2) // cores, len(own) // (cores - 1))
+    sent = [
+        (name, replace(request, monitor=Monitor()), paths)
+        for name, request, paths in own[: each * (cores - 1)]
+    ]
+    kept = [job for job in jobs if not LAYOUTS[job[0]].per_subject] + own[len(sent) :]
+    return [kept, *(sent[worker :: cores - 1] for worker in range(cores - 1))]
+
+
+def _draw(jobs: list[Job], width: float | None, height: float | None, dpi: float) -> None:
+    for name, request, paths in jobs:
+        figure = make_figure(name, request, width, height)
         for path in paths:
             path.parent.mkdir(parents=True, exist_ok=True)
             save_figure(figure, path, dpi)
-    request.monitor.progress("Drawing figures", len(jobs), len(jobs))
-    return written
