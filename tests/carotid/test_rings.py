@@ -50,3 +50,10 @@ def test_joined_rings_hold_both_insides():
     assert nearest_all(both, np.array([[-3.0, 0], [3, 0], [0, 3]]))[:, 0] == pytest.approx(
         [-2, -2, 2.24], abs=0.05
     )
+
+
+@pytest.mark.parametrize("rise", [-0.05, 0.0, 0.05])
+def test_a_wall_pinched_onto_the_bridge_still_matches_both_lumens(rise):
+    wall = joined(ring(3.2, (-3.3, rise)), ring(4, (4.1, rise)))
+    lines = match(wall, joined(ring(2.2, (-3.3, 0)), ring(3, (4.1, 0)))) - wall
+    assert np.linalg.norm(lines, axis=1).max() < 1.5

@@ -140,12 +140,14 @@ def match(first: Floats, second: Floats) -> Floats:
     size = RING_POINTS
     target, mutual, origin, least = np.empty(size), np.zeros(size, np.bool_), 0, np.inf
     for i in range(size):
-        gap, _, _, target[i] = nearest(second, np.float64(first[i, 0]), np.float64(first[i, 1]))
+        gap, nx, ny, target[i] = nearest(second, np.float64(first[i, 0]), np.float64(first[i, 1]))
         k, t = int(target[i]) % size, target[i] % 1
         x = (1 - t) * second[k, 0] + t * second[(k + 1) % size, 0]
         y = (1 - t) * second[k, 1] + t * second[(k + 1) % size, 1]
-        mutual[i] = abs((nearest(first, x, y)[3] - i + size / 2) % size - size / 2) < 0.5
-        if abs(gap) < least:
+        _, mx, my, back = nearest(first, x, y)
+        alike = nx * mx + ny * my > 0.5  # the far side of a thin neck is near too, but faces the other way
+        mutual[i] = alike and abs((back - i + size / 2) % size - size / 2) < 0.5
+        if alike and abs(gap) < least:
             origin, least = i, abs(gap)
     # The longest rising chain of mutual pairs, once round from the closest pair.
     ahead, chain, parent = np.empty(size + 1), np.zeros(size + 1, np.int64), np.zeros(size + 1, np.int64)
