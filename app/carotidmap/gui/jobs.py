@@ -15,8 +15,8 @@ from PySide6.QtCore import QObject, Qt, QTimer, Signal
 from carotidmap.core.errors import Cancelled, InputError
 from carotidmap.core.monitor import Monitor, Step
 
-REPORT_INTERVAL = 0.05
-"""Seconds between reports of one task's progress."""
+REPORT_INTERVAL = 0.25
+"""Seconds between reports of one task's progress. With software OpenGL each costs a whole frame."""
 
 
 def explain(error: BaseException) -> str:
@@ -98,10 +98,12 @@ class Runner(QObject):
         *,
         title: str = "",
         failed: Callable[[str], object] | None = None,
+        after: float = 0.0,
     ) -> Job:
         """Run `work(job)`, then `done(result)`. It replaces the job of the same `key`.
 
-        A job with a `title` is shown in the status bar, where it can be cancelled.
+        A job with a `title` is shown in the status bar, where it can be cancelled. It holds back for
+        `after` seconds, which leaves the processor to a frame that is being drawn.
         """
         self.cancel(key)
         job = Job(self, title)
@@ -114,6 +116,8 @@ class Runner(QObject):
 
         def run() -> None:
             try:
+                job.check()
+                time.sleep(after)
                 job.check()
                 job.post(end, done, work(job))
             except Cancelled:

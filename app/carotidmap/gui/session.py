@@ -12,6 +12,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from PySide6.QtCore import QObject, QTimer
+
 from carotidmap.core.manifest import Kind, Manifest
 from carotidmap.core.monitor import Step
 from carotidmap.gui import opening
@@ -27,11 +29,19 @@ if TYPE_CHECKING:
 PROJECT_SUFFIX = ".carotid"
 KEPT_RUNS = 6
 LIVE_INTERVAL = 0.2
-"""Least seconds between the maps shown while the optimiser runs."""
+"""Least seconds between the steps, and the maps, shown while the optimiser runs."""
 
 
 class Session(StudyState):
     """The commands. Each starts a job, and changes the state when that is done."""
+
+    def __init__(self, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self._steps = QTimer(self, singleShot=True, interval=round(1000 * LIVE_INTERVAL))
+        self._steps.timeout.connect(self._announce_steps)
+
+    def _announce_steps(self) -> None:
+        self.announce("steps")
 
     # Opening
 
@@ -219,7 +229,8 @@ class Session(StudyState):
             self.history.pop()
         self.history.append(row)
         self.eigenvalues = eigenvalues
-        self.announce("steps")
+        if not self._steps.isActive():
+            self._steps.start()
 
     def _show_live(self, live: MappedStudy) -> None:
         self._live = live

@@ -1,5 +1,6 @@
 """The window: the first screen, or a study's workspaces, each built when it is first wanted."""
 
+import sys
 import time
 from collections.abc import Callable
 from functools import partial
@@ -29,6 +30,7 @@ HEAVY_MODULES = (
     "carotidmap.gui.subject.workspace",
     "carotidmap.gui.group.workspace",
 )
+EXPORTS = "carotidmap.gui.export.commands"
 
 
 class MainWindow(QMainWindow):
@@ -93,9 +95,7 @@ class MainWindow(QMainWindow):
 
     def export(self, what: str) -> None:
         """Run one of the methods of `Exports`."""
-        from carotidmap.gui.export.commands import Exports
-
-        getattr(Exports(self.workspace, self.session, self.files), what)()
+        getattr(import_module(EXPORTS).Exports(self.workspace, self.session, self.files), what)()
 
     @property
     def workspace(self) -> QWidget:
@@ -132,6 +132,8 @@ class MainWindow(QMainWindow):
         self.header.refresh(topics, self.commands.refresh())
         self.state.setText(self._state())
         self.banner.say(*self._urgent())
+        if "results" in topics and session.analysis and EXPORTS not in sys.modules:
+            session.background.start("preload", lambda job: import_module(EXPORTS), after=0.3)
         if "opened" in topics:
             self.header.setVisible(session.mapped is not None)
             self.statusBar().setVisible(session.mapped is not None)

@@ -106,9 +106,9 @@ class SceneView(QWidget):
             self.home = camera, points
             if turn:
                 self._axes, self._zoom = camera.axes, 1.0
-            seen = points @ self._axes.T
-            self._focus = (seen.min(0) + seen.max(0)) / 2 @ self._axes
-            self._span = np.maximum(np.ptp(seen, axis=0), 1e-3)
+            seen = self._axes @ points.T
+            low, high = seen.min(1), seen.max(1)
+            self._focus, self._span = (low + high) / 2 @ self._axes, np.maximum(high - low, 1e-3)
         self.redraw()
 
     def face(self, camera: Camera) -> None:
