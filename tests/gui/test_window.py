@@ -153,6 +153,7 @@ def test_adding_a_patient_to_a_frozen_template_keeps_the_maps(opened, cohort_fil
     settle(window)
     np.testing.assert_array_equal(window.session.analysis.maps.thickness[:4], before)
     assert window.workspace.roster.table.model().rowCount() == 3
+    assert "frozen" in window.header.buttons["optimise"].toolTip()
 
 
 def test_unsaved_work_is_asked_about_and_survives_a_crash(trial, new_window):

@@ -169,6 +169,8 @@ class Commands(QObject):
             and len(mapped.correspondence.history) < 2
         ):
             reasons["optimise"] = mapped.correspondence.reason
+        if mapped.layout.frozen and not (job or unfinished):
+            reasons["optimise"] = "The template is frozen: optimising again would change every map."
         return reasons
 
     def refresh(self) -> dict[str, str]:
