@@ -13,9 +13,9 @@ OVERRUN = 0.75
 """mm by which a slanting thickness line may pass the last slice of the lumen."""
 DETOUR = 1.5
 """A normal that grazes or misses the lumen ends at this multiple of the shortest way to it."""
-APEX = 5.0
-"""mm from the bifurcation within which that multiple falls to 1. At the tip of the flow divider the
-normal runs down between the two lumens, and its length would turn on a hair's breadth."""
+GROOVE = 3.5
+"""mm from the flow divider within which that multiple falls to 1. There the normal runs in between the
+two lumens, and its length would turn on a hair's breadth."""
 STRAY = 2.5
 """mm. A repeat further than this from the mean has traced something else there."""
 
@@ -45,7 +45,9 @@ def along_normals(lumen: Stack, points: Floats, places: Ints, normals: Floats) -
         value, gradient = field(
             points[active] - lengths[active, None] * normals[active], places[active], OVERRUN
         )
-    detour = 1 + (DETOUR - 1) * np.minimum(np.sum(points**2, 1) / APEX**2, 1)
+    x, _, z = points.T
+    from_divider = np.hypot(x, z - np.clip(z, min(lumen.split, 0) - GROOVE, 0))
+    detour = 1 + (DETOUR - 1) * np.minimum(from_divider / GROOVE, 1) ** 2
     slanting = np.flatnonzero(lengths * np.maximum(steepness, 1) > detour * np.abs(gap))
     lengths[slanting] = np.minimum(
         lengths[slanting],
