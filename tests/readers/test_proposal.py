@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from carotidmap.core.errors import InputError
+from carotidmap.core.files import LEDGER
 from carotidmap.readers.manifest import read_manifest
 from carotidmap.readers.proposal import propose
 
@@ -77,3 +78,11 @@ def test_a_folder_with_telling_names_opens_with_no_manifest(tmp_path):
     create(tmp_path, "Cy/baseline.csv")
     with pytest.raises(InputError, match=r"subject Cy: baseline\.csv: no `side`"):
         read_manifest(tmp_path)
+
+
+def test_results_written_into_the_folder_are_not_proposed(tmp_path):
+    (tmp_path / "out").mkdir()
+    for name in ("p1_lumen.stl", "p1_wall.stl", "out/p1_baseline.vtp"):
+        (tmp_path / name).touch()
+    (tmp_path / "out" / LEDGER).write_text('["p1_baseline.vtp"]')
+    assert [row["subject"] for row in propose([tmp_path])] == ["p1"]

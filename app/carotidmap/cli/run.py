@@ -11,6 +11,7 @@ from carotidmap.cli.arguments import chosen, flag
 from carotidmap.cli.output import REPORT, check_writable, print_summary, write_all
 from carotidmap.cli.progress import progress
 from carotidmap.core.errors import InputError
+from carotidmap.core.files import PROJECT_SUFFIX
 from carotidmap.core.manifest import Manifest
 from carotidmap.core.monitor import Monitor
 from carotidmap.readers.manifest import read_manifest
@@ -18,7 +19,7 @@ from carotidmap.study.analysis import Analysis
 from carotidmap.study.change import estimate_rescan_sd
 from carotidmap.study.contrasts import Contrast, default_contrast
 from carotidmap.study.exports import PROJECT, check_results_folder
-from carotidmap.study.loading import PROJECT_SUFFIX, load_study
+from carotidmap.study.loading import load_study
 from carotidmap.study.model import MappedStudy
 from carotidmap.study.people import gather
 from carotidmap.study.pipeline import conclude, extend, map_study, optimise

@@ -20,7 +20,9 @@ class MappedSurface:
     pose: Floats  # (4, 4) from file coordinates to the standard frame; reflects for a right side
     values: dict[str, Floats] = field(default_factory=dict)  # each (H, W), NaN where unknown
     inner: Floats | None = None  # (H, W, 3) far end of each thickness line, in the standard frame
-    repeats: Floats | None = None  # (H, W, 2, R) where each repeat cuts that line, from the mean boundary
+    repeats: Floats | None = (
+        None  # (H, W, 2, R) mm inward from the mean outer and inner boundary to each repeat
+    )
     slope: Floats | None = None  # (H, W) Shi's t′, finite, in mm per mm
 
 

@@ -8,10 +8,11 @@ from pathlib import Path
 from PySide6.QtCore import QObject, QSettings, Signal
 from PySide6.QtWidgets import QFileDialog, QWidget
 
+from carotidmap.core.files import PROJECT_SUFFIX
 from carotidmap.core.manifest import Manifest
 from carotidmap.gui.dialogs import Message
 from carotidmap.gui.jobs import Job
-from carotidmap.gui.session import PROJECT_SUFFIX, Session
+from carotidmap.gui.session import Session
 
 RECENT = 8
 

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from PySide6.QtCore import QLockFile, QObject, QTimer
 
+from carotidmap.core.files import PROJECT_SUFFIX
 from carotidmap.gui.jobs import Runner
-from carotidmap.gui.session import PROJECT_SUFFIX, Session
+from carotidmap.gui.session import Session
 
 DELAY = 3000
 """Milliseconds for which the results must stand before they are copied."""

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QTimer
 
+from carotidmap.core.files import PROJECT_SUFFIX
 from carotidmap.core.manifest import Kind, Manifest
 from carotidmap.core.monitor import Step
 from carotidmap.gui import opening
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
     from carotidmap.study.analysis import Analysis
     from carotidmap.study.model import Correction, MappedStudy
 
-PROJECT_SUFFIX = ".carotid"
 KEPT_RUNS = 6
 LIVE_INTERVAL = 0.2
 """Least seconds between the steps, and the maps, shown while the optimiser runs."""

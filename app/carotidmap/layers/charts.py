@@ -102,7 +102,7 @@ class Layer:
             np.stack([reach(Finder(repeat), start, outward) for repeat in shell.repeats], -1)
             for shell, start in ((self.master, near), (other, far))
         ]
-        return np.where(np.isnan(thickness)[:, None, None], np.nan, np.stack(cuts[:: -self.side], 1))
+        return np.where(np.isnan(thickness)[:, None, None], np.nan, -np.stack(cuts[:: -self.side], 1))
 
 
 def _image(template: LayerTemplate, values: Floats) -> Floats:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from carotidmap.core.errors import InputError
+from carotidmap.core.files import own_files
 from carotidmap.readers import limits
 from carotidmap.readers.files import ENDINGS, OtherContentError, ending, format_of, natural, reading, words
 from carotidmap.readers.meshes import read_mesh
@@ -71,6 +72,7 @@ def _segmentations(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path] * _holds_geometry(path)
     found: list[Path] = []
+    results: set[Path] = set()
     seen = 0
     for folder, folders, names in os.walk(path):
         limits.FILES.check(seen := seen + len(names))
@@ -81,7 +83,8 @@ def _segmentations(path: Path) -> list[Path]:
         if numbered and max(numbered.values()) > 4 and not any("visit" in _parse([n]) for n in numbered):
             files = [Path(folder), *(file for file in files if file not in curves)]
         found += filter(_holds_geometry, files)
-    return found
+        results.update(Path(folder, name) for name in own_files(Path(folder)))
+    return [file for file in found if file not in results]
 
 
 def _holds_geometry(path: Path) -> bool:

@@ -86,8 +86,7 @@ class Extent:
         places = template.points + mapped.correspondence.displacement[scan]
         pixels = template.to_chart(places[None], template.grid.landmarks)[0][0]
         outer, inner = sample(repeats[..., repeat - 1], pixels).T
-        inward = 1 if mapped.study.manifest.kind == "carotid" else -1  # the way that the offsets run
-        return np.maximum(mapped.maps.thickness[scan] + inward * (inner - outer), 0)
+        return np.maximum(mapped.maps.thickness[scan] + inner - outer, 0)
 
     def rows(self, scan: int, regions: dict[str, Mask], repeat: int = 0) -> Iterator[Row]:
         """The biomarkers of each region, for the mean boundaries or for one tracing (1, 2, ...)."""

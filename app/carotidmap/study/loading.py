@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from carotidmap.core.errors import InputError, Problem
+from carotidmap.core.files import PROJECT_SUFFIX
 from carotidmap.core.manifest import SIMULATED, SIMULATION_RECORD, Kind, Manifest, ScanKey, ScanRecord
 from carotidmap.core.monitor import Monitor, for_each
 from carotidmap.core.tracing import Tracing
@@ -19,7 +20,6 @@ from carotidmap.study.corrections import read_corrections
 from carotidmap.study.kinds import stages_of
 from carotidmap.study.model import Scan, Study
 
-PROJECT_SUFFIX = ".carotid"
 HEADERS = (".mhd", ".nhdr", ".hdr")
 LARGEST_HASHED = 32 << 20
 

@@ -9,22 +9,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from carotidmap.core.errors import InputError
-from carotidmap.core.files import replacing
+from carotidmap.core.files import LEDGER, own_files, replacing
 from carotidmap.core.manifest import Manifest
 from carotidmap.study.filenames import check_not_input
 
-LEDGER = ".carotidmap-results.json"
 DRAFT = ".carotidmap-draft-"
-
-
-def own_files(folder: Path) -> list[str]:
-    """The results in a folder, as paths relative to it."""
-    try:
-        names = [Path(name) for name in json.loads((folder / LEDGER).read_bytes())]
-    except (OSError, ValueError, TypeError):
-        return []
-    inside = (name for name in names if not name.anchor and ".." not in name.parts)
-    return [name.as_posix() for name in inside if (folder / name).is_file()]
 
 
 def check_free(manifest: Manifest, folder: Path, names: Iterable[str]) -> None:

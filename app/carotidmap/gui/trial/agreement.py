@@ -10,8 +10,9 @@ import pandas as pd
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from carotidmap.core.errors import InputError
+from carotidmap.core.files import PROJECT_SUFFIX
 from carotidmap.gui.jobs import Job
-from carotidmap.gui.session import PROJECT_SUFFIX, Session
+from carotidmap.gui.session import Session
 from carotidmap.gui.theme import theme
 from carotidmap.gui.trial.result_table import ResultTable
 from carotidmap.gui.trial.results import Results, in_region
