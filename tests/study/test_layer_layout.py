@@ -94,7 +94,7 @@ def test_repeats_give_the_mean_thickness_and_its_standard_error(master):
         mapped.maps.thickness_se, np.sqrt((outers.var() + inners.var()) / 2), rtol=0.02
     )
     offsets = mapped.layout.surfaces[0].repeats.mean((0, 1))
-    np.testing.assert_allclose(offsets, [outers - outers.mean(), inners - inners.mean()], atol=0.01)
+    np.testing.assert_allclose(offsets, [outers.mean() - outers, inners.mean() - inners], atol=0.01)
 
 
 @pytest.mark.parametrize("way", [1, -1])

@@ -8,6 +8,7 @@ import numpy as np
 from carotidmap.carotid import checks
 from carotidmap.carotid.axis import NO_FORK, WINDOW, find_axis, sections_of
 from carotidmap.carotid.branches import Fork, find_fork, follow_guide, uncapped
+from carotidmap.carotid.cleaning import tidied, without_strays
 from carotidmap.carotid.naming import length_cue, likeness, named_ica
 from carotidmap.carotid.rings import nearest_all
 from carotidmap.carotid.scan import MAIN, SIDE, CarotidScan, Stack
@@ -27,6 +28,7 @@ def find_anatomy(tracings: Sequence[Tracing], *, mirror: bool = False, ica: str 
     The ICA is the branch that the contours name; else the `ica` ("larger" or "smaller") one; else the
     one that looks more like an ICA.
     """
+    tracings = [tidied(tracing) for tracing in tracings]
     walls, lumens = [t.outer for t in tracings if t.outer], [t.inner for t in tracings if t.inner]
     checks.check_boundaries(tracings)
     leader = (walls or lumens)[0]
@@ -44,7 +46,10 @@ def find_anatomy(tracings: Sequence[Tracing], *, mirror: bool = False, ica: str 
     for name, boundaries in (("wall", walls), ("lumen", lumens)):
         for tracing, boundary in zip(tracings, boundaries, strict=False):
             sections = guide.sections if boundary is leader else sections_of(boundary, pose)
-            fork = _trimmed(follow_guide(sections, guide))
+            whole = _trimmed(follow_guide(sections, guide))
+            fork = without_strays(whole)
+            if fork.size < whole.size:
+                notices.append(f"A {name} contour unlike both of its neighbours was left out.")
             checks.check_overlap(fork, name, tracing)
             notices += checks.repairs(fork, name)
             forks.setdefault(name, []).append(fork)

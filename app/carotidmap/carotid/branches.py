@@ -28,6 +28,10 @@ class Fork:
     upward: int  # 1 if the arms are at greater z than the trunk, else -1
     split: float  # z between the trunk and the arms
 
+    @property
+    def size(self) -> int:
+        return len(self.trunk) + sum(map(len, self.arms))
+
     def near(self, chain: Ints, distance: float) -> Ints:
         """The part of a chain within a distance of the split; at least its first section."""
         return chain[: max(1, int(np.sum(np.abs(self.sections.centres[chain, 2] - self.split) <= distance)))]
@@ -70,7 +74,8 @@ class Fork:
 def _solid(sections: Sections) -> Mask:
     """Sections that are neither specks nor inside another, as the inner face of a hollow wall is."""
     height, areas = sections.centres[:, 2], sections.areas
-    small, large = np.nonzero((np.abs(height[:, None] - height) < SAME_SLICE) & (areas[:, None] < areas))
+    rank = areas.argsort().argsort()  # of two copies of one section, one is inside the other
+    small, large = np.nonzero((np.abs(height[:, None] - height) < SAME_SLICE) & (rank[:, None] < rank))
     solid = areas > SPECK
     solid[small[sections.depths(sections.centres[small], large) < 0]] = False
     return solid
@@ -175,6 +180,7 @@ def follow_guide(sections: Sections, guide: Fork) -> Fork:
         & (arm[:, None] != arm)
         & (np.minimum(areas[:, None], areas) > 0.01 * np.maximum(areas[:, None], areas))
     ).any(1)
+    divided |= (height > guide.split) & ~spans_both  # the other arm's lumen may be occluded
     split = _own_split(height[kept], divided[kept], guide.split)
     vessel = np.where(height < split, -1, arm)
     rival = np.where(siblings & (vessel[:, None] == vessel) & ~np.eye(len(areas), dtype=bool), areas, 0).max(

@@ -63,7 +63,7 @@ def check_calibre(sections: Sections) -> None:
 
 def check_overlap(fork: Fork, name: str, tracing: Tracing) -> None:
     """A boundary must lie along the one that the scan's anatomy was found on."""
-    if len(fork.trunk) + sum(map(len, fork.arms)) >= 4:
+    if fork.size >= 4:
         return
     boundary = tracing.outer if name == "wall" else tracing.inner
     try:
@@ -116,6 +116,8 @@ def inspect(scan: CarotidScan) -> list[str]:
     outside = outside[np.isfinite(outside)]
     if not len(outside):
         raise InputError("the lumen lies outside the wall: they share no slice")
+    if np.percentile(np.abs(outside), 90) < 0.01:
+        raise InputError("the lumen and the wall are the same surface")
     if np.mean(outside > 0) > 0.8 and np.median(outside) > 0.05:
         raise InputError("the lumen lies outside the wall all round; are lumen and wall swapped?")
     if (share := np.mean(outside > GROSS_CROSSING[0])) > GROSS_CROSSING[1]:
@@ -125,8 +127,8 @@ def inspect(scan: CarotidScan) -> list[str]:
         amount = f"{share:.0%}" if share >= 0.01 else "under 1%"
         found.append(f"The lumen crosses the wall over {amount} of its surface; thickness is zero there.")
     for at, branch in ((MAIN, "CCA or ICA"), (SIDE, "ECA")):
-        if np.sum(levels_of(wall, at) & ~levels_of(lumen, at) & ((at == MAIN) | (wall.heights > 0))) > 4:
-            found.append(f"Part of the {branch} has a wall but no lumen; thickness is missing there.")
+        if np.sum(levels_of(wall, at) & ~levels_of(lumen, at) & ((at == MAIN) | (wall.heights > 0))) > 2:
+            found.append(f"Part of the {branch} has a wall but no lumen: it is occluded or untraced.")
     if not (lumen.index[0, :, SIDE] >= 0).any():
         found.append("The ECA has no lumen; thickness is missing at its origin.")
     return found

@@ -47,7 +47,9 @@ def measure(scan: CarotidScan, chart: Chart, surface: Unfolded, thickness: str) 
             lines = along_normals(lumen, points, places, normals)
         traced = lumen.index[0, lumen.heights > lumen.split].max(0, initial=-1) >= 0
         blind = ~traced[places] & (points[:, 2] > -BLIND_ORIGIN)
-        values[THICKNESS] = lengths = np.where(hidden | blind, np.nan, lines.lengths)
+        values[THICKNESS] = lengths = np.where(
+            hidden | blind | (lines.lengths > _widths(wall)[places]), np.nan, lines.lengths
+        )
         ends = points + lengths[:, None] * lines.directions
         if len(scan.tracings) > 1:
             offsets = [
@@ -67,6 +69,12 @@ def measure(scan: CarotidScan, chart: Chart, surface: Unfolded, thickness: str) 
         repeats=repeats,
         slope=slope,
     )
+
+
+def _widths(wall: Stack) -> Floats:
+    """(2,) diameter of each branch at its origin. A longer line has found no lumen of its own."""
+    areas = wall.areas()
+    return 2 * np.sqrt(areas[np.isfinite(areas).all(1).argmax()] / np.pi)
 
 
 def sector_angles(scan: CarotidScan, points: Floats) -> Floats:

@@ -6,6 +6,8 @@ from carotidmap.carotid.scan import RING_POINTS
 from carotidmap.core.arrays import Floats, Ints, kernel
 
 BLOCK = 8
+CLOSE = 0.4
+"""mm. Within this the nearest normal says which side a point is on. Further off, a kink would mislead it."""
 
 
 @kernel
@@ -35,14 +37,23 @@ def nearest(ring: Floats, x: float, y: float) -> tuple[float, float, float, floa
         if (dx - t * ex) ** 2 + (dy - t * ey) ** 2 < best:
             best, segment, along = (dx - t * ex) ** 2 + (dy - t * ey) ** 2, k, t
     before, after, beyond = segment - 1, (segment + 1) % RING_POINTS, (segment + 2) % RING_POINTS
+    dx = x - ((1 - along) * ring[segment, 0] + along * ring[after, 0])
+    dy = y - ((1 - along) * ring[segment, 1] + along * ring[after, 1])
+    distance = np.sqrt(best)
+    if distance > CLOSE:
+        crossings = 0
+        if distance < np.sqrt(step) * RING_POINTS / 4:  # nothing further off can be inside
+            for k in range(RING_POINTS):
+                if (ring[k - 1, 1] <= y32) != (ring[k, 1] <= y32):
+                    t = (y32 - ring[k - 1, 1]) / (ring[k, 1] - ring[k - 1, 1])
+                    crossings += x32 < ring[k - 1, 0] + t * (ring[k, 0] - ring[k - 1, 0])
+        distance = -distance if crossings % 2 else distance
+        return distance, dx / distance, dy / distance, segment + along
     # The normal is blended between the segment's ends, so it is continuous and is right at a corner.
     nx = (1 - along) * (ring[after, 1] - ring[before, 1]) + along * (ring[beyond, 1] - ring[segment, 1])
     ny = (1 - along) * (ring[before, 0] - ring[after, 0]) + along * (ring[segment, 0] - ring[beyond, 0])
-    dx = x - ((1 - along) * ring[segment, 0] + along * ring[after, 0])
-    dy = y - ((1 - along) * ring[segment, 1] + along * ring[after, 1])
-    distance = np.sqrt(best) if dx * nx + dy * ny >= 0 else -np.sqrt(best)
     length = np.sqrt(nx * nx + ny * ny) + 1e-20
-    return distance, nx / length, ny / length, segment + along
+    return distance if dx * nx + dy * ny >= 0 else -distance, nx / length, ny / length, segment + along
 
 
 @kernel

@@ -26,7 +26,7 @@ def _to_chart(
     coordinates: Floats, in_ica: Mask, eca: float, ica: float, origin: int
 ) -> tuple[Floats, Floats]:
     pixels = np.empty(coordinates.shape)
-    jacobian = np.zeros((*coordinates.shape, 2))
+    jacobian = np.zeros((*coordinates.shape, 2), np.float32)
     per_eca, per_ica = (ECA_COLUMNS - 1) / eca, (ICA_COLUMNS - 1) / ica
     for j in range(len(coordinates)):
         for n in range(len(in_ica)):

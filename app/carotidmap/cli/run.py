@@ -128,6 +128,8 @@ def _contrast(mapped: MappedStudy, options: Namespace) -> Contrast | None:
         return None
     contrast, order = replace(default_contrast(mapped), **changes), mapped.study.manifest.visits
     gather(mapped, contrast)
+    if options.per_year and not any(record.date for record in mapped.study.manifest.records):
+        raise InputError("--per-year needs a date column", file=mapped.study.manifest.path)
     if len(contrast.visits) == 2 and order.index(contrast.visits[0]) >= order.index(contrast.visits[1]):
         raise InputError(f"--visits takes the earlier visit first; their order is {', '.join(order)}")
     return contrast

@@ -24,7 +24,7 @@ def own_files(folder: Path) -> list[str]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Give a draft to write to, which then becomes `path`: a kill or a full disk leaves the old file whole."""
+    """Give a draft to write, which then becomes `path`. A kill or a full disk leaves the old file whole."""
     draft = path.with_name(f".{uuid.uuid4().hex[:12]}.draft{path.suffix}")
     try:
         yield draft

@@ -168,7 +168,8 @@ def _descend(
         history.iteration += 1
         costs.append(intermediate_result.fun)
         last = history.rows[-1][0]
-        if history.iteration >= last + min(1 + last // 3, 15):
+        history.monitor.progress("Optimising correspondence", 0, 0)
+        if history.iteration >= last + min(1 + last // 3 + len(start) // 40, 15):
             report(unpack(intermediate_result.x))
         settled = len(costs) > WINDOW and costs[-1 - WINDOW] - costs[-1] < WINDOW * history.tolerance
         if settled or not history.running():

@@ -13,6 +13,8 @@ from carotidmap.correspondence.procrustes import Fit, mean_shape, normalised, se
 
 PUBLISHED_CUT = 0.003**2
 """λcut of both papers. The "0.0032" printed by Chen and Chiu has lost its superscript."""
+MANY = 200
+"""Scans enough to fix the mean shape that all are aligned to."""
 
 
 def description_length(eigenvalues: Floats, cut: float) -> float:
@@ -66,6 +68,7 @@ class Evaluation:
         values = _read(objective.charts, self._pixels)
         self._fit = Fit(values[:, :3], seen, objective.reference)
         values[:, :3] = self._fit.aligned
+        del self._fit.aligned  # the largest array of a large cohort
         values[:, 3:] *= seen[:, None] / np.sqrt(len(landmarks))
         self.mean: Floats = seen_mean(values, seen)
         """(C, n) of the aligned shapes."""
@@ -121,8 +124,13 @@ class Objective:
         self.charts = np.stack([_channels(surface, thickness_weight) for surface in surfaces])
         pixels = template.to_chart(template.points[None], self.landmarks)[0]
         self.seen = np.stack([coverage(surface, pixels[0]) for surface in surfaces])
-        shapes = _read(self.charts, np.repeat(pixels, len(surfaces), 0))[:, :3]
-        self.reference = mean_shape(shapes, self.seen)
+        some = (
+            np.s_[:: 1 + len(surfaces) // MANY]
+            if self.seen[:: 1 + len(surfaces) // MANY].any(0).all()
+            else np.s_[:]
+        )
+        charts = np.ascontiguousarray(self.charts[some])
+        self.reference = mean_shape(_read(charts, np.repeat(pixels, len(charts), 0))[:, :3], self.seen[some])
 
     def on(self, landmarks: Ints) -> "Objective":
         """The same objective, estimated from some of the landmarks."""

@@ -26,11 +26,14 @@ class Fit:
         left[:, :, 2] *= handed[:, None]
         self._singular[:, 2] *= handed
         self._left, self._rotation = left, left @ right
-        self._turned = (self._scale * self._rotation) @ self._centred
-        self.aligned = self._turned + centroid * self._weights
+        self.aligned = (self._scale * self._rotation) @ self._centred
+        self.aligned += centroid
+        self.aligned *= self._weights
 
     def _centre(self, values: Floats) -> Floats:
-        return (values - values @ self._weights.mT / self._count) * self._weights
+        centred = values - values @ self._weights.mT / self._count
+        centred *= self._weights
+        return centred
 
     def carry(self, shapes: Floats) -> Floats:
         """The fitted shapes (S, 3, N) whole, with the landmarks that took no part in the fit."""
@@ -43,7 +46,9 @@ class Fit:
         The fit minimises squared distance, not description length, so the change of its rotation
         and scale counts. The rotation's part solves a 3 × 3 Sylvester equation in the singular basis.
         """
-        moment = self._left.mT @ (gradient @ self._turned.mT) @ self._left
+        moment = (
+            self._left.mT @ (gradient @ self._centred.mT @ (self._scale * self._rotation).mT) @ self._left
+        )
         sums = np.maximum(self._singular[:, :, None] + self._singular[:, None, :], 1e-12)
         spin = self._left @ ((moment - moment.mT) / sums) @ self._left.mT
         stretch = np.trace(moment, axis1=1, axis2=2)[:, None, None] / self._norm2
@@ -75,7 +80,7 @@ def mean_shape(shapes: Floats, seen: Mask) -> Floats:
     mean = normalised(seen_mean(Fit(shapes, shared, start).carry(shapes) * seen[:, None], seen), seen)
     for _ in range(50):
         previous, mean = mean, normalised(seen_mean(Fit(shapes, seen, mean).aligned, seen), seen)
-        if np.linalg.norm(mean - previous) < 1e-6:
+        if np.linalg.norm(mean - previous) < 1e-5:
             break
     return mean
 

@@ -95,7 +95,7 @@ class Layer:
         )
 
     def _offsets(self, other: Shell, thickness: Floats, outward: Floats) -> Floats:
-        """(V, 2, R) how far outward of the mean outer and inner surfaces each repeat cuts a vertex's line."""
+        """(V, 2, R) how far inward of the mean outer and inner surfaces each repeat cuts a vertex's line."""
         near = self.master.mesh.vertices
         far = near + self.side * np.nan_to_num(thickness)[:, None] * outward
         cuts = [

@@ -140,4 +140,4 @@ class Settings:
                 )
             if "limits" in about and not about["limits"][0] <= value <= about["limits"][1]:
                 low, high = about["limits"]
-                raise InputError(f"{setting.name} must be between {low:g} and {high:g}, not {value:g}")
+                raise InputError(f"{setting.name} must be between {low:,} and {high:,}, not {value:g}")
