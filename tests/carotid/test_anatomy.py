@@ -201,6 +201,32 @@ def test_a_small_crossing_gives_zero_thickness_and_a_notice():
     assert any("crosses the wall" in notice for notice in find_anatomy(traced(truth)).notices)
 
 
+@pytest.mark.parametrize("noise", [0.05, 0.2])
+def test_jitter_from_point_to_point_makes_no_holes_in_the_map(noise):
+    rng = np.random.default_rng(0)
+    jagged = changed(
+        EXACT, lambda c: replace(c, points=c.points + rng.normal(0, noise, c.points.shape) * [1, 1, 0])
+    )
+    assert np.nanpercentile(np.abs(thickness_error(mapped([jagged]), TRUTH)), 99) < 0.1 + 2 * noise
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda p: [np.vstack([p[0] + [25, 0, 0], p[1:]])],
+        lambda p: [p[: len(p) // 3]],
+        lambda p: [p + np.array([3, 0, 0])],
+        lambda p: [np.vstack([p, p])],
+        lambda p: [p, p],
+    ],
+)
+def test_one_spoilt_contour_is_mended_and_listed(spoil):
+    some = sorted(polygons(EXACT.outer), key=lambda p: p[0, 2])
+    tracing = replace(EXACT, outer=contours_of([*some[:9], *spoil(some[9]), *some[10:]]))
+    assert find_anatomy([tracing]).notices
+    assert_same_map(mapped([tracing]), mapped([EXACT]), 0.1)
+
+
 def shifted(offset):
     return replace(EXACT.inner, points=EXACT.inner.points + offset)
 
@@ -218,6 +244,8 @@ def shifted(offset):
         (Tracing(EXACT.outer, shifted([0, 0, 300])), "outside the wall"),
         (Tracing(EXACT.outer, replace(EXACT.inner, points=EXACT.inner.points / 1000)), "in metres"),
         (Tracing(EXACT.outer, None), "no lumen"),
+        (Tracing(EXACT.outer, EXACT.outer), "same surface"),
+        (changed(EXACT, lambda c: contours_of([p[p[:, 0].argsort()] for p in polygons(c)])), "not in order"),
     ],
 )
 def test_bad_geometry_is_refused_with_its_cause(tracing, cause):

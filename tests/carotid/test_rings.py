@@ -26,6 +26,12 @@ def test_nearest_agrees_with_a_dense_search(seed):
     assert (np.sign(found) == np.sign(beyond))[np.abs(beyond) > 0.05].all()
 
 
+def test_a_kink_does_not_put_far_points_inside():
+    kinked = ring(2).copy()
+    kinked[[3, 4, 5]] = kinked[[5, 4, 3]] * 1.1
+    assert (nearest_all(kinked, 6 * np.column_stack([np.cos(ANGLES), np.sin(ANGLES)]))[:, 0] > 3.5).all()
+
+
 def test_a_ring_forgets_direction_and_starting_point():
     polygon = np.column_stack([4 * np.cos(ANGLES) + np.sin(2 * ANGLES), 3 * np.sin(ANGLES)])
     assert as_ring(np.roll(polygon[::-1], 77, 0)) == pytest.approx(as_ring(polygon), abs=1e-5)

@@ -7,7 +7,7 @@ import numpy as np
 from carotidmap.carotid.branches import Fork, find_fork, uncapped
 from carotidmap.carotid.checks import check_calibre
 from carotidmap.carotid.sections import Sections, cut
-from carotidmap.core.arrays import Floats, Ints, transform, unit
+from carotidmap.core.arrays import Floats, transform, unit
 from carotidmap.core.errors import InputError
 from carotidmap.core.tracing import Boundary, Contours, Mesh
 
@@ -17,6 +17,8 @@ WINDOW = (-27.0, 23.0)
 """What is kept of a scan, in mm along the axis from the bifurcation."""
 AXIS_SPAN = (-15.0, -4.0)
 """The stretch of CCA whose centres give the axis: nearer the bifurcation they are pulled aside."""
+SHORT_TRUNK = 9.0
+"""mm. With less CCA than this, its sections are all widening toward the bifurcation."""
 NO_FORK = "no bifurcation was found: nowhere does one vessel divide into two"
 
 
@@ -83,14 +85,14 @@ def _mesh_axis(mesh: Mesh) -> Floats:
         raise InputError(NO_FORK)
     pose, fork = best
     for _ in range(6):
-        axis = fork.upward * fork.direction(_straight_part(fork))
+        axis = fork.upward * _centre_line(fork)
         turned = _at_fork(pose, fork, axis)
         found = find_fork(sections_of(mesh, turned, np.arange(-20.5, 13)))
         if found is None or found.upward < 0:
             break
         pose, fork = turned, found
         if abs(axis[2]) > np.cos(np.radians(1)):
-            return _at_fork(pose, fork, fork.direction(_straight_part(fork)))
+            return _at_fork(pose, fork, _centre_line(fork))
     return _at_fork(pose, fork, np.array([0.0, 0.0, fork.upward]))
 
 
@@ -100,7 +102,11 @@ def _convincing(fork: Fork) -> bool:
     return bool(long and fork.roundness > 0.85 and areas[0] > max(areas[1:]) and min(areas) > 0.2 * areas[0])
 
 
-def _straight_part(fork: Fork) -> Ints:
+def _centre_line(fork: Fork) -> Floats:
+    """The CCA's direction, toward greater z. A short CCA is aimed between its branches instead."""
+    if fork.length(fork.trunk) < SHORT_TRUNK:
+        ways = [fork.direction(fork.near(uncapped(fork, arm), SHORT_TRUNK)) for arm in fork.arms]
+        return unit(ways[0] + ways[1])
     trunk = fork.near(uncapped(fork, fork.trunk), -AXIS_SPAN[0])
     skipped = len(fork.near(trunk, -AXIS_SPAN[1]))
-    return trunk[min(skipped, len(trunk) // 3) :]
+    return fork.direction(trunk[min(skipped, len(trunk) // 3) :])

@@ -21,7 +21,7 @@ BUMP_WIDTH = 3.2
 """mm over which drifting tracing error, or a focal change, is taken to be alike."""
 NOISE_AREA = 5.0
 """mm² of wall that count as one observation of the rough part of the error."""
-NOISE_FLOOR = 0.04
+NOISE_FLOOR = 0.025
 """mm. No boundary is trusted further, however well it fits."""
 OUTLIER = 2.0
 """Robust standard deviations at which a residual has half its weight."""
