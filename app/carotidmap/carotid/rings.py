@@ -149,7 +149,7 @@ def match(first: Floats, second: Floats) -> Floats:
     are matched by arc length.
     """
     size = RING_POINTS
-    target, mutual, origin, least = np.empty(size), np.zeros(size, np.bool_), 0, np.inf
+    target, gaps, mutual = np.empty(size), np.empty(size), np.zeros(size, np.bool_)
     for i in range(size):
         gap, nx, ny, target[i] = nearest(second, np.float64(first[i, 0]), np.float64(first[i, 1]))
         k, t = int(target[i]) % size, target[i] % 1
@@ -158,9 +158,17 @@ def match(first: Floats, second: Floats) -> Floats:
         _, mx, my, back = nearest(first, x, y)
         alike = nx * mx + ny * my > 0.5  # the far side of a thin neck is near too, but faces the other way
         mutual[i] = alike and abs((back - i + size / 2) % size - size / 2) < 0.5
-        if alike and abs(gap) < least:
-            origin, least = i, abs(gap)
-    # The longest rising chain of mutual pairs, once round from the closest pair.
+        gaps[i] = abs(gap)
+    origin, least = 0, np.inf
+    for i in range(size):
+        gaps[i] += abs((target[i] - target[i - 1] + size / 2) % size - size / 2 - 1)
+    for i in range(size):  # where the rings run close and in step for a stretch, so not at a neck
+        apart = 0.0
+        for k in range(i - BLOCK, i + BLOCK + 1):
+            apart += gaps[k if k < size else k - size]
+        if mutual[i] and apart < least:
+            origin, least = i, apart
+    # The longest rising chain of mutual pairs, once round from that pair.
     ahead, chain, parent = np.empty(size + 1), np.zeros(size + 1, np.int64), np.zeros(size + 1, np.int64)
     ahead[0], chain[0] = 0.0, 1
     for i in range(1, size + 1):
