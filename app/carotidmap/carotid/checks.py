@@ -89,7 +89,8 @@ def repairs(fork: Fork, name: str) -> list[str]:
     height = sections.centres[:, 2]
     ends = [height[chain[-1]] for chain in fork.arms if len(chain)]
     amid = (height > height[used].min() + 2) & (height < min(ends, default=fork.split) - 2)
-    if np.setdiff1d(np.flatnonzero(amid & (sections.areas > 0.5)), used).size:
+    amid[used] = False
+    if (sections.areas[amid] > 0.5).any():
         found.append(
             f"Parts of the {name} that are not the CCA, ICA or ECA (a side branch, an island) were left out."
         )
@@ -99,7 +100,7 @@ def repairs(fork: Fork, name: str) -> list[str]:
             found.append(
                 f"The {name} has a gap of over {MAX_GAP:g} mm between slices, which is marked missing."
             )
-        elif len(gaps) and gaps.max() > 1.75 * np.median(gaps):
+        elif len(gaps) and gaps.max() > 1.75 * np.sort(gaps)[(len(gaps) - 1) // 2]:
             found.append(f"Missing slices of the {name} were interpolated.")
     return found
 

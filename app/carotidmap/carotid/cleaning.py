@@ -79,10 +79,10 @@ def without_strays(fork: Fork) -> Fork:
         span = centres[2:, 2] - centres[:-2, 2]
         share = ((centres[1:-1, 2] - centres[:-2, 2]) / span)[:, None]
         off = np.linalg.norm(centres[1:-1] - (1 - share) * centres[:-2] - share * centres[2:], axis=1)
-        off = np.pad(off / np.maximum(np.abs(span) / 2, 1), 1)
-        jumped = (off > JUMP) & (off >= np.maximum(np.roll(off, 1), np.roll(off, -1)))
-        beside = np.pad(shape, 1, "reflect")
-        least = np.pad(np.where(np.abs(span) < 2.5, 0.8, 0.5), 1, constant_values=0.4)
+        off = np.concatenate([[0, 0], off / np.maximum(np.abs(span) / 2, 1), [0, 0]])
+        jumped = (off[1:-1] > JUMP) & (off[1:-1] >= np.maximum(off[:-2], off[2:]))
+        beside = np.concatenate([shape[1:2], shape, shape[-2:-1]])
+        least = np.concatenate([[0.4], np.where(np.abs(span) < 2.5, 0.8, 0.5), [0.4]])
         return chain[~jumped & (shape > least * np.minimum(beside[:-2], beside[2:]))]
 
     return replace(fork, trunk=sound(fork.trunk), arms=(sound(fork.arms[0]), sound(fork.arms[1])))

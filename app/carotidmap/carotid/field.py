@@ -6,7 +6,7 @@ slices. That joins one contour to two at the bifurcation with no special case.
 
 import numpy as np
 
-from carotidmap.carotid.rings import nearest
+from carotidmap.carotid.rings import CLOSE, nearest
 from carotidmap.carotid.scan import MAIN, SIDE, Stack
 from carotidmap.core.arrays import Floats, Ints, Mask, kernel
 
@@ -15,9 +15,19 @@ MAX_GAP = 5.0
 
 
 @kernel
-def _evaluate(heights: Floats, index: Ints, rings: Floats, points: Floats, margin: float) -> Floats:
-    out = np.full((len(points), 4), np.nan)
-    for n in range(len(points) if len(heights) > 1 else 0):
+def _evaluate(
+    heights: Floats,
+    index: Ints,
+    rings: Floats,
+    points: Floats,
+    which: Ints,
+    own: int,
+    margin: float,
+    out: Floats,
+) -> None:
+    """Fill the rows `which` of `out` (n, 4) with the distance and its gradient, on the branch `own`."""
+    hint = 0.0
+    for n in which[: len(which) if len(heights) > 1 else 0]:
         x, y, z = points[n, 0], points[n, 1], points[n, 2]
         if not (heights[0] - margin <= z <= heights[-1] + margin and abs(x) + abs(y) < np.inf):
             continue
@@ -31,17 +41,16 @@ def _evaluate(heights: Floats, index: Ints, rings: Floats, points: Floats, margi
         out[n, 0] = out[n, 1] = out[n, 2] = out[n, 3] = 0.0
         for level in (lower, upper):
             best, gx, gy = np.inf, 0.0, 0.0
-            for place in range(2):
-                if index[level, place] >= 0:
-                    distance, nx, ny, _ = nearest(rings[index[level, place]], x, y)
+            for place in (own, 1 - own):
+                if index[level, place] >= 0 and best > CLOSE / 2:
+                    distance, nx, ny, at = nearest(rings[index[level, place]], x, y, hint)
                     if distance < best:
-                        best, gx, gy = distance, nx, ny
+                        best, gx, gy, hint = distance, nx, ny, at
             weight = (z - heights[lower] if level == upper else heights[upper] - z) / gap
             out[n, 0] += weight * best
             out[n, 1] += weight * gx
             out[n, 2] += weight * gy
             out[n, 3] += (best if level == upper else -best) / gap
-    return out
 
 
 def levels_of(stack: Stack, place: int, repeat: int = 0) -> Mask:
@@ -65,10 +74,11 @@ class Field:
 
         They are NaN more than `margin` mm beyond the last slice.
         """
-        out = np.empty((len(points), 4))
+        out, points = np.full((len(points), 4), np.nan), np.ascontiguousarray(points, float)
         for place, (heights, index) in enumerate(self._slices):
-            at = places == place
-            out[at] = _evaluate(heights, index, self._rings, points[at].astype(float, copy=False), margin)
+            _evaluate(
+                heights, index, self._rings, points, np.flatnonzero(places == place), place, margin, out
+            )
         return out[:, 0], out[:, 1:]
 
     def distance(self, points: Floats, places: Ints) -> Floats:

@@ -11,23 +11,49 @@ CLOSE = 0.4
 
 
 @kernel
-def nearest(ring: Floats, x: float, y: float) -> tuple[float, float, float, float]:
-    """Signed distance to a float32 ring (negative inside), its gradient, and the nearest point's index.
+def _nearest_vertex(ring: Floats, x: np.float32, y: np.float32, hint: int) -> int:
+    """Walk downhill from `hint`; unless that ends close by, search the whole ring.
 
     Even spacing bounds how near a block of points can be, so most blocks are passed over.
     """
-    x32, y32, bound, step = np.float32(x), np.float32(y), np.float32(np.inf), np.float32(0)
+    vertex, closest = hint, (ring[hint, 0] - x) ** 2 + (ring[hint, 1] - y) ** 2
+    for way in (1, -1):
+        while closest < (3 * CLOSE) ** 2:
+            k = vertex + way if 0 <= vertex + way < RING_POINTS else RING_POINTS - 1 - vertex
+            squared = (ring[k, 0] - x) ** 2 + (ring[k, 1] - y) ** 2
+            if not squared < closest:
+                break
+            vertex, closest = k, squared
+    if closest < CLOSE**2:
+        return vertex
+    bound = closest
     for k in range(BLOCK // 2, RING_POINTS, BLOCK):
-        bound = min(bound, (ring[k, 0] - x32) ** 2 + (ring[k, 1] - y32) ** 2)
+        bound = min(bound, (ring[k, 0] - x) ** 2 + (ring[k, 1] - y) ** 2)
+    reach = np.float32((np.sqrt(bound) + _spacing(ring) * BLOCK / 2) ** 2)
+    for middle in range(BLOCK // 2, RING_POINTS, BLOCK):
+        if (ring[middle, 0] - x) ** 2 + (ring[middle, 1] - y) ** 2 <= reach:
+            for k in range(middle - BLOCK // 2, middle + BLOCK // 2):
+                squared = (ring[k, 0] - x) ** 2 + (ring[k, 1] - y) ** 2
+                vertex, closest = k if squared < closest else vertex, min(squared, closest)
+    return vertex
+
+
+@kernel
+def _spacing(ring: Floats) -> float:
+    step = 0.0
     for k in (0, RING_POINTS // 3):
         step = max(step, (ring[k + 1, 0] - ring[k, 0]) ** 2 + (ring[k + 1, 1] - ring[k, 1]) ** 2)
-    reach = (np.sqrt(bound) + np.sqrt(step) * np.float32(BLOCK / 2)) ** 2
-    closest, vertex = np.float32(np.inf), 0
-    for middle in range(BLOCK // 2, RING_POINTS, BLOCK):
-        if (ring[middle, 0] - x32) ** 2 + (ring[middle, 1] - y32) ** 2 <= reach:
-            for k in range(middle - BLOCK // 2, middle + BLOCK // 2):
-                squared = (ring[k, 0] - x32) ** 2 + (ring[k, 1] - y32) ** 2
-                vertex, closest = k if squared < closest else vertex, min(squared, closest)
+    return np.sqrt(step)
+
+
+@kernel
+def nearest(ring: Floats, x: float, y: float, hint: float) -> tuple[float, float, float, float]:
+    """Signed distance to a float32 ring (negative inside), its gradient, and the nearest point's index.
+
+    `hint` is a guess at that index, such as the last point's.
+    """
+    x32, y32 = np.float32(x), np.float32(y)
+    vertex = _nearest_vertex(ring, x32, y32, min(int(hint), RING_POINTS - 1))
     best, segment, along = np.inf, 0, 0.0
     for k in (vertex - 1 if vertex else RING_POINTS - 1, vertex):
         after = k + 1 if k + 1 < RING_POINTS else 0
@@ -42,7 +68,7 @@ def nearest(ring: Floats, x: float, y: float) -> tuple[float, float, float, floa
     distance = np.sqrt(best)
     if distance > CLOSE:
         crossings = 0
-        if distance < np.sqrt(step) * RING_POINTS / 4:  # nothing further off can be inside
+        if distance < _spacing(ring) * RING_POINTS / 4:  # nothing further off can be inside
             for k in range(RING_POINTS):
                 if (ring[k - 1, 1] <= y32) != (ring[k, 1] <= y32):
                     t = (y32 - ring[k - 1, 1]) / (ring[k, 1] - ring[k - 1, 1])
@@ -61,7 +87,7 @@ def nearest_all(ring: Floats, points: Floats) -> Floats:
     """(n, 2) signed distance and nearest index for each of points (n, 2), float64."""
     out = np.empty((len(points), 2))
     for n in range(len(points)):
-        out[n, 0], _, _, out[n, 1] = nearest(ring, points[n, 0], points[n, 1])
+        out[n, 0], _, _, out[n, 1] = nearest(ring, points[n, 0], points[n, 1], 0.0)
     return out
 
 
@@ -151,11 +177,13 @@ def match(first: Floats, second: Floats) -> Floats:
     size = RING_POINTS
     target, gaps, mutual = np.empty(size), np.empty(size), np.zeros(size, np.bool_)
     for i in range(size):
-        gap, nx, ny, target[i] = nearest(second, np.float64(first[i, 0]), np.float64(first[i, 1]))
+        gap, nx, ny, target[i] = nearest(
+            second, np.float64(first[i, 0]), np.float64(first[i, 1]), target[i - 1] if i else 0.0
+        )
         k, t = int(target[i]) % size, target[i] % 1
         x = (1 - t) * second[k, 0] + t * second[(k + 1) % size, 0]
         y = (1 - t) * second[k, 1] + t * second[(k + 1) % size, 1]
-        _, mx, my, back = nearest(first, x, y)
+        _, mx, my, back = nearest(first, x, y, float(i))
         alike = nx * mx + ny * my > 0.5  # the far side of a thin neck is near too, but faces the other way
         mutual[i] = alike and abs((back - i + size / 2) % size - size / 2) < 0.5
         gaps[i] = abs(gap)

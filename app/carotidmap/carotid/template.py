@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
 from carotidmap.carotid.chart import ECA_COLUMNS, ICA_COLUMNS, ROW_STEP
 from carotidmap.core.arrays import Floats, Ints, Mask, kernel
@@ -236,7 +236,7 @@ def _basis(template: CarotidTemplate, modes: int) -> Floats:
         opposite @ opposite.mT / (4 * areas)[:, None, None],
     )
     root = np.sqrt(np.bincount(grid.cells.ravel(), np.repeat(areas / 3, 3)))
-    vectors = np.linalg.eigh(stiffness / root / root[:, None])[1][:, :modes]
+    vectors = linalg.eigh((stiffness / root / root[:, None]).astype(np.float32), driver="evd")[1][:, :modes]
     vectors *= (_fade(template._from_bifurcation[grid.landmarks]) / root)[:, None]
     upsampling, count = template._upsampling(), vectors.shape[1]
     basis = np.zeros((len(template.points), 2, 2 * count), np.float32)

@@ -21,6 +21,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if options.command in ("run", "check"):  # they make few cycles, and searching for them costs 0.3 s
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
+        bytes(30 << 20)  # once glibc has freed so large a block it stops remapping pages for every array
     try:
         return import_module(f"carotidmap.cli.{options.command}").main(options) or DONE
     except InputError as error:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, Mask, kernel, known_mean, transform
+from carotidmap.core.arrays import Floats, Mask, kernel, transform
 from carotidmap.core.template import Template
 
 THICKNESS = "thickness"
@@ -85,15 +85,26 @@ def coverage(surface: MappedSurface, pixels: Floats) -> Mask:
     return sample(surface.covered, pixels) > 0.999
 
 
+@kernel
 def standard_error(repeats: Floats) -> tuple[Floats, Floats]:
     """SE² = sW²/nW + sL²/nL and its degrees of freedom, from repeats (n, 2, R); NaN with under two."""
-    count = np.isfinite(repeats).sum(-1)
-    freedom = np.where(count > 1, count - 1, np.nan)
-    parts = known_mean((repeats - known_mean(repeats, -1)[..., None]) ** 2, -1) / freedom
-    variance = parts.sum(-1)
-    divisor = (parts**2 / freedom).sum(-1)
-    df = np.where(divisor > 0, variance**2 / np.where(divisor > 0, divisor, 1), freedom.sum(-1))
-    return np.sqrt(variance), df
+    se, df = np.empty(len(repeats)), np.empty(len(repeats))
+    for n in range(len(repeats)):
+        variance = divisor = freedom = 0.0
+        for boundary in range(2):
+            count = total = squares = 0.0
+            for r in range(repeats.shape[2]):
+                offset = np.float64(repeats[n, boundary, r])
+                if np.isfinite(offset):
+                    count, total, squares = count + 1, total + offset, squares + offset * offset
+            part = max(squares - total * total / count, 0.0) / count / (count - 1) if count > 1 else np.nan
+            variance, divisor, freedom = (
+                variance + part,
+                divisor + part * part / (count - 1),
+                freedom + count - 1,
+            )
+        se[n], df[n] = np.sqrt(variance), freedom if variance == 0 else variance * variance / divisor
+    return se, df
 
 
 def sample_maps(template: Template, surfaces: Sequence[MappedSurface], displacement: Floats) -> Maps:

@@ -119,7 +119,9 @@ class Template(ABC):
 
     def areas(self, surface: Floats) -> Floats:
         """(N,) true area (on a curve, length) that each landmark of `surface` (N, 3) stands for."""
-        corners = surface[self.grid.cells]
-        sides = corners[:, 1:] - corners[:, :1]
-        spans = np.cross(sides[:, 0], sides[:, 1]) / 2 if sides.shape[1] == 2 else sides[:, 0]
-        return self.to_landmarks(np.nan_to_num(np.sqrt(np.einsum("fi,fi->f", spans, spans))))
+        first, *others = (np.ascontiguousarray(surface.T).take(corner, 1) for corner in self.grid.cells.T)
+        spans = others[0] - first
+        if len(others) == 2:
+            side = others[1] - first
+            spans = (spans[[1, 2, 0]] * side[[2, 0, 1]] - spans[[2, 0, 1]] * side[[1, 2, 0]]) / 2
+        return self.to_landmarks(np.fmax(np.sqrt(np.einsum("if,if->f", spans, spans)), 0))

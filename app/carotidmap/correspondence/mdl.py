@@ -169,7 +169,7 @@ def _descend(
         costs.append(intermediate_result.fun)
         last = history.rows[-1][0]
         history.monitor.progress("Optimising correspondence", 0, 0)
-        if history.iteration >= last + min(1 + last // 3 + len(start) // 40, 15):
+        if history.iteration >= last + min(1 + last // 2 + len(start) // 40, 15):
             report(unpack(intermediate_result.x))
         settled = len(costs) > WINDOW and costs[-1 - WINDOW] - costs[-1] < WINDOW * history.tolerance
         if settled or not history.running():

@@ -80,7 +80,7 @@ def mean_shape(shapes: Floats, seen: Mask) -> Floats:
     mean = normalised(seen_mean(Fit(shapes, shared, start).carry(shapes) * seen[:, None], seen), seen)
     for _ in range(50):
         previous, mean = mean, normalised(seen_mean(Fit(shapes, seen, mean).aligned, seen), seen)
-        if np.linalg.norm(mean - previous) < 1e-5:
+        if np.linalg.norm(mean - previous) < 1e-4:
             break
     return mean
 

@@ -34,7 +34,7 @@ OFFSET = 0.5
 """mm: the prior standard deviation of a boundary's uniform offset, and at first of its bumps."""
 RENEWALS = (0.03, 0.3)
 """mm. After a step longer than each, the points are carried to the common space once more."""
-SETTLED = 0.008
+SETTLED = 0.012
 """mm. The fit ends when a step moves the surfaces less than this."""
 
 

@@ -55,15 +55,21 @@ class Position:
         return points @ self.rotation.T + self.shift
 
 
+def _about(axis: int, angle: float) -> Floats:
+    cosine, sine = np.cos(angle), np.sin(angle)
+    return np.roll([[1, 0, 0], [0, cosine, -sine], [0, sine, cosine]], axis, (0, 1))
+
+
 def random_position(
     rng: np.random.Generator, *, mirror: bool = False, amount: float = 1.0, hinge_sd: float = 0.0
 ) -> Position:
     """Tilt, roll, bend, twist and ripple, each normal with `amount` times the standard deviation above."""
-    from scipy.spatial.transform import Rotation
-
     angles = amount * rng.standard_normal(3) * [ROLL, TILT, TILT]
     return Position(
-        rotation=Rotation.from_euler("zxy", angles).as_matrix() * [1, -1 if mirror else 1, 1],
+        rotation=_about(1, angles[2])
+        @ _about(0, angles[1])
+        @ _about(2, angles[0])
+        * [1, -1 if mirror else 1, 1],
         shift=rng.uniform(-5, 5, 3),
         bend=amount * BEND * rng.standard_normal(2),
         twist=float(amount * TWIST * rng.standard_normal()),

@@ -8,7 +8,7 @@ from carotidmap.study.model import Study
 from carotidmap.study.settings import Settings
 
 TRIAL = Design(
-    subjects=14, seed=3, arms=2, change=-0.9, growth="mixed", repeats=3, noise=0.15, shared_error=0.08
+    subjects=12, seed=3, arms=2, change=-0.9, growth="mixed", repeats=3, noise=0.15, shared_error=0.08
 )
 """A year of treatment shrinks the plaque in the bulb; the control arm does not change."""
 SETTINGS = {"carotid": Settings(rescan_sd=0.1), "layer": Settings()}
