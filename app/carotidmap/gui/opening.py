@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,6 +28,7 @@ class Opened:
     artery: Artery  # the one to show
     settings: Settings
     saved: bool = False  # it comes from a project, and is to be shown as it was left
+    whole: Callable[[Monitor], Study] | None = None  # makes the study of which `study` is only the start
 
 
 def files(source: Path | Manifest, monitor: Monitor) -> Opened:
@@ -42,9 +45,13 @@ def demo(kind: Kind, monitor: Monitor) -> Opened:
     """It starts on someone who was treated, and so has a change to see."""
     from carotidmap.study.demo import SETTINGS, demo_study
 
-    study = demo_study(kind, monitor)
+    whole = partial(demo_study, kind)
+    if kind == "layer":
+        study = whole(monitor)
+        return _first_map(study, SETTINGS[kind], study.keys[0].artery, monitor)
+    study = demo_study(kind, monitor, subjects=2)
     first = min(study.keys, key=lambda key: study.records[key].group != "treated")
-    return _first_map(study, SETTINGS[kind], first.artery, monitor)
+    return replace(_first_map(study, SETTINGS[kind], first.artery, monitor), whole=whole)
 
 
 def project(path: Path, monitor: Monitor) -> Opened:

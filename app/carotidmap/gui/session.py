@@ -66,10 +66,10 @@ class Session(StudyState):
         def done(opened: opening.Opened) -> None:
             self._cancel_all()
             self._forget()
-            vars(self).update(attributes, name=name, study=opened.study)
+            vars(self).update(attributes, name=name, study=opened.study, _whole=opened.whole)
             self.settings = self._applied = opened.settings
             self.view = replace(self.view, artery=opened.artery)
-            self.stale = self.glimpsing = opened.mapped.study is not opened.study
+            self.stale = self.glimpsing = opened.mapped.study is not opened.study or bool(opened.whole)
             self._take(opened.mapped, "opened", "study", "settings", "runs")
             if self.glimpsing:
                 self.update()
@@ -113,12 +113,17 @@ class Session(StudyState):
         """Bring the results up to date with `study` and `settings`, redoing only what depends on a change."""
         from carotidmap.study.pipeline import map_study
 
-        study, settings, previous = self.study, self.settings, self.mapped
+        study, whole, settings, previous = self.study, self._whole, self.settings, self.mapped
         if study is None or previous is None:
             return
         if afresh:  # no warps match settings whose method is open, so only the layout is used again
             previous = replace(previous, settings=Settings())
-        self._remap(lambda job: map_study(study, settings, previous=previous, monitor=job))
+
+        def work(job: Job) -> MappedStudy:
+            complete = whole(job).with_corrections(study.corrections) if whole else study
+            return map_study(complete, settings, previous=previous, monitor=job)
+
+        self._remap(work)
 
     def add_scans(self, manifest: Manifest, frozen: bool = True) -> None:
         """Go on to a manifest with more scans; with `frozen`, every existing map stays as it is."""
@@ -149,7 +154,7 @@ class Session(StudyState):
                 self.runs = [*self.runs, run][-KEPT_RUNS:]
             self.background.cancel("before")
             self.study, self._applied, self.before, self.stale = mapped.study, settings, None, False
-            self.glimpsing = False
+            self.glimpsing, self._whole = False, None
             self._take(mapped, "study", "runs")
             if self.view.before:
                 self.need_before()

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
+from carotidmap.core.monitor import Monitor
 from carotidmap.gui.jobs import Job, Runner
 from carotidmap.gui.view_state import ViewState
 from carotidmap.study.settings import Settings
@@ -77,6 +78,7 @@ class StudyState(QObject):
         self.dirty = False  # there is work that no file holds
         self.stale = False  # `mapped` does not reflect `study` and `settings`
         self.glimpsing = False  # stale, because `mapped` has only the first artery so far
+        self._whole: Callable[[Monitor], Study] | None = None  # see `Opened.whole`
         self.undone: list[Correction] = []
         self._live: MappedStudy | None = None
         self.demo = self._optimising = False

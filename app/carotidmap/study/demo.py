@@ -1,5 +1,7 @@
 """The simulated studies that the demo opens."""
 
+from dataclasses import replace
+
 from carotidmap.core.manifest import Kind
 from carotidmap.core.monitor import Monitor
 from carotidmap.simulation.cohort import Design, simulate
@@ -15,11 +17,13 @@ SETTINGS = {"carotid": Settings(rescan_sd=0.1), "layer": Settings()}
 """The demo's rescan error is known, as it would be from a rescan study."""
 
 
-def demo_study(kind: Kind = "carotid", monitor: Monitor | None = None) -> Study:
-    """A two-arm carotid trial, or skull vaults."""
+def demo_study(
+    kind: Kind = "carotid", monitor: Monitor | None = None, subjects: int = TRIAL.subjects
+) -> Study:
+    """A two-arm carotid trial, or skull vaults. Fewer `subjects` gives the first of the same people."""
     if kind == "layer":
         from carotidmap.simulation.layers import simulate_vaults
 
-        return study_from(*simulate_vaults(subjects=12, seed=1), monitor)
-    cohort = simulate(TRIAL, monitor)
+        return study_from(*simulate_vaults(subjects=subjects, seed=1), monitor)
+    cohort = simulate(replace(TRIAL, subjects=subjects), monitor)
     return study_from(cohort.manifest, cohort.tracings, monitor)

@@ -102,7 +102,7 @@ def optimise(mapped: MappedStudy, monitor: Monitor | None = None) -> MappedStudy
     monitor.progress("Optimising correspondence", 0, 0)
     limits = _limits(settings, monitor)
     # Small matrices are slower on several threads.
-    with threadpool_limits(1 if len(mapped.keys) < 200 else None, "blas"):
+    with threadpool_limits(1 if len(mapped.keys) < 400 else None, "blas"):
         objective = _objective(mapped.layout, settings)
         if settings.method != "published":
             found = mdl.minimise(
