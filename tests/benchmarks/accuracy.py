@@ -1,6 +1,6 @@
 """Correspondence and thickness against simulated truth: `python -m tests.benchmarks.accuracy [PART ...]`.
 
-The seeds here were not used while the methods were developed.
+No part's seeds were used to tune the method that it scores.
 """
 
 import sys
@@ -182,7 +182,7 @@ def optimisers():
     """`mdl` against `published` on 20 scans of about 2,900 landmarks. Seconds include building the basis."""
     rows = {}
     for design in (COHORTS[0], *COHORTS):  # the first warms both up, and is overwritten
-        study = studied(design)[1]
+        study = studied(replace(design, seed=design.seed + 10))[1]
         _basis.cache_clear()
         slow, fast = (run(study, method=method) for method in ("published", "mdl"))
         (_, _, start), (_, seconds, goal) = slow.correspondence.history[[0, -1]]

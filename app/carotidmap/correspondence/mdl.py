@@ -20,7 +20,7 @@ AREA_WEIGHT = 0.5
 STRAIN_WEIGHT = 0.1
 """Description length that a scan pays for each unit of mean squared slope. It makes the optimum
 unique where sliding costs nothing, as along a plain tube."""
-DRIFT_WEIGHT = 0.1
+DRIFT_WEIGHT = 0.05
 """The same, for the mean warp. Like the published method's master, it anchors the cohort only loosely."""
 WINDOW = 5
 """Iterations over which the gain is averaged: a single L-BFGS step may gain little far from the end."""

@@ -90,7 +90,7 @@ class Settings:
         "that which names one scan. By default, the scan nearest the mean shape.",
     )
     modes: int = _setting(
-        160,
+        200,
         "Warp modes",
         "Smooth fields for each direction that a warp is built from. More allow finer warps.",
         type=int,
