@@ -83,7 +83,7 @@ def command(*arguments):
             )
         except OSError:
             pass
-        time.sleep(0.02)
+        time.sleep(0.05)
     assert process.returncode == 0, arguments
     return peak * os.sysconf("SC_PAGE_SIZE") / 1e9
 

@@ -51,7 +51,7 @@ def for_each(
         prefer="threads" if len(items) < PROCESS_THRESHOLD else "processes",
         return_as="generator",
         max_nbytes=None,
-        idle_worker_timeout=10,  # their memory is better spent on the stages that follow
+        idle_worker_timeout=3,  # their memory is better spent on the stages that follow
     )
     with threadpool_limits(1, "blas"):
         stream = pool(delayed(work)(item) for item in items)

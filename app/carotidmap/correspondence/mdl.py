@@ -93,12 +93,14 @@ def minimise(
     tolerance: float,
     monitor: Monitor,
     centred: bool = True,
+    polish: bool = True,
     fixed: Mask | None = None,
 ) -> Correspondence:
     """Optimise one smooth warp for each distinct value of `owners` (S,), going on from `start`.
 
     Scans with the same owner share a warp. No scan is master: the warps average to the identity,
     exactly if `centred`, and else as nearly as `DRIFT_WEIGHT` holds them. `fixed` warps stay as in `start`.
+    Without `polish`, only the coarsest level is run.
     """
     history = History(start, monitor, max_iterations, tolerance)
     template = objective.template
@@ -119,7 +121,7 @@ def minimise(
     )
     report(coefficients)
     scale = _preconditioner(basis)
-    for landmarks, grid in template.levels:
+    for landmarks, grid in template.levels[: None if polish else 1]:
         if history.running():
             level = Level(objective, warps, owners, landmarks, grid)
             coefficients = _descend(level, coefficients, scale, history, report, centred=centred)

@@ -14,7 +14,7 @@ from carotidmap.correspondence.procrustes import Fit, mean_shape, normalised, se
 PUBLISHED_CUT = 0.003**2
 """λcut of both papers. The "0.0032" printed by Chen and Chiu has lost its superscript."""
 MANY = 200
-"""Scans enough to fix the mean shape that all are aligned to."""
+"""Scans enough to fix the mean shape that all are aligned to, and to make memory count."""
 
 
 def description_length(eigenvalues: Floats, cut: float) -> float:
@@ -63,9 +63,10 @@ class Evaluation:
 
     def __init__(self, objective: "Objective", displacement: Floats) -> None:
         self._objective, seen, count = objective, objective.seen, len(displacement)
-        template, landmarks = objective.template, objective.landmarks
-        self._pixels, self._jacobian = template.to_chart(template.points[landmarks] + displacement, landmarks)
-        values = _read(objective.charts, self._pixels)
+        self._displacement, landmarks = displacement, objective.landmarks
+        values = _read(objective.charts, self._in_chart[0])
+        if count > MANY:  # cheaper to work out again than to hold
+            del self._in_chart
         self._fit = Fit(values[:, :3], seen, objective.reference)
         values[:, :3] = self._fit.aligned
         del self._fit.aligned  # the largest array of a large cohort
@@ -86,6 +87,11 @@ class Evaluation:
         self.description_length = description_length(self.eigenvalues, objective.cut)
 
     @cached_property
+    def _in_chart(self) -> tuple[Floats, Floats]:
+        template, landmarks = self._objective.template, self._objective.landmarks
+        return template.to_chart(template.points[landmarks] + self._displacement, landmarks)
+
+    @cached_property
     def shape_gradient(self) -> Floats:
         """(S, C, n) with respect to the aligned shapes: Eq. 8 and 9 over √(S − 1)."""
         count, seen = len(self.residuals), self._objective.seen
@@ -101,7 +107,7 @@ class Evaluation:
         """(S, n, D) with respect to the landmarks' displacements, exactly: through the alignment too."""
         gradient = self.shape_gradient / np.sqrt(len(self._objective.landmarks))
         gradient[:, :3] = self._fit.pull_back(self.shape_gradient[:, :3])
-        return _along_surface(self._objective.charts, self._pixels, self._jacobian, gradient)
+        return _along_surface(self._objective.charts, *self._in_chart, gradient)
 
 
 class Objective:

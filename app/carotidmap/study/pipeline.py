@@ -111,6 +111,7 @@ def optimise(mapped: MappedStudy, monitor: Monitor | None = None) -> MappedStudy
                 owners=_owners(mapped.study, settings),
                 modes=settings.modes,
                 centred=settings.method == "paired",
+                polish=settings.method == "mdl",
                 **limits,
             )
         elif mapped.study.manifest.kind == "carotid":
