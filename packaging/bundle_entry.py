@@ -4,9 +4,9 @@ import multiprocessing
 import sys
 
 from carotidmap.cli import main
-from carotidmap.core import monitor
+from carotidmap.core import parallel
 
 if __name__ == "__main__":
     multiprocessing.freeze_support()
-    monitor.PROCESS_THRESHOLD = sys.maxsize  # joblib's worker processes need an interpreter; threads do not
+    parallel.PROCESS_THRESHOLD = sys.maxsize  # joblib's worker processes need an interpreter; threads do not
     sys.exit(main())

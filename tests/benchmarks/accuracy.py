@@ -11,24 +11,27 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from carotidmap.carotid.axis import sections_of
-from carotidmap.carotid.chart import Chart
-from carotidmap.carotid.measuring import measure
-from carotidmap.carotid.pairing import let_down
-from carotidmap.carotid.sections import Sections
-from carotidmap.carotid.template import _basis
-from carotidmap.core.arrays import transform, unit
+from carotidmap.carotid.anatomy.axis import sections_of
+from carotidmap.carotid.anatomy.sections import Sections
+from carotidmap.carotid.mapping.chart import Chart
+from carotidmap.carotid.mapping.measuring import measure
+from carotidmap.carotid.mapping.pairing import let_down
+from carotidmap.carotid.mapping.template import _basis
+from carotidmap.core.arrays import unit
 from carotidmap.core.manifest import Manifest, ScanKey, ScanRecord
+from carotidmap.core.motions import transform
 from carotidmap.core.surface import sample_maps
 from carotidmap.core.tracing import Contours, Tracing
 from carotidmap.correspondence.cells import Cells
-from carotidmap.readers.manifest import read_manifest
+from carotidmap.readers.manifests.files import read_manifest
 from carotidmap.readers.tracings import read_tracings
 from carotidmap.simulation.cohort import Cohort, Design, simulate
 from carotidmap.simulation.positioning import random_position
 from carotidmap.simulation.scanner import Scene
-from carotidmap.study.loading import load_study, study_from
-from carotidmap.study.pipeline import map_study, optimise
+from carotidmap.storage.studies import load_study
+from carotidmap.study.loading import study_from
+from carotidmap.study.mapping import map_study
+from carotidmap.study.optimising import optimise
 from carotidmap.study.settings import Settings
 
 COHORTS = [Design(seed=9001 + n, noise=noise) for n, noise in enumerate((0.1, 0.15, 0.2, 0.25, 0.3))]

@@ -15,10 +15,10 @@ from pathlib import Path
 import pandas as pd
 
 import carotidmap as cm
-from carotidmap.carotid.anatomy import find_anatomy
-from carotidmap.carotid.chart import Chart
-from carotidmap.carotid.measuring import measure
-from carotidmap.carotid.unfolding import unfold
+from carotidmap.carotid.anatomy.finding import find_anatomy
+from carotidmap.carotid.mapping.chart import Chart
+from carotidmap.carotid.mapping.measuring import measure
+from carotidmap.carotid.mapping.unfolding import unfold
 from carotidmap.figures.layouts import make_figure
 from carotidmap.figures.request import Request
 from carotidmap.figures.saving import figure_bytes

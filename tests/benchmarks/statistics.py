@@ -13,8 +13,13 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse, stats
 
-from carotidmap.carotid.template import CarotidTemplate
+from carotidmap.carotid.mapping.template import CarotidTemplate
 from carotidmap.core.arrays import known_mean
+from carotidmap.findings.change import estimate_rescan_sd, subject_change
+from carotidmap.findings.contrasts import Contrast
+from carotidmap.findings.defaults import find
+from carotidmap.findings.groups import group_test
+from carotidmap.findings.trial import learned_region
 from carotidmap.simulation.cohort import Design as CohortDesign
 from carotidmap.simulation.cohort import simulate
 from carotidmap.statistics.clusters import enhance
@@ -22,13 +27,9 @@ from carotidmap.statistics.permutation import permutation_test
 from carotidmap.statistics.pointwise import weighted_mean
 from carotidmap.statistics.region import separate
 from carotidmap.statistics.regression import Design, Model
-from carotidmap.study.change import estimate_rescan_sd, subject_change
-from carotidmap.study.contrasts import Contrast
-from carotidmap.study.findings import find
-from carotidmap.study.groups import group_test
 from carotidmap.study.loading import study_from
-from carotidmap.study.pipeline import map_study, optimise
-from carotidmap.study.trial import learned_region
+from carotidmap.study.mapping import map_study
+from carotidmap.study.optimising import optimise
 from tests.study.synthetic import bump, cohort, mapped_study
 
 SMALL = CarotidTemplate(0.45, 23, 34, 33, 22, 50)  # 2,686 landmarks

@@ -131,14 +131,15 @@ def responses(window):
 
 
 def cohort(folder, scans):
-    from carotidmap.simulation.cohort import Design, simulate, write_cohort
+    from carotidmap.simulation.cohort import Design, simulate
+    from carotidmap.simulation.files import write_cohort
 
     return write_cohort(simulate(Design(subjects=scans // 2, arms=2, change=0.5, repeats=3, seed=41)), folder)
 
 
 def large(home, scans):
-    from carotidmap.study.contrasts import Contrast
-    from carotidmap.study.exports import write_results
+    from carotidmap.findings.contrasts import Contrast
+    from carotidmap.storage.exports import write_results
 
     manifest, window = cohort(home / "large", scans), new_window(home)
     session = window.session

@@ -5,11 +5,11 @@ from functools import cache
 
 import numpy as np
 
-from carotidmap.carotid.anatomy import find_anatomy
-from carotidmap.carotid.chart import Chart
-from carotidmap.carotid.measuring import measure
-from carotidmap.carotid.unfolding import unfold
-from carotidmap.core.arrays import transform
+from carotidmap.carotid.anatomy.finding import find_anatomy
+from carotidmap.carotid.mapping.chart import Chart
+from carotidmap.carotid.mapping.measuring import measure
+from carotidmap.carotid.mapping.unfolding import unfold
+from carotidmap.core.motions import transform
 from carotidmap.core.tracing import Contours, Mesh, Tracing
 from carotidmap.simulation.artery import ArteryShape, Plaque
 from carotidmap.simulation.cohort import Design, trace_repeats

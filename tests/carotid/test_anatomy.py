@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from carotidmap.carotid.anatomy import find_anatomy
-from carotidmap.carotid.chart import ECA_COLUMNS
+from carotidmap.carotid.anatomy.finding import find_anatomy
+from carotidmap.carotid.mapping.chart import ECA_COLUMNS
 from carotidmap.carotid.scan import SIDE
-from carotidmap.core.arrays import transform
 from carotidmap.core.errors import InputError
+from carotidmap.core.motions import transform
 from carotidmap.core.tracing import Mesh, Tracing
 from carotidmap.simulation.artery import Plaque
 from carotidmap.simulation.scanner import WALL

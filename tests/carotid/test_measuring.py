@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from carotidmap.carotid.anatomy import find_anatomy
-from carotidmap.carotid.measuring import measure
+from carotidmap.carotid.anatomy.finding import find_anatomy
+from carotidmap.carotid.mapping.measuring import measure
+from carotidmap.carotid.mapping.unfolding import unfold
 from carotidmap.carotid.scan import Sector
-from carotidmap.carotid.unfolding import unfold
 from carotidmap.core.surface import standard_error
 from carotidmap.simulation.artery import ArteryShape
 from tests.carotid.arteries import CHART, changed, in_file, mapped, meshed, scene, thickness_error, traced

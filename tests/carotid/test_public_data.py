@@ -3,10 +3,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from carotidmap.core.arrays import transform
-from carotidmap.readers.manifest import manifest_from_rows
-from carotidmap.study.loading import load_study
-from carotidmap.study.pipeline import map_study
+from carotidmap.core.motions import transform
+from carotidmap.readers.manifests.files import manifest_from_rows
+from carotidmap.storage.studies import load_study
+from carotidmap.study.mapping import map_study
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="the public data is not beside the checkout")

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from carotidmap.carotid.template import CarotidTemplate
+from carotidmap.carotid.mapping.template import CarotidTemplate
 from carotidmap.core.surface import sample_maps
 from carotidmap.correspondence.cells import Cells
 from carotidmap.study.carotid_layout import fit_template

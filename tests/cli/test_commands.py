@@ -12,7 +12,7 @@ import pytest
 from carotidmap.cli import main
 from carotidmap.cli.arguments import DESIGN
 from carotidmap.simulation.cohort import Design
-from carotidmap.study.loading import load_study
+from carotidmap.storage.studies import load_study
 
 QUICK = ("--no-figures", "--spacing", "1", "--max-iterations", "3")
 
@@ -191,7 +191,7 @@ def test_an_interruption_or_a_full_disk_gives_status_1(first, tmp_path, monkeypa
     def fail(*_):
         raise error
 
-    monkeypatch.setattr("carotidmap.study.exports.save_project", fail)
+    monkeypatch.setattr("carotidmap.storage.exports.save_project", fail)
     assert command("run", first.project, "-o", tmp_path) == 1
     assert capsys.readouterr().err.endswith(f"carotidmap: {message}\n") and not list(tmp_path.iterdir())
 

@@ -4,7 +4,7 @@ from functools import cache
 
 from carotidmap.simulation.cohort import Design, simulate
 from carotidmap.study.loading import study_from
-from carotidmap.study.pipeline import map_study
+from carotidmap.study.mapping import map_study
 from carotidmap.study.settings import Settings
 
 

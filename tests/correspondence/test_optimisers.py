@@ -8,7 +8,7 @@ from carotidmap.carotid.field import Field
 from carotidmap.carotid.scan import MAIN
 from carotidmap.core.monitor import Monitor
 from carotidmap.correspondence.cells import Cells
-from carotidmap.study.pipeline import optimise
+from carotidmap.study.optimising import optimise
 from tests.correspondence.cohorts import laid_out
 
 

@@ -9,7 +9,7 @@ from carotidmap.core.errors import InputError
 from carotidmap.core.monitor import Monitor
 from carotidmap.experiments import shi
 from carotidmap.study.coupling import coupled, separate
-from carotidmap.study.pipeline import optimise
+from carotidmap.study.optimising import optimise
 from tests.layers.shapes import ball, dome, lumpy, mapped_of
 
 

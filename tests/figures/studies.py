@@ -7,11 +7,11 @@ from scipy.spatial import ConvexHull
 
 from carotidmap.core.manifest import Manifest, ScanKey, ScanRecord, Source
 from carotidmap.core.tracing import Mesh, Tracing
+from carotidmap.findings.analysis import analyze
 from carotidmap.layers.sphere import SphereTemplate
 from carotidmap.simulation.cohort import Design, simulate
 from carotidmap.simulation.layers import simulate_contours, simulate_vaults
 from carotidmap.study.loading import study_from
-from carotidmap.study.pipeline import analyze
 
 AWKWARD = ("=1+1", "<b>x</b>", "$a^$", "../x", "Иванов 张三", "a very long name " * 6)
 QUICK = {"max_iterations": 3, "modes": 8, "permutations": 99}

@@ -3,21 +3,22 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from carotidmap.core.arrays import transform
+from carotidmap.core.motions import transform
 from carotidmap.core.tracing import Mesh
-from carotidmap.figures import sections
-from carotidmap.figures.camera import Camera, default_camera
-from carotidmap.figures.flat import HATCH, flat_map
-from carotidmap.figures.meshes import context_mesh, landmark_normals, surface
+from carotidmap.figures.geometry import sections
+from carotidmap.figures.geometry.camera import Camera, default_camera
+from carotidmap.figures.geometry.flat import HATCH, flat_map
+from carotidmap.figures.geometry.raster import rasterise
+from carotidmap.figures.geometry.shading import Lens, plain_picture
+from carotidmap.figures.geometry.surfaces import landmark_normals, surface
+from carotidmap.figures.geometry.traced import context_mesh
 from carotidmap.figures.panels import Panel
-from carotidmap.figures.raster import rasterise
 from carotidmap.figures.scales import MISSING, Scale
-from carotidmap.figures.shading import Lens, plain_picture
+from carotidmap.findings.quantities import Quantity
 from carotidmap.layers.curve import CurveTemplate
 from carotidmap.layers.disk import DiskTemplate
 from carotidmap.layers.sphere import SphereTemplate
 from carotidmap.readers.images import Image
-from carotidmap.study.quantities import Quantity
 from tests.figures.studies import analysed
 from tests.study.synthetic import TEMPLATE, mapped_study, record
 

@@ -7,8 +7,9 @@ from matplotlib.text import Text
 from carotidmap.core.errors import InputError
 from carotidmap.figures.layouts import make_figure
 from carotidmap.figures.methods import DISCLAIMER, methods
-from carotidmap.figures.output import write_each_subject, write_figures, write_report
+from carotidmap.figures.output import write_each_subject, write_figures
 from carotidmap.figures.panels import SubjectView
+from carotidmap.figures.report import write_report
 from carotidmap.figures.request import Request
 from tests.figures.studies import analysed
 

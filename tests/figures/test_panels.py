@@ -5,18 +5,12 @@ import pytest
 
 from carotidmap.core.errors import InputError
 from carotidmap.core.manifest import Artery
-from carotidmap.figures.panels import (
-    GroupView,
-    Look,
-    SubjectView,
-    group_maps,
-    group_panels,
-    subject_panels,
-    warp_panels,
-)
-from carotidmap.study.change import subject_change
-from carotidmap.study.contrasts import Contrast
-from carotidmap.study.groups import group_test
+from carotidmap.figures.group_panels import group_maps, group_panels
+from carotidmap.figures.panels import GroupView, Look, SubjectView
+from carotidmap.figures.subject_panels import subject_panels, warp_panels
+from carotidmap.findings.change import subject_change
+from carotidmap.findings.contrasts import Contrast
+from carotidmap.findings.groups import group_test
 from tests.study.synthetic import bump, cohort, mapped_study, record
 
 ARTERY = Artery("a", "left")

@@ -7,12 +7,13 @@ import pytest
 from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QApplication, QFileDialog
 
+from carotidmap.findings.analysis import analyze
 from carotidmap.gui.app import application
 from carotidmap.gui.window import MainWindow
-from carotidmap.simulation.cohort import Design, simulate, write_cohort
-from carotidmap.study.loading import load_study
-from carotidmap.study.pipeline import analyze
-from carotidmap.study.project import save_project
+from carotidmap.simulation.cohort import Design, simulate
+from carotidmap.simulation.files import write_cohort
+from carotidmap.storage.project import save_project
+from carotidmap.storage.studies import load_study
 from tests.gui.driving import settle
 
 

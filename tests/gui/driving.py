@@ -7,7 +7,7 @@ from PySide6.QtGui import QMouseEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from carotidmap.gui.dialogs import Message
+from carotidmap.gui.widgets.dialogs import Message
 
 
 def wait_until(condition, seconds=180):

@@ -3,8 +3,8 @@ import pytest
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
 
-from carotidmap.study.contrasts import Contrast
-from carotidmap.study.groups import group_test
+from carotidmap.findings.contrasts import Contrast
+from carotidmap.findings.groups import group_test
 from tests.gui.driving import click, click_row, pause_at_first_step, pick, settle, wait_until
 
 

@@ -10,15 +10,15 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from carotidmap.core.errors import InputError
+from carotidmap.findings.analysis import analyze
 from carotidmap.gui.importing.destination import new_manifest_path, save
 from carotidmap.gui.importing.dialog import ImportDialog
 from carotidmap.gui.importing.entries import entries_of, gather, manifest_rows
 from carotidmap.gui.importing.labels import LabelQuestion
 from carotidmap.gui.importing.sheet import NAMES
 from carotidmap.gui.review.anatomy import anatomy_of, scan_of, slice_image
-from carotidmap.readers.manifest import manifest_from_rows, read_manifest
-from carotidmap.study.loading import load_study
-from carotidmap.study.pipeline import analyze
+from carotidmap.readers.manifests.files import manifest_from_rows, read_manifest
+from carotidmap.storage.studies import load_study
 from tests.gui.driving import answer, click, pick, settle, wait_until
 from tests.readers.shapes import HIGH, LOW, fork
 from tests.readers.writers import grid, write_volume, write_voxels

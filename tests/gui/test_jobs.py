@@ -4,7 +4,7 @@ import pytest
 from PySide6.QtCore import QObject
 
 from carotidmap.core.errors import InputError
-from carotidmap.gui.jobs import Runner
+from carotidmap.gui.model.jobs import Runner
 from tests.gui.driving import wait_until
 
 

@@ -7,8 +7,8 @@ from PySide6.QtGui import QImage
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from carotidmap.study.loading import load_study
-from carotidmap.study.pipeline import analyze
+from carotidmap.findings.analysis import analyze
+from carotidmap.storage.studies import load_study
 from tests.gui.driving import (
     answer,
     click,

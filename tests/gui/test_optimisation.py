@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from carotidmap.core.monitor import Monitor
 from carotidmap.correspondence.quality import model_quality
 from carotidmap.gui.optimisation.warps import matches
-from carotidmap.simulation.vault_files import write_vaults
+from carotidmap.simulation.files import write_vaults
 from carotidmap.study.settings import Settings
 from tests.gui.driving import click, messages, open_tab, pause_at_first_step, pick, settle, wait_until
 

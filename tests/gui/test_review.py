@@ -13,7 +13,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QLabel
 
 from carotidmap.gui.review.worklist import blind_names
-from carotidmap.study.loading import load_study
+from carotidmap.storage.studies import load_study
 from tests.gui.driving import click, click_row, messages, settle
 
 

@@ -5,9 +5,9 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
-from carotidmap.figures.meshes import landmark_normals
+from carotidmap.figures.geometry.surfaces import landmark_normals
+from carotidmap.findings.change import subject_change
 from carotidmap.gui.widgets.colour_bar import ScaleEditor
-from carotidmap.study.change import subject_change
 from tests.gui.driving import click, pick, point_at, settle
 
 

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from carotidmap.study.change import estimate_rescan_sd
-from carotidmap.study.loading import load_study
-from carotidmap.study.pipeline import analyze
-from carotidmap.study.trial import endpoints
+from carotidmap.findings.analysis import analyze
+from carotidmap.findings.change import estimate_rescan_sd
+from carotidmap.findings.trial import endpoints
+from carotidmap.storage.studies import load_study
 from tests.gui.driving import click, click_row, messages, open_tab, pick, settle
 
 

@@ -13,13 +13,14 @@ from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent
 from PySide6.QtWidgets import QLabel
 
-from carotidmap.gui import opening
+from carotidmap.findings.analysis import analyze
+from carotidmap.gui.importing.entries import manifest_rows
+from carotidmap.gui.model import opening
 from carotidmap.gui.theme import theme
-from carotidmap.readers.manifest import read_manifest, read_rows, write_manifest
-from carotidmap.study.loading import load_study
+from carotidmap.readers.manifests.files import read_manifest, write_manifest
+from carotidmap.storage.project import open_project
+from carotidmap.storage.studies import load_study
 from carotidmap.study.model import Correction
-from carotidmap.study.pipeline import analyze
-from carotidmap.study.project import open_project
 from tests.gui.driving import answer, click, messages, settle, wait_until
 
 
@@ -76,7 +77,7 @@ def test_a_damaged_project_leaves_the_open_study_as_it_was(trial, tmp_path):
 
 
 def test_a_dropped_folder_opens_and_its_bad_scan_is_listed_with_names_as_text(window, manifest):
-    rows = read_rows(manifest)
+    rows = manifest_rows(read_manifest(manifest))
     rows = [row | {"subject": "<b>x</b>" if row["subject"] == rows[0]["subject"] else "=1+1"} for row in rows]
     write_manifest(rows, manifest)
     broken = manifest.parent / rows[-1]["file"]
@@ -143,7 +144,7 @@ def test_a_save_holds_a_change_that_was_still_being_analysed(trial, destination,
 def test_adding_a_patient_to_a_frozen_template_keeps_the_maps(opened, cohort_file, tmp_path):
     source = cohort_file(subjects=3, change=1.5)
     whole = shutil.copytree(source.parent, tmp_path / "study") / source.name
-    rows = read_rows(whole)
+    rows = manifest_rows(read_manifest(whole))
     write_manifest([row for row in rows if row["subject"] != rows[-1]["subject"]], tmp_path / "two.csv")
     window = opened(tmp_path / "two.csv")
     before = window.session.mapped.maps.thickness

@@ -11,7 +11,7 @@ from carotidmap.core.tracing import Contours, Mesh, Tracing
 from carotidmap.layers.disk import DiskTemplate
 from carotidmap.layers.sphere import SphereTemplate
 from carotidmap.study.loading import study_from
-from carotidmap.study.pipeline import map_study
+from carotidmap.study.mapping import map_study
 from carotidmap.study.settings import Settings
 
 

@@ -3,8 +3,9 @@ import pytest
 from scipy.spatial import ConvexHull
 
 from carotidmap.core.arrays import unit
+from carotidmap.core.geometry import face_areas, sides, vertex_areas
+from carotidmap.core.motions import best_rotation
 from carotidmap.core.tracing import Mesh
-from carotidmap.layers.geometry import best_rotation, face_areas, sides, vertex_areas
 from carotidmap.layers.parameterise import disk_map, parameterise, signed_areas, sphere_map
 from carotidmap.layers.topology import clean, rims
 from tests.layers.shapes import ball, dome, voxels

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
+from carotidmap.core.geometry import face_areas, face_vectors
 from carotidmap.core.surface import sample
 from carotidmap.core.tracing import Mesh
 from carotidmap.layers.curve import CurveTemplate
 from carotidmap.layers.disk import DiskTemplate
-from carotidmap.layers.geometry import face_areas, face_vectors
 from carotidmap.layers.parameterise import signed_areas
 from carotidmap.layers.sphere import SphereTemplate
 from carotidmap.layers.topology import rims

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from carotidmap.core.arrays import unit
+from carotidmap.core.geometry import vertex_normals
 from carotidmap.core.tracing import Mesh
-from carotidmap.layers.geometry import vertex_normals
 from carotidmap.layers.search import Finder
 from carotidmap.layers.thickness import Gauge, centre_of, slope, star_shaped
 from tests.layers.shapes import ball, dome, sheet, torus

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from carotidmap.core.errors import InputError
+from carotidmap.core.geometry import bulge, face_areas
 from carotidmap.core.tracing import Mesh
-from carotidmap.layers.geometry import bulge, face_areas
 from carotidmap.layers.parameterise import parameterise, signed_areas
 from carotidmap.layers.topology import clean, rims, twins
 from tests.layers.shapes import ball, dome, torus, voxels

@@ -4,8 +4,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from carotidmap.core.tracing import Mesh
-from carotidmap.readers.manifest import manifest_from_rows
+from carotidmap.readers.manifests.files import manifest_from_rows
 from carotidmap.readers.tracings import read_tracings
+from carotidmap.readers.volumes.labels import read_labels
 
 OBLIQUE = Rotation.from_euler("xyz", [14, -11, 30], degrees=True).as_matrix()
 CENTRE = np.array([30.0, -12.0, 50.0])
@@ -54,3 +55,7 @@ def open_edges(mesh):
 def volume_of(mesh):
     a, b, c = mesh.vertices[mesh.faces.T]
     return np.sum(np.cross(a, b) * c) / 6
+
+
+def list_labels(path):
+    return [segment.name or str(segment.value) for segment in read_labels(path)[1]]

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from carotidmap.core.errors import InputError
-from carotidmap.readers.polygons import split_polygons
+from carotidmap.readers.contours.polygons import split_polygons
 from tests.readers.shapes import CENTRE, circle, read, read_all
 from tests.readers.writers import contour_table, polygons_of, write_markups, write_table
 

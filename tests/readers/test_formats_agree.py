@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from carotidmap.readers.manifest import manifest_from_rows
+from carotidmap.readers.manifests.files import manifest_from_rows
 from carotidmap.simulation.cohort import Design, simulate
 from carotidmap.simulation.scanner import LUMEN, WALL
-from carotidmap.study.loading import load_study
-from carotidmap.study.pipeline import map_study
+from carotidmap.storage.studies import load_study
+from carotidmap.study.mapping import map_study
 from carotidmap.study.settings import Settings
 from tests.readers import writers
 from tests.readers.shapes import OBLIQUE

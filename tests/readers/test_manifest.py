@@ -6,8 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from carotidmap.core.errors import InputError
-from carotidmap.readers import limits, rows
-from carotidmap.readers.manifest import manifest_from_rows, read_manifest, read_rows, write_manifest
+from carotidmap.readers import limits
+from carotidmap.readers.manifests import rows
+from carotidmap.readers.manifests.files import manifest_from_rows, read_manifest, write_manifest
 
 CLEAN = """subject,visit,side,file,date,group,age
 007,baseline,left,données/a b.csv,2021-03-25,statin,61.5
@@ -237,7 +238,6 @@ def test_a_saved_manifest_reads_back_the_same(tmp_path_factory, name, subject):
     manifest = read_manifest(folder / name)
     assert manifest.records == manifest_from_rows(table, folder).records
     assert manifest.records[0].key.subject == subject
-    assert read_rows(folder / name) == [{k: v for k, v in table[0].items() if v}]
 
 
 def test_a_saved_manifest_has_relative_paths_and_no_formulas(tmp_path):

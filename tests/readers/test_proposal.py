@@ -4,8 +4,8 @@ import pytest
 
 from carotidmap.core.errors import InputError
 from carotidmap.core.files import LEDGER
-from carotidmap.readers.manifest import read_manifest
-from carotidmap.readers.proposal import propose
+from carotidmap.readers.manifests.files import read_manifest
+from carotidmap.readers.manifests.proposal import propose
 
 
 def create(folder, *names):

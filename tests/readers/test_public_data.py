@@ -5,10 +5,9 @@ from pathlib import Path
 import pytest
 
 from carotidmap.core.errors import InputError
-from carotidmap.readers.labels import list_labels
-from carotidmap.readers.manifest import read_manifest
+from carotidmap.readers.manifests.files import read_manifest
 from carotidmap.readers.tracings import read_tracings
-from tests.readers.shapes import open_edges, read, volume_of
+from tests.readers.shapes import list_labels, open_edges, read, volume_of
 
 DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
 pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="the public data is absent")

@@ -4,9 +4,19 @@ import pytest
 
 from carotidmap.core.errors import InputError
 from carotidmap.readers.images import read_image, scan_image
-from carotidmap.readers.labels import list_labels
-from carotidmap.readers.manifest import manifest_from_rows
-from tests.readers.shapes import CENTRE, HIGH, LOW, OBLIQUE, fork, open_edges, read, tube, volume_of
+from carotidmap.readers.manifests.files import manifest_from_rows
+from tests.readers.shapes import (
+    CENTRE,
+    HIGH,
+    LOW,
+    OBLIQUE,
+    fork,
+    list_labels,
+    open_edges,
+    read,
+    tube,
+    volume_of,
+)
 from tests.readers.writers import HALF_TURN, VOLUMES, grid, write_mesh, write_volume, write_voxels
 
 AFFINE, CENTRES = grid(LOW, HIGH, [0.4, 0.4, 0.6], OBLIQUE)
@@ -103,7 +113,6 @@ def test_doubtful_labels_are_asked_about(written, name, masks, row, message):
 def test_labels_are_listed(tmp_path, written):
     assert list_labels(written("a.nii", a=LUMEN, b=RING)) == ["1", "2"]
     assert list_labels(written("a.seg.nrrd", a=LUMEN, empty=LUMEN & RING, b=RING)) == ["a", "b"]
-    assert list_labels(write_mesh(tube(), tmp_path / "a.stl")) == []
 
 
 @pytest.mark.parametrize(("name", "turn"), [("a.nii", HALF_TURN), ("a.nrrd", 1)])

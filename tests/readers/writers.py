@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from carotidmap.core.arrays import transform
+from carotidmap.core.motions import transform
 
 HALF_TURN = np.array([-1.0, -1.0, 1.0])
 TO_RAS = np.diag([*HALF_TURN, 1.0])

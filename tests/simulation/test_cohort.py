@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from carotidmap.core.errors import InputError
-from carotidmap.simulation.cohort import Design, simulate, write_cohort
+from carotidmap.simulation.cohort import Design, simulate
+from carotidmap.simulation.files import write_cohort
 from carotidmap.simulation.phantoms import NORMAL, THROAT, phantom
 from carotidmap.simulation.positioning import random_position
 from carotidmap.simulation.scanner import LUMEN, WALL

@@ -3,7 +3,7 @@ import pytest
 
 from carotidmap.simulation.layers import simulate_contours, simulate_vaults
 from carotidmap.study.loading import study_from
-from carotidmap.study.pipeline import map_study
+from carotidmap.study.mapping import map_study
 from carotidmap.study.settings import Settings
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from carotidmap.carotid.template import CarotidTemplate
+from carotidmap.carotid.mapping.template import CarotidTemplate
 from carotidmap.statistics.clusters import connected, enhance
 
 TEMPLATE = CarotidTemplate(1.0, 4, 6, 5, 4, 0)

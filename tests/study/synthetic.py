@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from carotidmap.carotid.mapping.template import CarotidTemplate
 from carotidmap.carotid.scan import RING_POINTS, CarotidScan, Stack
-from carotidmap.carotid.template import CarotidTemplate
 from carotidmap.core.correspondence import Correspondence
 from carotidmap.core.manifest import Manifest, ScanKey, ScanRecord
 from carotidmap.core.surface import MappedSurface, Maps

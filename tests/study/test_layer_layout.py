@@ -6,14 +6,15 @@ import numpy as np
 import pytest
 
 from carotidmap.core.errors import InputError
+from carotidmap.core.geometry import vertex_normals
 from carotidmap.core.manifest import Artery, ScanKey
 from carotidmap.core.tracing import Contours, Mesh
-from carotidmap.layers.geometry import vertex_normals
 from carotidmap.layers.search import Finder
+from carotidmap.storage.studies import load_study
 from carotidmap.study import layer_layout
-from carotidmap.study.loading import load_study
+from carotidmap.study.mapping import extend, map_study
 from carotidmap.study.model import Correction
-from carotidmap.study.pipeline import extend, map_study, optimise
+from carotidmap.study.optimising import optimise
 from carotidmap.study.settings import Settings
 from tests.layers.shapes import ball, dome, lumpy, mapped_of, moved, ring, scaled, sheet, study_of, torus
 

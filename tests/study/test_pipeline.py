@@ -8,12 +8,15 @@ from carotidmap.core.errors import Cancelled, InputError
 from carotidmap.core.manifest import SIMULATED
 from carotidmap.core.monitor import Monitor
 from carotidmap.core.tracing import Tracing
+from carotidmap.findings.analysis import analyze
 from carotidmap.simulation.artery import ArteryShape, Plaque
-from carotidmap.simulation.cohort import write_cohort
+from carotidmap.simulation.files import write_cohort
+from carotidmap.storage.studies import load_study
 from carotidmap.study.corrections import save_corrections
-from carotidmap.study.loading import load_study, study_from
+from carotidmap.study.loading import study_from
+from carotidmap.study.mapping import extend, map_study
 from carotidmap.study.model import Correction
-from carotidmap.study.pipeline import analyze, extend, map_study, optimise, with_displacement
+from carotidmap.study.optimising import optimise, with_displacement
 from carotidmap.study.settings import Settings
 from tests.benchmarks.accuracy import truly_matched
 from tests.carotid.arteries import moved, rigid, scene, traced

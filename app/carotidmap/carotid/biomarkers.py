@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from carotidmap.carotid.mapping.template import BULB
 from carotidmap.carotid.scan import MAIN, CarotidScan, Stack
-from carotidmap.carotid.template import BULB
 from carotidmap.core.arrays import Floats
 
 PAST_BULB = 15.0

@@ -24,11 +24,6 @@ class Stack:
     index: Ints  # (1 + R, L, 2) the ring in each place of each slice, or -1; the mean first, then each repeat
     split: float  # z at which the mean boundary divides: CCA below, ICA and ECA above
 
-    def ring(self, level: int, place: int, repeat: int = 0) -> Floats | None:
-        """One ring (RING_POINTS, 2), if it was traced. Repeat 0 is the mean."""
-        number = self.index[repeat, level, place]
-        return self.rings[number] if number >= 0 else None
-
     def areas(self, repeat: int = 0) -> Floats:
         """(L, 2) mm² inside each ring; NaN where there is none."""
         x, y = np.moveaxis(self.rings[self.index[repeat]].astype(float), -1, 0)

@@ -10,6 +10,7 @@ from carotidmap import __version__
 from carotidmap.study.settings import Settings
 
 STUDY = "a manifest, a folder or a saved .carotid project"
+SETTINGS = tuple(setting.name for setting in fields(Settings))
 DESIGN: dict[str, tuple[Any, str]] = {
     "subjects": (10, "how many people"),
     "seed": (0, "the same seed gives the same cohort"),

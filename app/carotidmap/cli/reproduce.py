@@ -7,7 +7,7 @@ from carotidmap.cli.output import check_writable
 from carotidmap.cli.progress import progress
 from carotidmap.core.manifest import Manifest
 from carotidmap.experiments import chen_chiu, shi
-from carotidmap.study.results_folder import publishing
+from carotidmap.storage.results_folder import publishing
 
 PAPERS = {"chen-chiu-2016": chen_chiu, "shi-2007": shi}
 NO_INPUTS = Manifest("carotid", (), ())

@@ -2,31 +2,31 @@
 
 from argparse import Namespace
 from contextlib import suppress
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from carotidmap import __version__
-from carotidmap.cli.arguments import chosen, flag
-from carotidmap.cli.output import REPORT, check_writable, print_summary, write_all
+from carotidmap.cli.arguments import SETTINGS, chosen, flag
+from carotidmap.cli.output import REPORT, check_writable, write_all
 from carotidmap.cli.progress import progress
+from carotidmap.cli.summary import print_summary
 from carotidmap.core.errors import InputError
-from carotidmap.core.files import PROJECT_SUFFIX
+from carotidmap.core.files import is_project
 from carotidmap.core.manifest import Manifest
 from carotidmap.core.monitor import Monitor
-from carotidmap.readers.manifest import read_manifest
-from carotidmap.study.analysis import Analysis
-from carotidmap.study.change import estimate_rescan_sd
-from carotidmap.study.contrasts import Contrast, default_contrast
-from carotidmap.study.exports import PROJECT, check_results_folder
-from carotidmap.study.loading import load_study
+from carotidmap.findings.analysis import Analysis, conclude
+from carotidmap.findings.change import rescan_sd_from
+from carotidmap.findings.contrasts import Contrast, default_contrast
+from carotidmap.findings.people import gather
+from carotidmap.readers.manifests.files import read_manifest
+from carotidmap.storage.exports import PROJECT, check_results_folder
+from carotidmap.storage.project import open_project, written_by
+from carotidmap.storage.studies import load_study
+from carotidmap.study.mapping import extend, map_study
 from carotidmap.study.model import MappedStudy
-from carotidmap.study.people import gather
-from carotidmap.study.pipeline import conclude, extend, map_study, optimise
-from carotidmap.study.project import open_project, written_by
+from carotidmap.study.optimising import optimise
 from carotidmap.study.settings import STATISTICAL, Settings
-
-SETTINGS = tuple(setting.name for setting in fields(Settings))
 
 
 def main(options: Namespace) -> None:
@@ -42,7 +42,9 @@ def main(options: Namespace) -> None:
         mapped = replace(mapped, settings=replace(mapped.settings, **chosen(options, STATISTICAL)))
         contrast = _contrast(mapped, options)
         if rescans:
-            sd = _rescan_sd(mapped, rescans, options, monitor)
+            if isinstance(rescans, Manifest):
+                rescans = load_study(rescans, skip_bad=options.skip_bad, monitor=monitor)
+            sd = rescan_sd_from(rescans, mapped, monitor)
             mapped = replace(mapped, settings=replace(mapped.settings, rescan_sd=sd))
         analysis = conclude(optimise(mapped, monitor), monitor, contrast)
         analysis = _with_origins(analysis, options)
@@ -64,7 +66,7 @@ def _check_options(options: Namespace, choices: dict[str, Any]) -> None:
 
 
 def _source(path: Path, monitor: Monitor) -> MappedStudy | Manifest:
-    return open_project(path, monitor) if path.suffix.lower() == PROJECT_SUFFIX else read_manifest(path)
+    return open_project(path, monitor) if is_project(path) else read_manifest(path)
 
 
 def _manifest(source: MappedStudy | Manifest) -> Manifest:
@@ -126,29 +128,11 @@ def _contrast(mapped: MappedStudy, options: Namespace) -> Contrast | None:
         changes["adjust"] = tuple(options.adjust)
     if not changes:
         return None
-    contrast, order = replace(default_contrast(mapped), **changes), mapped.study.manifest.visits
+    contrast = replace(default_contrast(mapped), **changes)
     gather(mapped, contrast)
     if options.per_year and not any(record.date for record in mapped.study.manifest.records):
         raise InputError("--per-year needs a date column", file=mapped.study.manifest.path)
-    if len(contrast.visits) == 2 and order.index(contrast.visits[0]) >= order.index(contrast.visits[1]):
-        raise InputError(f"--visits takes the earlier visit first; their order is {', '.join(order)}")
     return contrast
-
-
-def _rescan_sd(
-    mapped: MappedStudy, rescans: MappedStudy | Manifest, options: Namespace, monitor: Monitor
-) -> float:
-    """The rescans are mapped as the study is, so that their error is the same."""
-    if _manifest(rescans).kind != mapped.study.manifest.kind:
-        raise InputError(
-            f"the rescans must be a {mapped.study.manifest.kind} study too", file=options.rescan_study
-        )
-    if isinstance(rescans, Manifest):
-        study, previous = load_study(rescans, skip_bad=options.skip_bad, monitor=monitor), None
-    else:
-        study, previous = rescans.study, rescans
-    repeated = map_study(study, replace(mapped.settings, master=None), previous=previous, monitor=monitor)
-    return estimate_rescan_sd(optimise(repeated, monitor))
 
 
 def _with_origins(analysis: Analysis, options: Namespace) -> Analysis:

@@ -6,7 +6,8 @@ from carotidmap.cli.arguments import DESIGN, chosen, flag
 from carotidmap.cli.output import check_writable
 from carotidmap.cli.progress import progress
 from carotidmap.core.errors import InputError
-from carotidmap.simulation.cohort import Design, simulate, write_cohort
+from carotidmap.simulation.cohort import Design, simulate
+from carotidmap.simulation.files import write_cohort, write_vaults
 
 VAULT_OPTIONS = ("subjects", "seed", "visits", "change", "repeats", "noise")
 
@@ -17,8 +18,6 @@ def main(options: Namespace) -> None:
     check_writable(options.output)
     with progress() as monitor:
         if options.layers:
-            from carotidmap.simulation.vault_files import write_vaults
-
             if unused := [name for name in choices if name not in VAULT_OPTIONS]:
                 raise InputError(f"{flag(unused[0])} is for carotids, not layers")
             manifest = write_vaults(

@@ -1,4 +1,4 @@
-"""Array type names, and the one way that numerical kernels are compiled."""
+"""Array types, small sums on them, and the one way that numerical kernels are compiled."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -22,13 +22,7 @@ def kernel(function: Kernel) -> Kernel:
 
 def unit(vectors: Floats) -> Floats:
     """Scale to length one along the last axis; zero vectors stay zero."""
-    length = np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
-    return vectors / np.maximum(length, 1e-30)[..., None]
-
-
-def transform(matrix: Floats, points: Floats) -> Floats:
-    """Apply a 4 × 4 matrix to points (..., 3)."""
-    return points @ matrix[:3, :3].T + matrix[:3, 3]
+    return vectors / np.maximum(length(vectors), 1e-30)[..., None]
 
 
 def known_mean(values: Floats, axis: int = 0) -> Floats:
@@ -36,3 +30,23 @@ def known_mean(values: Floats, axis: int = 0) -> Floats:
     known = np.isfinite(values)
     count = known.sum(axis)
     return np.where(count > 0, np.where(known, values, 0).sum(axis) / np.maximum(count, 1), np.nan)
+
+
+def dot(first: Floats, second: Floats) -> Floats:
+    """Scalar product along the last axis."""
+    return np.einsum("...i,...i->...", first, second)
+
+
+def length(vectors: Floats) -> Floats:
+    """Along the last axis."""
+    return np.sqrt(dot(vectors, vectors))
+
+
+def robust_sd(values: Floats) -> float:
+    """The standard deviation that the median absolute deviation of finite values implies."""
+    return 1.4826 * float(np.median(np.abs(values - np.median(values))))
+
+
+def extreme(values: Floats) -> int | None:
+    """The place of the value that is furthest from zero; None if none is known."""
+    return int(np.nanargmax(np.abs(values))) if np.isfinite(values).any() else None

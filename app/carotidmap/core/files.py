@@ -1,15 +1,29 @@
-"""The files that CarotidMap writes: how they are recognised, and how they are replaced safely."""
+"""The files that CarotidMap writes: how they are recognised, named and replaced safely."""
 
 import json
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 PROJECT_SUFFIX = ".carotid"
 LEDGER = ".carotidmap-results.json"
 """Lists the results in its folder."""
+
+
+def is_project(path: Path) -> bool:
+    return path.suffix.lower() == PROJECT_SUFFIX
+
+
+def numbered(stem: str, mark: str, first: int = 1) -> Iterator[str]:
+    """Names to try until one is free: the stem, then with `mark` and 2, 3 and so on."""
+    return (stem if number == 1 else f"{stem}{mark}{number}" for number in count(first))
+
+
+def first_free(paths: Iterable[Path]) -> Path:
+    return next(path for path in paths if not os.path.lexists(path))
 
 
 def own_files(folder: Path) -> list[str]:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, Mask, kernel, transform
+from carotidmap.core.arrays import Floats, Mask, kernel
+from carotidmap.core.motions import transform
 from carotidmap.core.template import Template
 
 THICKNESS = "thickness"

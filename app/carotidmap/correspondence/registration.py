@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from carotidmap.core.arrays import Floats, Ints, known_mean, unit
+from carotidmap.core.arrays import Floats, Ints, known_mean, robust_sd, unit
 from carotidmap.core.correspondence import Registration
 
 Basis = Callable[[Floats], Floats]
@@ -101,7 +101,7 @@ class _Comparison:
             return np.zeros((size, size)), np.zeros(size)
         gaps = np.nan_to_num(gaps)
         deviation = np.abs(gaps - np.median(gaps[known]))
-        spread = max(1.4826 * float(np.median(deviation[known])), NOISE_FLOOR)
+        spread = max(robust_sd(gaps[known]), NOISE_FLOOR)
         if not self._rough:
             self._smooth, self._rough = spread / 2, spread
         counts = known * self._counts / (1 + (deviation / (OUTLIER * spread)) ** 2)

@@ -17,13 +17,14 @@ from carotidmap.correspondence.quality import model_quality
 from carotidmap.figures.layouts import make_figure
 from carotidmap.figures.panels import SubjectView
 from carotidmap.figures.request import Request
-from carotidmap.figures.saving import save_figure
+from carotidmap.figures.saving import save_pdf_and_png
+from carotidmap.findings.groups import group_test
 from carotidmap.simulation.cohort import Cohort, Design, simulate
 from carotidmap.simulation.phantoms import phantoms
-from carotidmap.study.groups import group_test
 from carotidmap.study.loading import study_from
+from carotidmap.study.mapping import map_study
 from carotidmap.study.model import MappedStudy
-from carotidmap.study.pipeline import map_study, optimise
+from carotidmap.study.optimising import optimise
 from carotidmap.study.settings import Settings
 
 AS_PUBLISHED = Settings(method="published", thickness="in-plane", spacing=0.5)
@@ -70,9 +71,7 @@ def _again(start: MappedStudy, monitor: Monitor, **choices: Any) -> MappedStudy:
 
 
 def _draw(layout: str, request: Request, stem: Path) -> None:
-    figure = make_figure(layout, request)
-    for suffix in (".pdf", ".png"):
-        save_figure(figure, stem.with_suffix(suffix))
+    save_pdf_and_png(make_figure(layout, request), stem)
 
 
 def _phantoms(folder: Path, monitor: Monitor) -> pd.DataFrame:

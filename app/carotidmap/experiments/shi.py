@@ -11,12 +11,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from carotidmap.core.monitor import Monitor
-from carotidmap.figures.saving import house_style, save_figure
+from carotidmap.figures.saving import house_style, save_pdf_and_png
 from carotidmap.simulation.layers import Simulated, simulate_contours, simulate_vaults
 from carotidmap.study.coupling import Landmarking, coupled, separate
 from carotidmap.study.loading import study_from
+from carotidmap.study.mapping import map_study
 from carotidmap.study.model import MappedStudy
-from carotidmap.study.pipeline import map_study, optimise
+from carotidmap.study.optimising import optimise
 from carotidmap.study.settings import Settings
 
 
@@ -139,6 +140,4 @@ def _quality_figure(table: pd.DataFrame) -> Figure:
 
 def _save(draw: Callable[[], Figure], stem: Path) -> None:
     with house_style():
-        figure = draw()
-    for ending in (".pdf", ".png"):
-        save_figure(figure, stem.with_suffix(ending))
+        save_pdf_and_png(draw(), stem)

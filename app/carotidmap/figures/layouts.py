@@ -7,8 +7,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from carotidmap.core.errors import InputError
-from carotidmap.figures import charts, maps, summary
-from carotidmap.figures.page import POINT, Page
+from carotidmap.core.manifest import SIMULATED
+from carotidmap.figures.pages import charts, comparisons, maps, sheet, summary, trial
+from carotidmap.figures.pages.page import POINT, Page
 from carotidmap.figures.request import Request
 from carotidmap.figures.saving import house_style
 
@@ -59,7 +60,7 @@ _CHANGES: Need = (_followed, "No subject has two visits.")
 _COHORT: Need = (lambda r: len(r.mapped.study.arteries) > 1, "The study has only one subject.")
 _MODEL: Need = (lambda r: len(r.mapped.keys) > 2, "A shape model needs at least three scans.")
 _ENDPOINTS: Need = (
-    lambda r: r.result.contrast.tests_anything and len(charts.endpoint_rows(r)),
+    lambda r: r.result.contrast.tests_anything and len(trial.endpoint_rows(r)),
     "Endpoints need a change, two arms or a covariate, in several people.",
 )
 _PAIRS: Need = (
@@ -80,27 +81,27 @@ LAYOUTS = {
             paper=297,
         ),
         FigureLayout("group", "Group: surfaces and maps", maps.group, (_COHORT,)),
-        FigureLayout("sheet", "Every subject's map", maps.sheet, (_COHORT,)),
-        FigureLayout("endpoints", "Trial endpoints", charts.forest, (_COHORT, _ENDPOINTS)),
-        FigureLayout("agreement", "Bland-Altman agreement", charts.bland_altman, (_MEASURED, _PAIRS)),
+        FigureLayout("sheet", "Every subject's map", sheet.sheet, (_COHORT,)),
+        FigureLayout("endpoints", "Trial endpoints", trial.forest, (_COHORT, _ENDPOINTS)),
+        FigureLayout("agreement", "Bland-Altman agreement", trial.bland_altman, (_MEASURED, _PAIRS)),
         FigureLayout(
             "correspondence",
             "Matched landmarks on two surfaces (like Fig. 7)",
-            maps.correspondence,
+            comparisons.correspondence,
             (_MOVED,),
             True,
         ),
         FigureLayout(
             "subject-before-after",
             "Subject's maps before and after (like Fig. 8)",
-            maps.subject_before_after,
+            comparisons.subject_before_after,
             (_MOVED,),
             True,
         ),
         FigureLayout(
             "subject-tests",
             "Subject's change and its tests (like Fig. 9)",
-            maps.subject_tests,
+            comparisons.subject_tests,
             (_MEASURED, _MOVED, _REVISITED),
             True,
         ),
@@ -113,12 +114,12 @@ LAYOUTS = {
         FigureLayout(
             "group-before-after",
             "Group's maps before and after (like Fig. 11)",
-            maps.group_before_after,
+            comparisons.group_before_after,
             (_MEASURED, _COHORT, _MOVED),
         ),
         FigureLayout("convergence", "Convergence (like Fig. 12)", charts.convergence, (_OPTIMISED,)),
         FigureLayout("quality", "Shape model quality (like Fig. 13)", charts.quality, (_COHORT, _MODEL)),
-        FigureLayout("warp", "Displacement and area distortion", maps.warp, (_MOVED,), True),
+        FigureLayout("warp", "Displacement and area distortion", comparisons.warp, (_MOVED,), True),
     )
 }
 
@@ -143,7 +144,7 @@ def make_figure(
         8.5 * width / layout.width if layout.paper else np.interp(width, [0, 85, 180, 1000], [0, 6, 7, 30])
     )
 
-    simulated = any(text.endswith(" is simulated.") for text in request.mapped.study.manifest.notices)
+    simulated = SIMULATED in request.mapped.study.manifest.notices
 
     def drawn(em: float, stretch: float = 1.0) -> Page:
         page = Page(width, em, stretch, 0.07 * width if layout.paper else None)

@@ -3,10 +3,10 @@
 import numpy as np
 
 from carotidmap import __version__
-from carotidmap.study.change import rescan_sd
-from carotidmap.study.groups import GroupResult
+from carotidmap.findings.change import rescan_sd
+from carotidmap.findings.groups import GroupResult
+from carotidmap.findings.quantities import measure
 from carotidmap.study.model import MappedStudy
-from carotidmap.study.quantities import measure
 
 DISCLAIMER = "CarotidMap is for research, not a medical device."
 _THICKNESS = {

@@ -11,13 +11,10 @@ from joblib.externals.loky import ProcessPoolExecutor
 
 from carotidmap.core.monitor import Monitor
 from carotidmap.figures.layouts import LAYOUTS, make_figure
-from carotidmap.figures.report import write_report
 from carotidmap.figures.request import Request
 from carotidmap.figures.saving import save_figure
-from carotidmap.study.analysis import Analysis
-from carotidmap.study.filenames import check_not_input, unique_names
-
-__all__ = ["write_each_subject", "write_figures", "write_report"]
+from carotidmap.findings.analysis import Analysis
+from carotidmap.storage.filenames import check_not_input, unique_names
 
 RUN_DPI = 200
 """Of the PNG files and of the pictures in the PDF files, whose text and lines are not pixels."""

@@ -17,9 +17,9 @@ from carotidmap.figures.methods import DISCLAIMER, methods
 from carotidmap.figures.panels import SubjectView
 from carotidmap.figures.request import Request
 from carotidmap.figures.saving import figure_bytes
-from carotidmap.study.analysis import Analysis
-from carotidmap.study.filenames import check_not_input
-from carotidmap.study.quantities import for_display
+from carotidmap.findings.analysis import Analysis
+from carotidmap.findings.quantities import for_display
+from carotidmap.storage.filenames import check_not_input
 
 SHOWN = ("group", "endpoints", "sheet", "agreement", "convergence")
 MOST_SUBJECTS = 6

@@ -101,6 +101,11 @@ def figure_bytes(figure: Figure, kind: str = "png", dpi: float = 300) -> bytes:
     return written.getvalue()
 
 
+def save_pdf_and_png(figure: Figure, stem: Path) -> None:
+    for ending in (".pdf", ".png"):
+        save_figure(figure, stem.with_suffix(ending))
+
+
 def save_figure(figure: Figure, path: str | Path, dpi: float = 300) -> None:
     """Write in the format that the path's ending names."""
     content = figure_bytes(figure, Path(path).suffix[1:], dpi)

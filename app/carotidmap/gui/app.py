@@ -12,7 +12,7 @@ from PySide6.QtGui import QIcon, QSurfaceFormat
 from PySide6.QtWidgets import QApplication
 
 from carotidmap.core.resources import resource
-from carotidmap.gui.jobs import explain, share_interpreter
+from carotidmap.gui.model.jobs import explain, share_interpreter
 from carotidmap.gui.window import MainWindow
 
 

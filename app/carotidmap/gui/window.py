@@ -12,21 +12,23 @@ from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtOpenGLWidgets import QOpenGLWidget
 from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QWidget
 
-from carotidmap.gui.activity import Activity
-from carotidmap.gui.banner import Banner
-from carotidmap.gui.commands import WORKSPACES, Commands
-from carotidmap.gui.dialogs import Message
-from carotidmap.gui.files import Files
-from carotidmap.gui.header import Header
-from carotidmap.gui.jobs import Job
-from carotidmap.gui.recovery import Recovery
-from carotidmap.gui.session import Session
+from carotidmap.core.text import counted
+from carotidmap.gui.model.jobs import Job
+from carotidmap.gui.model.recovery import Recovery
+from carotidmap.gui.model.session import Session
+from carotidmap.gui.shell.activity import Activity
+from carotidmap.gui.shell.banner import Banner
+from carotidmap.gui.shell.commands import WORKSPACES, Commands
+from carotidmap.gui.shell.files import Files
+from carotidmap.gui.shell.header import Header
+from carotidmap.gui.shell.welcome import Welcome
 from carotidmap.gui.theme import theme
-from carotidmap.gui.welcome import Welcome
-from carotidmap.gui.widgets.basics import ElidedLabel, column, counted, holding
+from carotidmap.gui.widgets.arranging import column, holding
+from carotidmap.gui.widgets.controls import ElidedLabel, dropped_files
+from carotidmap.gui.widgets.dialogs import Message
 
 HEAVY_MODULES = (
-    "carotidmap.study.pipeline",
+    "carotidmap.findings.analysis",
     "carotidmap.gui.subject.workspace",
     "carotidmap.gui.group.workspace",
 )
@@ -220,19 +222,16 @@ class MainWindow(QMainWindow):
 
     def show_notices(self) -> None:
         if mapped := self.session.mapped:
-            unread = [str(problem) for problems in mapped.study.skipped.values() for problem in problems]
-            told = tuple(f"{key} was left out" for key in mapped.study.skipped)
-            lines = [f"Not read: {line}" for line in unread] + [
-                n for n in mapped.notices if not n.startswith(told)
-            ]
+            unread = [problem for problems in mapped.study.unread.values() for problem in problems]
+            lines = [*(f"Not read: {problem}" for problem in unread), *mapped.notices_of_read]
             Message(self, "Notices", "\n\n".join(lines) or "Nothing was repaired, left out or in doubt.")
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        if any(url.isLocalFile() for url in event.mimeData().urls()):
+        if dropped_files(event):
             event.acceptProposedAction()
 
     def dropEvent(self, event: QDropEvent) -> None:
-        self.files.open([Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()])
+        self.files.open(dropped_files(event))
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if self.session.exporting and not self._leaving:

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from carotidmap.core.arrays import Floats, transform, unit
+from carotidmap.core.arrays import Floats, unit
 from carotidmap.core.monitor import Monitor
-from carotidmap.layers.geometry import best_rotation, rigid
+from carotidmap.core.motions import best_rotation, rigid, transform
 from carotidmap.layers.sphere import SphereTemplate
 from carotidmap.layers.template import LayerTemplate
 

@@ -6,10 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, transform, unit
+from carotidmap.core.arrays import Floats, unit
+from carotidmap.core.geometry import vertex_normals
+from carotidmap.core.motions import transform
 from carotidmap.core.surface import THICKNESS, MappedSurface
 from carotidmap.core.tracing import Mesh
-from carotidmap.layers.geometry import vertex_normals
 from carotidmap.layers.scan import MIRROR, MISPLACED, LayerScan, Shell
 from carotidmap.layers.search import Finder, Spots
 from carotidmap.layers.template import LayerTemplate

@@ -5,8 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, Ints, Mask, unit
-from carotidmap.layers.geometry import dot
+from carotidmap.core.arrays import Floats, Ints, Mask, dot, unit
 from carotidmap.layers.search import Finder, Spots
 from carotidmap.layers.subdivision import PARTS, subdivide
 from carotidmap.layers.template import SubdividedTemplate, bearing, circle

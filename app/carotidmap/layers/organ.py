@@ -8,14 +8,15 @@ from functools import partial
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from carotidmap.core.arrays import Floats, Mask, transform, unit
+from carotidmap.core.arrays import Floats, Mask, dot, unit
 from carotidmap.core.correspondence import Registration
+from carotidmap.core.geometry import radius, vertex_normals
 from carotidmap.core.monitor import Monitor
+from carotidmap.core.motions import rigid, transform
 from carotidmap.core.surface import MappedSurface
 from carotidmap.layers.alignment import Alignment, align, fit, shape_of
 from carotidmap.layers.charts import Layer
 from carotidmap.layers.disk import DiskTemplate
-from carotidmap.layers.geometry import dot, radius, rigid, vertex_normals
 from carotidmap.layers.search import Spots
 from carotidmap.layers.template import LayerTemplate
 

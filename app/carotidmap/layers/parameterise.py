@@ -9,10 +9,11 @@ from collections import deque
 import numpy as np
 from scipy import sparse
 
-from carotidmap.core.arrays import Floats, Ints, kernel, unit
+from carotidmap.core.arrays import Floats, Ints, dot, kernel, unit
 from carotidmap.core.errors import InputError
+from carotidmap.core.geometry import centroid, sides, to_vertices
 from carotidmap.core.tracing import Mesh
-from carotidmap.layers.geometry import centroid, cotangents, dot, factorise, laplacian, sides, to_vertices
+from carotidmap.layers.operators import cotangents, factorise, laplacian
 from carotidmap.layers.topology import rims, steps
 
 AREA_WEIGHT = 3.0  # of area distortion against angle distortion

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, known_mean
+from carotidmap.core.arrays import Floats, dot, known_mean
 from carotidmap.core.errors import InputError
+from carotidmap.core.geometry import bulge, radius, turned_over, vertex_areas, vertex_normals
 from carotidmap.core.manifest import ScanKey
 from carotidmap.core.tracing import Boundary, Contours, Mesh, Tracing
 from carotidmap.layers.curve import plane_of, ribbon, ribbon_places
-from carotidmap.layers.geometry import bulge, dot, radius, turned_over, vertex_areas, vertex_normals
 from carotidmap.layers.parameterise import parameterise
 from carotidmap.layers.search import Finder
 from carotidmap.layers.topology import clean, rims

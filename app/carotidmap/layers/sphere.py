@@ -5,8 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, Ints, unit
-from carotidmap.layers.geometry import dot
+from carotidmap.core.arrays import Floats, Ints, dot, unit
 from carotidmap.layers.subdivision import PARTS, subdivide
 from carotidmap.layers.template import SubdividedTemplate, bearing, circle
 

@@ -14,7 +14,7 @@ from carotidmap.core.arrays import Floats, Ints
 from carotidmap.core.surface import sample
 from carotidmap.core.template import Grid, Template
 from carotidmap.core.tracing import Mesh
-from carotidmap.layers.geometry import cotangents, laplacian
+from carotidmap.layers.operators import cotangents, laplacian
 from carotidmap.layers.search import Finder, Spots
 
 COARSE_LANDMARKS = 600

@@ -5,10 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from carotidmap.core.arrays import Floats, unit
+from carotidmap.core.arrays import Floats, dot, unit
+from carotidmap.core.geometry import (
+    face_areas,
+    face_vectors,
+    radius,
+    sides,
+    to_vertices,
+    vertex_areas,
+    vertex_normals,
+)
 from carotidmap.core.tracing import Mesh
-from carotidmap.layers import geometry
-from carotidmap.layers.geometry import dot, face_areas, face_vectors, to_vertices, vertex_areas
+from carotidmap.layers.operators import cotangents, factorise, laplacian
 from carotidmap.layers.scan import TOUCHING
 from carotidmap.layers.search import Finder
 
@@ -44,7 +52,7 @@ def star_shaped(*meshes: Mesh) -> bool:
 
 def reach(target: Finder, points: Floats, directions: Floats) -> Floats:
     """(n,) signed distance along unit directions to the nearest crossing of a nearby surface; else NaN."""
-    slack = TOUCHING * geometry.radius(target.mesh)
+    slack = TOUCHING * radius(target.mesh)
     longest = LONGEST * np.linalg.norm(target.project(points) - points, axis=1) + slack
     distance = target.crossings(points, directions, -longest)[0]
     missed = ~(abs(distance) <= longest)
@@ -69,11 +77,11 @@ class Gauge:
 
     def __call__(self, points: Floats, normals: Floats) -> tuple[Floats, Floats]:
         """Thickness (n,) at points of the master, NaN where undefined, and each line's outward direction."""
-        slack = TOUCHING * geometry.radius(self.master.mesh)
+        slack = TOUCHING * radius(self.master.mesh)
         if self.definition == "closest":
             spots = self.other.closest(points)
             gap = self.side * (spots.read(self.other.mesh.vertices) - points)
-            beyond = unit(spots.read(geometry.vertex_normals(self.other.mesh)))
+            beyond = unit(spots.read(vertex_normals(self.other.mesh)))
             crossed = np.maximum(dot(gap, normals), dot(gap, beyond)) < -slack
             thickness = np.where(crossed, np.nan, np.linalg.norm(gap, axis=1))
             return thickness, np.where(thickness[:, None] > slack, unit(gap), normals)
@@ -99,10 +107,10 @@ def slope(mesh: Mesh, thickness: Floats) -> Floats:
     known = np.isfinite(thickness)
     if not known.any():
         return np.zeros(len(thickness))
-    cotangent, areas = geometry.cotangents(mesh)
+    cotangent, areas = cotangents(mesh)
     mass = to_vertices(mesh, areas) * known
-    diffusion = (SMOOTHING * geometry.radius(mesh)) ** 2 * geometry.laplacian(mesh.faces, cotangent / 2)
-    smooth = geometry.factorise(diffusion + sparse.diags_array(mass)).solve(mass * np.nan_to_num(thickness))
-    turned = np.einsum("fk,fki->fi", smooth[mesh.faces], geometry.sides(mesh))
+    diffusion = (SMOOTHING * radius(mesh)) ** 2 * laplacian(mesh.faces, cotangent / 2)
+    smooth = factorise(diffusion + sparse.diags_array(mass)).solve(mass * np.nan_to_num(thickness))
+    turned = np.einsum("fk,fki->fi", smooth[mesh.faces], sides(mesh))
     gradient = to_vertices(mesh, np.cross(unit(face_vectors(mesh)), turned) / 2)
     return np.linalg.norm(gradient, axis=1) / np.maximum(vertex_areas(mesh), 1e-6 * areas.mean())

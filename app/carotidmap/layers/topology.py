@@ -9,9 +9,9 @@ from scipy.sparse import csgraph
 
 from carotidmap.core.arrays import Floats, Ints, Mask
 from carotidmap.core.errors import InputError
+from carotidmap.core.geometry import bulge, face_areas, turned_over
+from carotidmap.core.text import counted
 from carotidmap.core.tracing import Mesh
-from carotidmap.layers.geometry import bulge, face_areas, turned_over
-from carotidmap.readers.geometry import counted
 
 MOST_TRIANGLES = 1_000_000
 STRAY_SHARE = 0.1  # of the area: more than this outside the largest piece is no debris

@@ -85,11 +85,6 @@ def words(name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+|\d+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
 
 
-def natural(text: str) -> tuple[list[str], str]:
-    """A sort key that puts 2 before 10."""
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", text)], text
-
-
 def locate(text: str, folder: Path) -> Path:
     """The absolute path meant by a cell, which may have been typed on a system that ignores case."""
     path = Path(os.path.normpath(folder.absolute() / text.strip('"').replace("\\", "/")))

@@ -7,14 +7,15 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from carotidmap.core.arrays import Floats, Mask, transform
+from carotidmap.core.arrays import Floats, Mask
 from carotidmap.core.errors import InputError
 from carotidmap.core.manifest import Kind, ScanRecord
+from carotidmap.core.motions import transform
 from carotidmap.readers.files import format_of, reading
-from carotidmap.readers.geometry import HALF_TURN, Space, points_of
+from carotidmap.readers.parts import HALF_TURN, Space, points_of
 from carotidmap.readers.tracings import read_scan
 from carotidmap.readers.vocabulary import UNITS
-from carotidmap.readers.volumes import read_volume
+from carotidmap.readers.volumes.formats import read_volume
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,11 +9,12 @@ import numpy as np
 from carotidmap.core.arrays import Floats
 from carotidmap.core.errors import InputError, Problem
 from carotidmap.core.manifest import Kind, ScanRecord, Source
+from carotidmap.core.text import natural
 from carotidmap.core.tracing import Tracing
-from carotidmap.readers.contours import read_contours
-from carotidmap.readers.files import IMPORTING, format_of, natural, reading
-from carotidmap.readers.geometry import HALF_TURN, Part, Space
-from carotidmap.readers.meshes import read_mesh
+from carotidmap.readers.contours.table import read_contours
+from carotidmap.readers.files import IMPORTING, format_of, reading
+from carotidmap.readers.meshes.formats import read_mesh
+from carotidmap.readers.parts import HALF_TURN, Part, Space
 from carotidmap.readers.vocabulary import UNITS
 
 NAMES = {"carotid": {"outer": "wall", "inner": "lumen"}, "layer": {"outer": "outer", "inner": "inner"}}
@@ -76,7 +77,7 @@ def _read_source(source: Source, side: str, kind: Kind) -> list[Part]:
             problems += error.problems
     if volumes and not problems:
         with IMPORTING:
-            from carotidmap.readers.segmentations import read_segmentation
+            from carotidmap.readers.volumes.segmentations import read_segmentation
 
         parts += read_segmentation(volumes, source, side, kind)
     if problems:
@@ -89,7 +90,7 @@ def _read_file(path: Path, role: str, kind: Kind) -> list[Part]:
         return read_contours(path, role)
     if format_of(path) == "markups":
         with IMPORTING:
-            from carotidmap.readers.markups import read_markups
+            from carotidmap.readers.contours.markups import read_markups
 
         return read_markups(path, role)
     if not role:

@@ -1,23 +1,22 @@
 """Simulated cohorts: who is scanned when, what changes, and the truth about it."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from functools import partial
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
 from carotidmap.core.arrays import Floats
 from carotidmap.core.errors import InputError
-from carotidmap.core.manifest import SIMULATED, SIMULATION_RECORD, Manifest, ScanKey, ScanRecord
-from carotidmap.core.monitor import Monitor, for_each
-from carotidmap.core.tracing import Contours, Tracing
+from carotidmap.core.manifest import SIMULATED, Manifest, ScanKey, ScanRecord
+from carotidmap.core.monitor import Monitor
+from carotidmap.core.parallel import for_each
+from carotidmap.core.tracing import Tracing
 from carotidmap.simulation.artery import Plaque, random_artery
 from carotidmap.simulation.positioning import random_position
-from carotidmap.simulation.scanner import WALL, Scene, smooth_noise, trace, tracing_error
+from carotidmap.simulation.scanner import Scene, smooth_noise, trace, tracing_error
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -142,58 +141,3 @@ def trace_repeats(
         wall, lumen = (trace(axes, field + design.noise * tracing_error(rng, axes)) for field in seen)
         tracings.append(Tracing(wall, lumen, repeat=str(repeat)))
     return tuple(tracings)
-
-
-def write_cohort(cohort: Cohort, folder: Path, monitor: Monitor | None = None) -> Path:
-    """Write contour tables, `study.csv` (whose path is returned) and the truth."""
-    import pandas as pd
-
-    manifest = folder / "study.csv"
-    if manifest.exists() and not (folder / SIMULATION_RECORD).exists():
-        raise InputError(
-            "a study that was not simulated is already here; choose another folder", file=manifest
-        )
-    for subfolder in ("contours", "truth"):
-        (folder / subfolder).mkdir(parents=True, exist_ok=True)
-    (folder / SIMULATION_RECORD).write_text(
-        json.dumps({"simulated": True, **asdict(cohort.design)}, indent=2)
-    )
-    rows, jobs = [], []
-    for record in cohort.manifest.records:
-        key = record.key
-        name = "_".join(key).replace(" ", "-") + ".csv"
-        rows.append(
-            key._asdict()
-            | {"file": f"contours/{name}", "date": record.date}
-            | ({"group": record.group} if record.group else {})
-            | record.covariates
-        )
-        first = key._replace(visit=cohort.manifest.visits[0])
-        part = replace(
-            cohort, tracings={key: cohort.tracings[key]}, truth={k: cohort.truth[k] for k in (first, key)}
-        )
-        jobs.append((part, key, folder, name))
-    for_each(_write_scan, jobs, "Writing scans", monitor or Monitor())
-    pd.DataFrame(rows).to_csv(manifest, index=False)
-    return manifest
-
-
-def _write_scan(job: tuple[Cohort, ScanKey, Path, str]) -> None:
-    cohort, key, folder, name = job
-    lines = ["boundary,repeat,contour,x,y,z\n"]
-    for tracing in cohort.tracings[key]:
-        for boundary, contours in (("wall", tracing.outer), ("lumen", tracing.inner)):
-            assert isinstance(contours, Contours)
-            for number, polygon in enumerate(np.split(contours.points, contours.starts[1:-1])):
-                row = f"{boundary},{tracing.repeat},{number},%.3f,%.3f,%.3f\n"
-                lines.append(row * len(polygon) % tuple(polygon.ravel().tolist()))
-    (folder / "contours" / name).write_text("".join(lines))
-
-    scene = cohort.truth[key]
-    axes, fields = scene.volume(scene.heights)
-    wall = trace(axes, fields[WALL]).points[::3]
-    table = np.column_stack(
-        [wall, scene.position.to_rest(wall), scene.thickness(wall), cohort.planted(key, wall)]
-    )
-    header = "x,y,z,rest_x,rest_y,rest_z,thickness,change"
-    np.savetxt(folder / "truth" / name, table, "%.3f", ",", header=header, comments="")

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from carotidmap.core.arrays import Floats, unit
-from carotidmap.core.manifest import Manifest, ScanKey, ScanRecord, Source
+from carotidmap.core.manifest import SIMULATED, Manifest, ScanKey, ScanRecord, Source
 from carotidmap.core.tracing import Contours, Mesh, Tracing
 from carotidmap.layers.disk import DiskTemplate
 
@@ -128,4 +128,4 @@ def _study(scans: dict[ScanKey, tuple[Tracing, ...]], visits: tuple[str, ...]) -
         ScanRecord(key, tuple(Source(repeat=t.repeat) for t in tracings), visits.index(key.visit))
         for key, tracings in scans.items()
     )
-    return Manifest("layer", records, visits, notices=("This cohort is simulated.",)), scans
+    return Manifest("layer", records, visits, notices=(SIMULATED,)), scans

@@ -9,7 +9,8 @@ from joblib import parallel_config
 from scipy import sparse
 
 from carotidmap.core.arrays import Floats, Ints
-from carotidmap.core.monitor import Monitor, for_each
+from carotidmap.core.monitor import Monitor
+from carotidmap.core.parallel import for_each
 from carotidmap.statistics.clusters import enhance
 from carotidmap.statistics.regression import Design, Fit, Model
 

@@ -1,1 +1,1 @@
-"""The pipeline, its results, the project file and data exports."""
+"""A study, read and then mapped: its landmarks are placed and optimised."""

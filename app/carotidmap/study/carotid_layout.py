@@ -5,14 +5,15 @@ from functools import partial
 
 import numpy as np
 
-from carotidmap.carotid.anatomy import find_anatomy
-from carotidmap.carotid.chart import ECA_COLUMNS, ROW_STEP, Chart
+from carotidmap.carotid.anatomy.finding import find_anatomy
+from carotidmap.carotid.mapping.chart import ECA_COLUMNS, ROW_STEP, Chart
+from carotidmap.carotid.mapping.template import CarotidTemplate
 from carotidmap.carotid.scan import CarotidScan
-from carotidmap.carotid.template import CarotidTemplate
-from carotidmap.core.arrays import known_mean
+from carotidmap.core.arrays import known_mean, robust_sd
 from carotidmap.core.errors import InputError, Problem
 from carotidmap.core.manifest import Artery, ScanKey, ScanRecord
-from carotidmap.core.monitor import Monitor, for_each
+from carotidmap.core.monitor import Monitor
+from carotidmap.core.parallel import for_each
 from carotidmap.core.surface import MappedSurface, sample_maps
 from carotidmap.core.tracing import Tracing
 from carotidmap.correspondence.objective import PUBLISHED_CUT
@@ -160,9 +161,7 @@ def _flags(
         aligned = align_shapes(maps.shapes)
         distance = np.sqrt(known_mean(np.sum((aligned - known_mean(aligned)) ** 2, 2), 1))
         middle = np.median(distance)
-        outlying = distance > max(
-            middle + OUTLYING * 1.4826 * np.median(np.abs(distance - middle)), 2 * middle
-        )
+        outlying = distance > max(middle + OUTLYING * robust_sd(distance), 2 * middle)
     flags = {}
     for key, share, odd in zip(keys, coverage, outlying, strict=True):
         doubts = (

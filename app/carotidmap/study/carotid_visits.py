@@ -6,13 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from carotidmap.carotid import posture
-from carotidmap.carotid.chart import Chart
 from carotidmap.carotid.field import Field
-from carotidmap.carotid.measuring import measure
-from carotidmap.carotid.pairing import let_down, mean_map, surface_samples
+from carotidmap.carotid.mapping import posture
+from carotidmap.carotid.mapping.chart import Chart
+from carotidmap.carotid.mapping.measuring import measure
+from carotidmap.carotid.mapping.pairing import let_down, mean_map, surface_samples
+from carotidmap.carotid.mapping.unfolding import Unfolded, unfold
 from carotidmap.carotid.scan import CarotidScan
-from carotidmap.carotid.unfolding import Unfolded, unfold
 from carotidmap.core.correspondence import Registration
 from carotidmap.core.manifest import ScanKey
 from carotidmap.core.surface import MappedSurface

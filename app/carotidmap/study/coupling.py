@@ -11,7 +11,7 @@ from carotidmap.core.monitor import Monitor
 from carotidmap.core.surface import MappedSurface
 from carotidmap.correspondence.quality import Quality, model_quality
 from carotidmap.study.model import MappedStudy
-from carotidmap.study.pipeline import optimise, with_displacement
+from carotidmap.study.optimising import optimise, with_displacement
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,15 +11,17 @@ import numpy as np
 from carotidmap.core.arrays import Floats
 from carotidmap.core.correspondence import Registration
 from carotidmap.core.errors import InputError, Problem
+from carotidmap.core.geometry import face_areas
 from carotidmap.core.manifest import Artery, ScanKey, ScanRecord
-from carotidmap.core.monitor import Monitor, for_each
+from carotidmap.core.monitor import Monitor
+from carotidmap.core.parallel import for_each
 from carotidmap.core.surface import THICKNESS, MappedSurface
+from carotidmap.core.text import first_few
 from carotidmap.core.tracing import Tracing
 from carotidmap.layers.alignment import Alignment, align, fit
 from carotidmap.layers.charts import Layer
 from carotidmap.layers.curve import CurveTemplate
 from carotidmap.layers.disk import DiskTemplate
-from carotidmap.layers.geometry import face_areas
 from carotidmap.layers.organ import Organ, alone, joined, registered
 from carotidmap.layers.scan import DOMAIN_WORDS, LayerScan, layer_scan
 from carotidmap.layers.sphere import SphereTemplate
@@ -204,7 +206,7 @@ def _definition(layers: dict[ScanKey, Layer], asked: str | None) -> tuple[str, l
     odd = [key for key, s in sound.items() if s.other and not star_shaped(s.master.mesh, s.other.mesh)]
     if not odd:
         return "radial", []
-    who = ", ".join(map(str, odd[:3])) + (f" and {len(odd) - 3} more" if odd[3:] else "")
+    who = first_few(odd, 3)
     if asked:
         return asked, [f"Not star-shaped: {who}. Radial thickness is missing where a ray crosses twice."]
     return "closest", [f"Not star-shaped: {who}. The study uses closest thickness in place of radial."]

@@ -12,9 +12,9 @@ from functools import partial
 from pathlib import Path
 
 from carotidmap.core.errors import InputError, Problem
-from carotidmap.core.files import PROJECT_SUFFIX
 from carotidmap.core.manifest import SIMULATED, SIMULATION_RECORD, Kind, Manifest, ScanKey, ScanRecord
-from carotidmap.core.monitor import Monitor, for_each
+from carotidmap.core.monitor import Monitor
+from carotidmap.core.parallel import for_each
 from carotidmap.core.tracing import Tracing
 from carotidmap.study.corrections import read_corrections
 from carotidmap.study.kinds import stages_of
@@ -27,25 +27,21 @@ Job = tuple[ScanRecord, tuple[Tracing, ...] | None]
 """A scan, with its tracings if they need no reading."""
 
 
-def load_study(
+def read_study(
     source: str | os.PathLike[str] | Manifest,
     *,
     skip_bad: bool = False,
     previous: Study | None = None,
     monitor: Monitor | None = None,
 ) -> Study:
-    """Read a manifest, a folder or a saved project.
+    """Read a manifest or a folder.
 
     One `InputError` lists the problems of all scans. With `skip_bad` they go to `Study.skipped`
     instead. Scans of `previous` whose files and rows are unchanged are not read again.
     """
-    from carotidmap.readers.manifest import read_manifest
+    from carotidmap.readers.manifests.files import read_manifest
 
     began = time.perf_counter()
-    if not isinstance(source, Manifest) and Path(source).suffix.lower() == PROJECT_SUFFIX:
-        from carotidmap.study.project import open_project
-
-        return open_project(Path(source)).study
     manifest = source if isinstance(source, Manifest) else read_manifest(Path(source))
     if manifest.path and (Path(manifest.path).parent / SIMULATION_RECORD).is_file():
         manifest = replace(manifest, notices=tuple(dict.fromkeys((SIMULATED, *manifest.notices))))
@@ -59,8 +55,7 @@ def load_study(
     jobs = [(record, None) for record in manifest.records if record.key not in scans]
     built, skipped = _build_all(manifest.kind, jobs, monitor)
     study = Study(manifest, scans | built, skipped, corrections, stamps, time.perf_counter() - began)
-    waived = {c.key for c in corrections if c.action == "exclude"}
-    if not study.scans or (skipped.keys() - waived and not skip_bad):
+    if not study.scans or (study.unread and not skip_bad):
         raise InputError(problem for problems in skipped.values() for problem in problems)
     return study
 

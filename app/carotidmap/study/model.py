@@ -47,12 +47,20 @@ class Study:
         return {record.key: record for record in self.manifest.records}
 
     @cached_property
+    def waived(self) -> dict[ScanKey, str]:
+        """The scans that a reviewer excluded, and why."""
+        return {c.key: f"excluded in review: {c.reason}" for c in self.corrections if c.action == "exclude"}
+
+    @cached_property
+    def unread(self) -> dict[ScanKey, tuple[Problem, ...]]:
+        """The scans that could not be read, less those that a reviewer has given up."""
+        return {key: problems for key, problems in self.skipped.items() if key not in self.waived}
+
+    @cached_property
     def excluded(self) -> dict[ScanKey, str]:
         """Every scan that is left out of the analysis, and why."""
         failed = {key: "; ".join(p.cause for p in problems) for key, problems in self.skipped.items()}
-        return failed | {
-            c.key: f"excluded in review: {c.reason}" for c in self.corrections if c.action == "exclude"
-        }
+        return failed | self.waived
 
     @cached_property
     def keys(self) -> tuple[ScanKey, ...]:
@@ -128,6 +136,12 @@ class MappedStudy:
             for notice in scan.notices
         ]
         return tuple(found)
+
+    @property
+    def notices_of_read(self) -> tuple[str, ...]:
+        """The `notices`, for showing beside the problems of `Study.unread`, which they would repeat."""
+        told = tuple(f"{key} was left out" for key in self.study.unread)
+        return tuple(notice for notice in self.notices if not notice.startswith(told))
 
     @cached_property
     def mean_shape(self) -> Floats:

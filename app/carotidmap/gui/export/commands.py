@@ -5,17 +5,18 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
-from carotidmap.figures.output import write_report
 from carotidmap.figures.panels import GroupView
+from carotidmap.figures.report import write_report
 from carotidmap.figures.request import Request
-from carotidmap.gui.dialogs import Message
-from carotidmap.gui.export.figure_dialog import FigureDialog, Order, copy_figure
-from carotidmap.gui.files import Files
-from carotidmap.gui.jobs import Job
-from carotidmap.gui.session import Session
-from carotidmap.gui.widgets.basics import check_box
-from carotidmap.study.analysis import Analysis
-from carotidmap.study.exports import write_results
+from carotidmap.findings.analysis import Analysis
+from carotidmap.gui.export.figure_dialog import FigureDialog
+from carotidmap.gui.export.order import Order, copy_figure
+from carotidmap.gui.model.jobs import Job
+from carotidmap.gui.model.session import Session
+from carotidmap.gui.shell.files import Files
+from carotidmap.gui.widgets.controls import check_box
+from carotidmap.gui.widgets.dialogs import Message
+from carotidmap.storage.exports import write_results
 
 EXTRA_FORMATS = {
     "xlsx": "The tables as one Excel workbook",

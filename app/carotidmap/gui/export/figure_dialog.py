@@ -1,13 +1,11 @@
 """The export dialog: a layout at its printed size, previewed by the code that writes the file."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from PySide6.QtCore import QPointF, QRectF, Qt, QTimer
 from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
-    QApplication,
     QDialog,
     QListWidget,
     QListWidgetItem,
@@ -16,68 +14,19 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from carotidmap.figures.layouts import LAYOUTS, SIZES, make_figure
-from carotidmap.figures.output import write_each_subject
-from carotidmap.figures.page import INCH
+from carotidmap.figures.layouts import LAYOUTS, SIZES
+from carotidmap.figures.pages.page import INCH
 from carotidmap.figures.request import Request
-from carotidmap.figures.saving import FORMATS, figure_bytes, save_figure
-from carotidmap.gui.files import Files
-from carotidmap.gui.jobs import Job
-from carotidmap.gui.session import Session
+from carotidmap.figures.saving import FORMATS
+from carotidmap.gui.export.order import Order, copy_figure
+from carotidmap.gui.model.jobs import Job
+from carotidmap.gui.model.session import Session
+from carotidmap.gui.shell.files import Files
 from carotidmap.gui.theme import theme
-from carotidmap.gui.widgets.basics import (
-    Segments,
-    card,
-    check_box,
-    column,
-    counted,
-    form,
-    label,
-    row,
-    set_available,
-    styled,
-    tip,
-)
+from carotidmap.gui.widgets.arranging import card, column, form, row
+from carotidmap.gui.widgets.choices import Segments
+from carotidmap.gui.widgets.controls import check_box, label, set_available, styled, tip
 from carotidmap.gui.widgets.painting import draw_message
-from carotidmap.study.filenames import check_not_input
-
-
-@dataclass(frozen=True)
-class Order:
-    """One figure, as asked for. Its methods run in a worker."""
-
-    layout: str
-    request: Request
-    width: float | None = None  # mm
-    height: float | None = None
-    dpi: float = 300
-
-    def image(self, job: Job, within: tuple[float, float] | None = None) -> QImage:
-        """At `dpi`, or as large as fits `within` pixels. It knows its printed size."""
-        figure = make_figure(self.layout, replace(self.request, monitor=job), self.width, self.height)
-        job.check()
-        dpi = max(min(within / figure.get_size_inches()), 10) if within else self.dpi
-        return QImage.fromData(figure_bytes(figure, "png", dpi))
-
-    def write(self, path: Path, job: Job) -> str:
-        check_not_input(self.request.mapped.study, path)
-        figure = make_figure(self.layout, replace(self.request, monitor=job), self.width, self.height)
-        job.check()
-        save_figure(figure, path, self.dpi)
-        return f"Saved {path}"
-
-    def write_each(self, folder: Path, kind: str, job: Job) -> str:
-        request = replace(self.request, monitor=job)
-        paths = write_each_subject(self.layout, request, folder, (kind,), self.width, self.height, self.dpi)
-        return f"Saved {counted(len(paths), 'file')} in {folder}"
-
-
-def copy_figure(session: Session, order: Order) -> None:
-    def done(image: QImage) -> None:
-        QApplication.clipboard().setImage(image)
-        session.said.emit("The figure is on the clipboard.")
-
-    session.background.start("copy", order.image, done, title="Copying the figure")
 
 
 def _millimetres() -> QSpinBox:

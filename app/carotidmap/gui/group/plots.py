@@ -5,11 +5,11 @@ import pyqtgraph as pg
 from PySide6.QtCore import Signal
 
 from carotidmap.core.arrays import Floats, Mask
+from carotidmap.findings.groups import GroupResult
+from carotidmap.findings.quantities import Quantity
 from carotidmap.gui.theme import theme
-from carotidmap.gui.widgets.basics import tip
+from carotidmap.gui.widgets.controls import tip
 from carotidmap.gui.widgets.plot import Plot, pen
-from carotidmap.study.groups import GroupResult
-from carotidmap.study.quantities import Quantity
 
 BINS = 40
 

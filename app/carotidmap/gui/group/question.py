@@ -4,9 +4,11 @@ from dataclasses import replace
 
 from PySide6.QtWidgets import QWidget
 
-from carotidmap.gui.session import Session
-from carotidmap.gui.widgets.basics import Choice, form, set_available
-from carotidmap.study.contrasts import Contrast, available_contrasts, covariates, default_contrast
+from carotidmap.findings.contrasts import Contrast, available_contrasts, covariates, default_contrast
+from carotidmap.gui.model.session import Session
+from carotidmap.gui.widgets.arranging import form
+from carotidmap.gui.widgets.choices import Choice
+from carotidmap.gui.widgets.controls import set_available
 from carotidmap.study.model import MappedStudy
 
 

@@ -19,12 +19,12 @@ from PySide6.QtWidgets import QScrollArea, QWidget
 
 from carotidmap.core.arrays import Mask
 from carotidmap.core.template import Template
-from carotidmap.figures.flat import FlatMap, flat_map
+from carotidmap.figures.geometry.flat import FlatMap, flat_map
 from carotidmap.figures.panels import Panel
+from carotidmap.findings.groups import GroupResult
 from carotidmap.gui.group.plots import by_arm
 from carotidmap.gui.theme import theme
 from carotidmap.gui.widgets.painting import CLUSTER, draw_marker, draw_text, path_of, picture
-from carotidmap.study.groups import GroupResult
 
 WIDTHS = range(330, 149, -10)
 """Pixels that a tile may take; the widest at which all are in sight is used."""
@@ -114,7 +114,7 @@ class Sheet(QScrollArea):
         return self._images[person]
 
     def name(self, person: int) -> str:
-        value = "" if self.landmark is None else self._own(person).readout(self.landmark).replace("-", "−")
+        value = "" if self.landmark is None else self._own(person).readout(self.landmark)
         return f"{self.subjects[person]}   {value}".strip()
 
     def _arrange(self) -> None:

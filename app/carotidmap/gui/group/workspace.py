@@ -6,43 +6,28 @@ from functools import partial
 import numpy as np
 from PySide6.QtWidgets import QStackedWidget, QTabWidget
 
+from carotidmap.core.arrays import extreme
 from carotidmap.core.monitor import Monitor
-from carotidmap.figures.camera import Camera
-from carotidmap.figures.panels import (
-    GROUP_OVERLAYS,
-    GroupView,
-    Panel,
-    default_group_maps,
-    group_maps,
-    group_panels,
-    outcome_scale,
-)
+from carotidmap.core.text import counted
+from carotidmap.figures.geometry.camera import Camera
+from carotidmap.figures.group_panels import default_group_maps, group_maps, group_panels, outcome_scale
+from carotidmap.figures.panels import GROUP_OVERLAYS, GroupView, Panel
+from carotidmap.findings.contrasts import Contrast, covariates
+from carotidmap.findings.groups import GroupResult, group_test
+from carotidmap.findings.quantities import Quantity
 from carotidmap.gui.group.plots import Histogram, PeoplePlot
 from carotidmap.gui.group.question import Question
 from carotidmap.gui.group.sheet import Sheet
-from carotidmap.gui.session import Session
-from carotidmap.gui.widgets.basics import (
-    GAP,
-    Segments,
-    button,
-    card,
-    column,
-    counted,
-    holding,
-    label,
-    row,
-    splitter,
-    tip,
-)
+from carotidmap.gui.model.session import Session
+from carotidmap.gui.widgets.arranging import GAP, card, column, holding, row, splitter
+from carotidmap.gui.widgets.choices import Segments
 from carotidmap.gui.widgets.colour_bar import ColourBar
-from carotidmap.gui.widgets.linked_maps import LinkedMaps, extreme
+from carotidmap.gui.widgets.controls import button, label, tip
+from carotidmap.gui.widgets.linked_maps import LinkedMaps
 from carotidmap.gui.widgets.overlay import OverlayChoice
 from carotidmap.gui.widgets.table import Table
-from carotidmap.gui.workspace import Workspace
-from carotidmap.study.contrasts import Contrast, covariates
-from carotidmap.study.groups import GroupResult, group_test
+from carotidmap.gui.widgets.workspace import Workspace
 from carotidmap.study.model import MappedStudy
-from carotidmap.study.quantities import Quantity
 
 PROVISIONAL = "Provisional: nothing is tested until the analysis has finished."
 

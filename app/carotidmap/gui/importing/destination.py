@@ -1,28 +1,22 @@
 """Where the manifest is saved. No file is replaced without the user's word, nor without a copy."""
 
-import os
 import shutil
-from collections.abc import Iterable
-from itertools import count
 from pathlib import Path
 
 from carotidmap.core.errors import InputError
+from carotidmap.core.files import first_free, numbered
 from carotidmap.core.manifest import Manifest
 from carotidmap.readers.files import ENDINGS, ending
-from carotidmap.readers.manifest import is_manifest, manifest_from_rows, read_manifest, write_manifest
-from carotidmap.readers.rows import PATHS, Row
+from carotidmap.readers.manifests.files import is_manifest, manifest_from_rows, read_manifest, write_manifest
+from carotidmap.readers.manifests.rows import PATHS, Row
 from carotidmap.study.corrections import corrections_path
-
-
-def _free(names: Iterable[Path]) -> Path:
-    return next(path for path in names if not os.path.lexists(path))
 
 
 def new_manifest_path(folder: Path) -> Path:
     """study.csv, unless that would displace another manifest or inherit another study's corrections."""
     taken = any(is_manifest(path) for path in folder.glob("*") if ending(path) in ENDINGS["table"])
-    names = (folder / f"study{f' {n}' * (n > 1)}.csv" for n in count(1 + taken))
-    return _free(path for path in names if not path.with_suffix(".corrections.json").exists())
+    names = (folder / f"{name}.csv" for name in numbered("study", " ", 1 + taken))
+    return first_free(path for path in names if not path.with_suffix(".corrections.json").exists())
 
 
 def save(rows: list[Row], path: Path | None, existing: Manifest | None) -> Manifest:
@@ -35,7 +29,7 @@ def save(rows: list[Row], path: Path | None, existing: Manifest | None) -> Manif
             raise InputError(
                 "this is one of the files being imported; save the manifest elsewhere", file=path
             )
-        shutil.copy2(path, _free(path.with_name(f"{path.name}{f'.{n}' * (n > 1)}.bak") for n in count(1)))
+        shutil.copy2(path, first_free(path.with_name(f"{name}.bak") for name in numbered(path.name, ".")))
     write_manifest(rows, path)
     manifest = read_manifest(path)
     old, new = existing and corrections_path(existing), corrections_path(manifest)

@@ -10,8 +10,7 @@ from PySide6.QtWidgets import QApplication, QDialog, QFileDialog, QListWidget, Q
 
 from carotidmap.core.errors import InputError
 from carotidmap.core.manifest import Manifest
-from carotidmap.figures.panels import sentence
-from carotidmap.gui.dialogs import Message
+from carotidmap.core.text import counted, first_few, sentence
 from carotidmap.gui.importing.destination import new_manifest_path, save
 from carotidmap.gui.importing.entries import (
     HOLDS,
@@ -25,24 +24,22 @@ from carotidmap.gui.importing.entries import (
 from carotidmap.gui.importing.labels import AMBIGUOUS, LabelQuestion, label_trouble
 from carotidmap.gui.importing.patient import PatientFiles, is_one_patient
 from carotidmap.gui.importing.sheet import NAMES, Sheet
-from carotidmap.gui.jobs import Job, Runner
-from carotidmap.gui.widgets.basics import (
+from carotidmap.gui.model.jobs import Job, Runner
+from carotidmap.gui.widgets.arranging import card, column, growing, row
+from carotidmap.gui.widgets.controls import (
     ElidedLabel,
     button,
-    card,
     check_box,
-    column,
-    counted,
-    growing,
+    dropped_files,
     label,
-    row,
     set_available,
 )
+from carotidmap.gui.widgets.dialogs import Message
 from carotidmap.readers.files import reading
-from carotidmap.readers.labels import read_labels
-from carotidmap.readers.proposal import propose
-from carotidmap.readers.rows import Row
-from carotidmap.readers.volumes import Segment
+from carotidmap.readers.manifests.proposal import propose
+from carotidmap.readers.manifests.rows import Row
+from carotidmap.readers.volumes.formats import Segment
+from carotidmap.readers.volumes.labels import read_labels
 
 ADVICE = "Check what was read from the names. To set many cells, select them and type. Drop more files here."
 
@@ -203,8 +200,7 @@ class ImportDialog(QDialog):
         self.problems.clear()
         self.sheet.troubles = defaultdict(list)
         for fault in self.faults:
-            names = [self.sheet.name_of(place) for place in fault.entries[:2]]
-            where = ", ".join(names) + f" and {len(fault.entries) - 2} more" * (len(fault.entries) > 2)
+            where = first_few([self.sheet.name_of(place) for place in fault.entries], 2)
             text = f"{where}: {fault.cause}." if where else f"{sentence(fault.cause)}."
             self.problems.addItem(f"⚠ {text}{' The scan will be left out.' * (not fault.blocks)}")
             for place in fault.entries:
@@ -324,8 +320,8 @@ class ImportDialog(QDialog):
         super().done(result)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        if any(url.isLocalFile() for url in event.mimeData().urls()):
+        if dropped_files(event):
             event.acceptProposedAction()
 
     def dropEvent(self, event: QDropEvent) -> None:
-        self.add([Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()])
+        self.add(dropped_files(event))

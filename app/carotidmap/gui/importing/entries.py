@@ -8,8 +8,8 @@ from pathlib import Path
 from carotidmap.core.errors import InputError
 from carotidmap.core.manifest import Kind, Manifest
 from carotidmap.readers.files import fold, format_of
-from carotidmap.readers.rows import PATHS, Checker, Row
-from carotidmap.readers.visits import parse_visit
+from carotidmap.readers.manifests.rows import PATHS, Checker, Row
+from carotidmap.readers.manifests.visits import parse_visit
 
 Entry = dict[str, str]
 """A manifest row's cells, but with one "path", its "boundary", and "inner_label" and "outer_label"."""

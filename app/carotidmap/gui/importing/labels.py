@@ -6,10 +6,12 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QLineEdit, QListWidget, QListWidgetItem, QWidget
 
 from carotidmap.core.errors import InputError
+from carotidmap.core.text import counted
 from carotidmap.gui.importing.entries import HOLDS, Entry
-from carotidmap.gui.widgets.basics import button, card, check_box, column, counted, label, row, set_available
-from carotidmap.readers.labels import recognise, select
-from carotidmap.readers.volumes import Segment
+from carotidmap.gui.widgets.arranging import card, column, row
+from carotidmap.gui.widgets.controls import button, check_box, label, set_available
+from carotidmap.readers.volumes.formats import Segment
+from carotidmap.readers.volumes.labels import recognise, select
 
 AMBIGUOUS = "there are several labels; press Choose labels to say which to use"
 SEARCHABLE = 12

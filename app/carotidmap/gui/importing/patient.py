@@ -9,8 +9,10 @@ from PySide6.QtWidgets import QWidget
 from carotidmap.core.manifest import ScanKey
 from carotidmap.gui.importing.entries import Entry
 from carotidmap.gui.importing.sheet import Sheet
-from carotidmap.gui.widgets.basics import Choice, grid_of, label
-from carotidmap.readers.visits import order_visits
+from carotidmap.gui.widgets.arranging import grid_of
+from carotidmap.gui.widgets.choices import Choice
+from carotidmap.gui.widgets.controls import label
+from carotidmap.readers.manifests.visits import order_visits
 
 VISITS, BOUNDARIES = ("baseline", "follow-up"), ("lumen", "wall")
 BROWSE = -1

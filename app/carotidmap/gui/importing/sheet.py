@@ -21,7 +21,8 @@ from PySide6.QtWidgets import (
 
 from carotidmap.gui.importing.entries import BOUNDARIES, Entry, kind_of
 from carotidmap.gui.theme import theme
-from carotidmap.gui.widgets.basics import icon, tip
+from carotidmap.gui.widgets.controls import tip
+from carotidmap.gui.widgets.icons import icon
 from carotidmap.gui.widgets.table import Index
 from carotidmap.readers.files import fold
 from carotidmap.readers.vocabulary import SIDES, UNITS

@@ -9,16 +9,18 @@ import pandas as pd
 import pyqtgraph as pg
 
 from carotidmap.core.arrays import Floats
+from carotidmap.findings.quantities import Quantity
+from carotidmap.gui.model.session import Session
 from carotidmap.gui.optimisation.scans import ScanChoice
-from carotidmap.gui.session import Session
 from carotidmap.gui.theme import theme
-from carotidmap.gui.widgets.basics import Segments, column, growing, holding, label, row, splitter, tip
+from carotidmap.gui.widgets.arranging import column, growing, holding, row, splitter
+from carotidmap.gui.widgets.choices import Segments
+from carotidmap.gui.widgets.controls import label, tip
 from carotidmap.gui.widgets.map_view import MapView
 from carotidmap.gui.widgets.plot import Plot, pen
 from carotidmap.gui.widgets.table import Table
-from carotidmap.gui.workspace import Workspace
+from carotidmap.gui.widgets.workspace import Workspace
 from carotidmap.study.model import MappedStudy
-from carotidmap.study.quantities import Quantity
 from carotidmap.study.settings import Settings
 
 ITERATION, SECONDS = 0, 1

@@ -7,9 +7,11 @@ from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtWidgets import QFormLayout, QLineEdit, QScrollArea, QWidget
 
 from carotidmap.core.errors import InputError
-from carotidmap.gui.session import Session
-from carotidmap.gui.widgets.basics import Choice, button, column, holding, label, row, set_available, tip
-from carotidmap.gui.workspace import Workspace
+from carotidmap.gui.model.session import Session
+from carotidmap.gui.widgets.arranging import column, holding, row
+from carotidmap.gui.widgets.choices import Choice
+from carotidmap.gui.widgets.controls import button, label, set_available, tip
+from carotidmap.gui.widgets.workspace import Workspace
 from carotidmap.readers.tables import as_number
 from carotidmap.study.model import MappedStudy
 from carotidmap.study.settings import Settings

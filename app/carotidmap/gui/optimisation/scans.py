@@ -1,8 +1,8 @@
 """The choice of one scan, kept in step with the subject that the window is on."""
 
 from carotidmap.core.manifest import ScanKey
-from carotidmap.gui.session import Session
-from carotidmap.gui.widgets.basics import Choice
+from carotidmap.gui.model.session import Session
+from carotidmap.gui.widgets.choices import Choice
 from carotidmap.study.model import MappedStudy
 
 

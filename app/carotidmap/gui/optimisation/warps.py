@@ -8,20 +8,21 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QLayout, QSizePolicy, QStackedWidget, QWidget
 
-from carotidmap.core.arrays import Floats, known_mean, transform
-from carotidmap.figures.camera import default_camera
-from carotidmap.figures.meshes import surface
-from carotidmap.figures.panels import warp_panels
-from carotidmap.figures.request import initial_shape
-from carotidmap.gui.jobs import Job
+from carotidmap.core.arrays import Floats, known_mean
+from carotidmap.core.motions import rigid_fit, transform
+from carotidmap.figures.geometry.camera import default_camera
+from carotidmap.figures.geometry.surfaces import surface
+from carotidmap.figures.subject_panels import warp_panels
+from carotidmap.gui.model.jobs import Job
+from carotidmap.gui.model.session import Session
 from carotidmap.gui.optimisation.scans import ScanChoice
-from carotidmap.gui.session import Session
 from carotidmap.gui.theme import theme
-from carotidmap.gui.widgets.basics import ElidedLabel, column, holding, label, row
+from carotidmap.gui.widgets.arranging import column, holding, row
+from carotidmap.gui.widgets.controls import ElidedLabel, label
 from carotidmap.gui.widgets.linked_maps import LinkedMaps
 from carotidmap.gui.widgets.scene_view import SceneView
-from carotidmap.gui.workspace import Workspace
-from carotidmap.layers.geometry import best_rotation, rigid
+from carotidmap.gui.widgets.workspace import Workspace
+from carotidmap.study.initial import initial_shape
 from carotidmap.study.model import MappedStudy
 
 TINTS = ("#e8d5b0", "#7fb0e0")
@@ -42,11 +43,7 @@ def matches(initial: Floats, final: Floats) -> Matches:
     """From the landmarks (2, N, 3) of two scans, before and after optimisation."""
     stages = np.stack([initial, final]).astype(float)
     known = np.flatnonzero(np.isfinite(stages).all((0, 1, 3)))
-    if len(known) > 2:
-        goal, source = stages[1][:, known]
-        turn = best_rotation((goal - goal.mean(0)).T @ (source - source.mean(0)))
-        for stage in stages:
-            stage[1] = transform(rigid(turn, source.mean(0), goal.mean(0)), stage[1])
+    stages[:, 1] = transform(rigid_fit(stages[1, 1, known], stages[1, 0, known]), stages[:, 1])
     ends = stages[:, :, known].swapaxes(1, 2)
     chosen = np.random.default_rng(0).permutation(len(known))[:LINES]
     return Matches(

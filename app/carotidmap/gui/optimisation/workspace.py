@@ -2,13 +2,15 @@
 
 from PySide6.QtWidgets import QTabWidget, QWidget
 
+from carotidmap.gui.model.session import Session
 from carotidmap.gui.optimisation.convergence import ConvergencePage
 from carotidmap.gui.optimisation.form import SettingsForm
-from carotidmap.gui.optimisation.model import ModePage, QualityPage
+from carotidmap.gui.optimisation.modes import ModePage
+from carotidmap.gui.optimisation.quality import QualityPage
 from carotidmap.gui.optimisation.warps import MatchPage, WarpPage
-from carotidmap.gui.session import Session
-from carotidmap.gui.widgets.basics import GAP, card, column, holding, row, splitter, tip
-from carotidmap.gui.workspace import Workspace
+from carotidmap.gui.widgets.arranging import GAP, card, column, holding, row, splitter
+from carotidmap.gui.widgets.controls import tip
+from carotidmap.gui.widgets.workspace import Workspace
 
 PAGES = {
     "Convergence": (ConvergencePage, 1),

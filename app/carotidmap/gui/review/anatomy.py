@@ -5,17 +5,17 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from carotidmap.carotid.field import MAX_GAP
-from carotidmap.carotid.measuring import sector_angles, unreadable
+from carotidmap.carotid.mapping.measuring import sector_angles, unreadable
+from carotidmap.carotid.mapping.unfolding import cut_lines
 from carotidmap.carotid.scan import MAIN, SIDE, CarotidScan, Sector, Stack
-from carotidmap.carotid.unfolding import cut_lines
 from carotidmap.core.arrays import Floats
 from carotidmap.core.manifest import ScanKey
+from carotidmap.core.motions import rigid
 from carotidmap.core.tracing import Mesh
-from carotidmap.figures.camera import Camera
-from carotidmap.figures.meshes import stack_mesh
-from carotidmap.figures.raster import level_segments
-from carotidmap.figures.sections import Cut, Section, section_image
-from carotidmap.layers.geometry import rigid
+from carotidmap.figures.geometry.camera import Camera
+from carotidmap.figures.geometry.raster import level_segments
+from carotidmap.figures.geometry.sections import Cut, Section, section_image
+from carotidmap.figures.geometry.traced import stack_mesh
 from carotidmap.layers.scan import LayerScan
 from carotidmap.study.model import MappedStudy, Scan
 

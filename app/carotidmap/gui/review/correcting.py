@@ -20,9 +20,10 @@ from PySide6.QtWidgets import (
 from carotidmap.carotid.scan import Sector
 from carotidmap.core.arrays import Floats
 from carotidmap.core.manifest import ScanKey
+from carotidmap.gui.model.session import Session
 from carotidmap.gui.review.views import ScanViews
-from carotidmap.gui.session import Session
-from carotidmap.gui.widgets.basics import button, column, grid_of, holding, label, row, set_available
+from carotidmap.gui.widgets.arranging import column, grid_of, holding, row
+from carotidmap.gui.widgets.controls import button, label, set_available
 from carotidmap.study.model import Correction
 
 FARTHEST_MOVE = 10.0
@@ -128,7 +129,7 @@ class Correcting(QWidget):
         study, mapped, anatomy = self.session.study, self.session.mapped, self.views.anatomy
         assert study is not None and mapped is not None
         own = [[c for c in each.corrections if c.key.artery == key.artery] for each in (study, mapped.study)]
-        if any(c.key == key and c.action == "exclude" for c in own[0]):
+        if key in study.waived:
             return dict.fromkeys(ACTIONS, "This scan is excluded. Withdraw that in the log to bring it back.")
         if key in study.skipped:
             why = "This scan could not be read."

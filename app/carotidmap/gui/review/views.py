@@ -6,10 +6,11 @@ from PySide6.QtWidgets import QSlider, QWidget
 
 from carotidmap.carotid.scan import Sector
 from carotidmap.core.arrays import Floats
+from carotidmap.gui.model.session import Session
 from carotidmap.gui.review.anatomy import Anatomy, slice_image
-from carotidmap.gui.session import Session
 from carotidmap.gui.theme import theme
-from carotidmap.gui.widgets.basics import ElidedLabel, column, holding, label, row
+from carotidmap.gui.widgets.arranging import column, holding, row
+from carotidmap.gui.widgets.controls import ElidedLabel, label
 from carotidmap.gui.widgets.linked_maps import LUMEN
 from carotidmap.gui.widgets.plane_view import PlaneView
 from carotidmap.gui.widgets.scene_view import SceneView
@@ -148,8 +149,6 @@ class ScanViews(QWidget):
             )
 
     def _show_image(self, grey: Floats | None, trouble: str = "") -> None:
-        self.plane.show_image(
-            None if grey is None else 255 * np.dstack([*[np.nan_to_num(grey)] * 3, np.isfinite(grey)])
-        )
+        self.plane.show_grey(grey)
         self.trouble.setText(trouble)
         self.trouble.setVisible(bool(trouble))

@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from carotidmap.core.manifest import Artery, ScanKey
-from carotidmap.readers.files import natural
+from carotidmap.core.text import natural, true_minus
 from carotidmap.study.model import Correction, MappedStudy, Study
 
 STATES = ("Not read", "Confirm ICA", "Doubtful", "Repaired", "", "Excluded")
@@ -39,7 +39,6 @@ def worklist(study: Study, mapped: MappedStudy) -> list[Item]:
     """`study` has the latest corrections, which `mapped` may still lack."""
     layout, items = mapped.layout, []
     settled = {c.key.artery for c in study.corrections if c.action in ("swap", "confirm")}
-    waived = {c.key for c in study.corrections if c.action == "exclude"}
     for key, name in blind_names(study).items():
         fit, scan = layout.registrations.get(key.artery), study.scans.get(key)
         doubts = (
@@ -47,7 +46,7 @@ def worklist(study: Study, mapped: MappedStudy) -> list[Item]:
             *([f"poor registration: {fit.doubt}"] if fit and fit.doubt else ()),
         )
         repairs = scan.notices if scan else ()
-        if key in waived:
+        if key in study.waived:
             state, doubts = "Excluded", (study.excluded[key],)
         elif key in study.skipped:
             state, doubts = "Not read", tuple(map(str, study.skipped[key]))
@@ -62,7 +61,7 @@ def worklist(study: Study, mapped: MappedStudy) -> list[Item]:
 def describe(correction: Correction) -> str:
     """What a correction did, for the log."""
     if sector := correction.sector:
-        heights = f"{sector.bottom:z.1f} to {sector.top:z.1f} mm".replace("-", "−")
+        heights = true_minus(f"{sector.bottom:z.1f} to {sector.top:z.1f} mm")
         return f"Unreadable from {sector.start:.0f}° to {sector.end:.0f}°, {heights}"
     return {
         "swap": "Swapped ICA and ECA",

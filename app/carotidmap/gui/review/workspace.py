@@ -5,28 +5,16 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QScrollArea
 
 from carotidmap.core.manifest import ScanKey
-from carotidmap.figures.panels import sentence
+from carotidmap.core.text import counted, sentence
+from carotidmap.gui.model.session import Session
 from carotidmap.gui.review.anatomy import Anatomy, anatomy_of, scan_of
 from carotidmap.gui.review.correcting import Correcting
 from carotidmap.gui.review.views import ScanViews
 from carotidmap.gui.review.worklist import STATES, Item, describe, worklist
-from carotidmap.gui.session import Session
-from carotidmap.gui.widgets.basics import (
-    GAP,
-    ElidedLabel,
-    button,
-    card,
-    column,
-    counted,
-    growing,
-    holding,
-    label,
-    row,
-    set_available,
-    splitter,
-)
+from carotidmap.gui.widgets.arranging import GAP, card, column, growing, holding, row, splitter
+from carotidmap.gui.widgets.controls import ElidedLabel, button, label, set_available
 from carotidmap.gui.widgets.table import Table
-from carotidmap.gui.workspace import Workspace
+from carotidmap.gui.widgets.workspace import Workspace
 
 BLIND = "Arm and change are hidden here, and visits are lettered in no order of time."
 URGENT = STATES[:3]

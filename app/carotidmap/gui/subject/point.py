@@ -12,16 +12,18 @@ from PySide6.QtWidgets import QBoxLayout, QWidget
 from carotidmap.core.arrays import Floats
 from carotidmap.core.errors import InputError
 from carotidmap.core.manifest import Artery
-from carotidmap.figures.panels import sentence
-from carotidmap.figures.sections import Section, section, section_image
-from carotidmap.gui.session import Session
+from carotidmap.core.text import sentence
+from carotidmap.figures.geometry.sections import Section, section, section_image
+from carotidmap.findings.change import TimeCourse, time_course
+from carotidmap.findings.quantities import measure
+from carotidmap.gui.model.session import Session
 from carotidmap.gui.theme import theme
-from carotidmap.gui.widgets.basics import Choice, ElidedLabel, column, label, row, tip
+from carotidmap.gui.widgets.arranging import column, row
+from carotidmap.gui.widgets.choices import Choice
+from carotidmap.gui.widgets.controls import ElidedLabel, label, tip
 from carotidmap.gui.widgets.plane_view import PlaneView
 from carotidmap.gui.widgets.plot import Plot, pen
-from carotidmap.study.change import TimeCourse, time_course
 from carotidmap.study.model import MappedStudy
-from carotidmap.study.quantities import measure
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,9 +132,7 @@ class PointDetail(QWidget):
             low, high = np.nanmin(points, (0, 1)), np.nanmax(points, (0, 1))
             margin = 0.08 * (high - low).max() + 1e-3
             view.extent = (low[0] - margin, high[0] + margin, low[1] - margin, high[1] + margin)
-        view.show_image(
-            None if grey is None else 255 * np.dstack([*[np.nan_to_num(grey)] * 3, np.isfinite(grey)])
-        )
+        view.show_grey(grey)
         for cut in cuts:
             colour = colours[cut.visit]
             view.show_lines(f"lines {cut.scan}", cut.lines, colour, 1, 0.35)

@@ -6,12 +6,14 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QLineEdit
 
 from carotidmap.core.manifest import Artery
-from carotidmap.gui.session import Session
-from carotidmap.gui.widgets.basics import column, label, row
+from carotidmap.core.text import first_few
+from carotidmap.findings.contrasts import arm_of
+from carotidmap.findings.quantities import Quantity, quantity
+from carotidmap.gui.model.session import Session
+from carotidmap.gui.widgets.arranging import column, row
+from carotidmap.gui.widgets.controls import label
 from carotidmap.gui.widgets.table import Table
-from carotidmap.gui.workspace import Workspace
-from carotidmap.study.contrasts import arm_of
-from carotidmap.study.quantities import Quantity, quantity
+from carotidmap.gui.widgets.workspace import Workspace
 
 SHORT = {
     "wall_volume_change": "Volume\nchange",
@@ -78,9 +80,7 @@ class Roster(Workspace):
         few = self.table.verticalHeader().length() + 8 * self.fontMetrics().height() + 60
         self.resized.emit(few if len(arteries) < 6 else 100_000)
         self._span.setText("first to last visit" * followed)
-        failed = ", ".join(map(str, list(mapped.study.excluded)[:4])) + " …" * (
-            len(mapped.study.excluded) > 4
-        )
+        failed = first_few(list(mapped.study.excluded), 4)
         self._failed.setText(f"Left out (see the notices): {failed}")
         self._failed.setVisible(bool(failed))
         self._highlight()

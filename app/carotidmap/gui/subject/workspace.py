@@ -7,37 +7,25 @@ import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QShortcut
 
-from carotidmap.figures.camera import Camera
-from carotidmap.figures.panels import (
-    SUBJECT_OVERLAYS,
-    Panel,
-    SubjectView,
-    sentence,
-    subject_panels,
-    with_measure,
-)
-from carotidmap.gui.prepared import prepare_arteries
-from carotidmap.gui.session import Session
+from carotidmap.core.arrays import extreme
+from carotidmap.core.text import sentence
+from carotidmap.figures.geometry.camera import Camera
+from carotidmap.figures.panels import SUBJECT_OVERLAYS, Panel, SubjectView
+from carotidmap.figures.subject_panels import subject_panels, with_measure
+from carotidmap.findings.quantities import measure
+from carotidmap.findings.selection import select
+from carotidmap.findings.subjects import quality_flags
+from carotidmap.gui.model.prepared import prepare_arteries
+from carotidmap.gui.model.session import Session
 from carotidmap.gui.subject.point import PointDetail
 from carotidmap.gui.subject.roster import Roster
-from carotidmap.gui.widgets.basics import (
-    GAP,
-    Choice,
-    ElidedLabel,
-    button,
-    card,
-    check_box,
-    row,
-    set_available,
-    splitter,
-)
-from carotidmap.gui.widgets.linked_maps import LinkedMaps, extreme
+from carotidmap.gui.widgets.arranging import GAP, card, row, splitter
+from carotidmap.gui.widgets.choices import Choice
+from carotidmap.gui.widgets.controls import ElidedLabel, button, check_box, set_available
+from carotidmap.gui.widgets.linked_maps import LinkedMaps
 from carotidmap.gui.widgets.overlay import OverlayChoice
-from carotidmap.gui.workspace import Workspace
-from carotidmap.study.biomarkers import quality_flags
+from carotidmap.gui.widgets.workspace import Workspace
 from carotidmap.study.model import MappedStudy
-from carotidmap.study.quantities import measure
-from carotidmap.study.selection import select
 
 
 class SubjectWorkspace(Workspace):

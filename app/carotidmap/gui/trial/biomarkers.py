@@ -6,15 +6,17 @@ import pyqtgraph as pg
 from PySide6.QtWidgets import QWidget
 
 from carotidmap.core.manifest import Artery
-from carotidmap.figures.panels import sentence
-from carotidmap.gui.session import Session
+from carotidmap.core.text import sentence
+from carotidmap.findings.biomarkers import BIOMARKERS, WHOLE
+from carotidmap.findings.quantities import quantity
+from carotidmap.gui.model.session import Session
 from carotidmap.gui.theme import theme
 from carotidmap.gui.trial.result_table import ResultTable
 from carotidmap.gui.trial.results import Results, in_region
-from carotidmap.gui.widgets.basics import Title, column, holding, label, row, splitter
+from carotidmap.gui.widgets.arranging import column, holding, row, splitter
+from carotidmap.gui.widgets.choices import Title
+from carotidmap.gui.widgets.controls import label
 from carotidmap.gui.widgets.plot import Plot, pen
-from carotidmap.study.biomarkers import BIOMARKERS, WHOLE
-from carotidmap.study.quantities import quantity
 
 NOTE = "Over the extent that an artery's visits share. Means are weighted by true surface area."
 

@@ -6,13 +6,13 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 from PySide6.QtWidgets import QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
-from carotidmap.gui.session import Session
+from carotidmap.findings.quantities import for_display, quantity
+from carotidmap.gui.model.session import Session
 from carotidmap.gui.theme import theme
 from carotidmap.gui.trial.result_table import ResultTable
 from carotidmap.gui.trial.results import DRAWN, Results, in_region
-from carotidmap.gui.widgets.basics import column, growing
+from carotidmap.gui.widgets.arranging import column, growing
 from carotidmap.gui.widgets.table import Index
-from carotidmap.study.quantities import for_display, quantity
 
 TESTED = "The person is the unit; p-values are not corrected for multiple endpoints."
 REACH = 6.0

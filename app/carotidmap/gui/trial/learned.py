@@ -4,19 +4,22 @@ import numpy as np
 import pandas as pd
 from PySide6.QtWidgets import QWidget
 
-from carotidmap.figures.panels import GroupView, group_panels, sentence
-from carotidmap.gui.session import Session
+from carotidmap.core.text import sentence, true_minus
+from carotidmap.figures.group_panels import group_panels
+from carotidmap.figures.panels import GroupView
+from carotidmap.findings.contrasts import arm_of
+from carotidmap.findings.quantities import Quantity, for_display, measure, quantity
+from carotidmap.gui.model.session import Session
 from carotidmap.gui.theme import theme
 from carotidmap.gui.trial.result_table import ResultTable
 from carotidmap.gui.trial.results import Results
-from carotidmap.gui.widgets.basics import column, holding, label, row, splitter
+from carotidmap.gui.widgets.arranging import column, holding, row, splitter
 from carotidmap.gui.widgets.colour_bar import ColourBar
+from carotidmap.gui.widgets.controls import label
 from carotidmap.gui.widgets.map_view import MapView
 from carotidmap.gui.widgets.painting import REGION
 from carotidmap.gui.widgets.plot import Plot, pen
 from carotidmap.statistics.region import FEWEST_IN_ARM
-from carotidmap.study.contrasts import arm_of
-from carotidmap.study.quantities import Quantity, for_display, measure, quantity
 
 NOTE = "Each value is the person's mean over a region learned without them, so the test is not circular."
 WHY_NOT = f"A region is learned from a comparison of two arms, each of at least {FEWEST_IN_ARM} people."
@@ -63,7 +66,7 @@ class Learned(QWidget):
         self.extent.setText(f"In green: {area:.0f} mm², learned from everyone, for use in a new study.")
 
         p = quantity(mapped, "p").format(learned.p)
-        difference = about.format(learned.treated_mean - learned.control_mean).replace("-", "−")
+        difference = true_minus(about.format(learned.treated_mean - learned.control_mean))
         self.verdict.setText(
             f"Difference {difference} {about.unit}; p {'= ' * (p[0] != '<')}{p} by permutation."
         )

@@ -8,12 +8,13 @@ import pandas as pd
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from carotidmap.gui.jobs import Job
-from carotidmap.gui.session import Session
-from carotidmap.gui.widgets.basics import ElidedLabel, button, column, label, row, set_available
+from carotidmap.findings.quantities import Quantity, for_display, quantity
+from carotidmap.gui.model.jobs import Job
+from carotidmap.gui.model.session import Session
+from carotidmap.gui.widgets.arranging import column, row
+from carotidmap.gui.widgets.controls import ElidedLabel, button, label, set_available
 from carotidmap.gui.widgets.table import Table
 from carotidmap.study.model import MappedStudy
-from carotidmap.study.quantities import Quantity, for_display, quantity
 
 WORDS = ("Region", "Biomarker", "Arm", "Status", "Reason", "Subject")
 
@@ -62,7 +63,7 @@ class ResultTable(QWidget):
         set_available(self.export, "" if filled else why_empty)
 
     def _export(self) -> None:
-        from carotidmap.study.exports import write_table
+        from carotidmap.storage.exports import write_table
 
         session, mapped, frame = self.session, self.session.mapped, self.frame
         assert mapped is not None

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 import pandas as pd
 
 from carotidmap.core.arrays import Mask
-from carotidmap.study.analysis import Analysis
-from carotidmap.study.biomarkers import biomarkers
-from carotidmap.study.contrasts import Contrast
-from carotidmap.study.trial import LearnedRegion, counts, endpoints, learned_region, sample_sizes
+from carotidmap.findings.analysis import Analysis
+from carotidmap.findings.biomarkers import biomarkers
+from carotidmap.findings.contrasts import Contrast
+from carotidmap.findings.trial import LearnedRegion, counts, endpoints, learned_region, sample_sizes
 
 DRAWN = "Drawn"
 
 
 @dataclass(frozen=True, eq=False)
 class Results:
-    """The tables are those of `study.findings.Findings`, with rows for the drawn region too."""
+    """The tables are those of `findings.defaults.Findings`, with rows for the drawn region too."""
 
     analysis: Analysis
     contrast: Contrast

@@ -3,15 +3,17 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSizePolicy, QStackedWidget, QTabBar
 
-from carotidmap.gui.session import Session
+from carotidmap.findings.contrasts import available_contrasts
+from carotidmap.gui.model.session import Session
 from carotidmap.gui.trial.agreement import Agreement
 from carotidmap.gui.trial.biomarkers import Biomarkers
 from carotidmap.gui.trial.endpoints import Endpoints, SampleSizes
 from carotidmap.gui.trial.learned import Learned
 from carotidmap.gui.trial.results import DRAWN, Results, results_of
-from carotidmap.gui.widgets.basics import GAP, Choice, card, label, row
-from carotidmap.gui.workspace import Workspace
-from carotidmap.study.contrasts import available_contrasts
+from carotidmap.gui.widgets.arranging import GAP, card, row
+from carotidmap.gui.widgets.choices import Choice
+from carotidmap.gui.widgets.controls import label
+from carotidmap.gui.widgets.workspace import Workspace
 
 
 class TrialWorkspace(Workspace):

@@ -7,11 +7,14 @@ from PySide6.QtCore import QPoint, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractButton, QDoubleSpinBox, QFrame, QSizePolicy
 
-from carotidmap.figures.panels import Panel, sentence
+from carotidmap.core.text import sentence, true_minus
+from carotidmap.figures.panels import Panel
 from carotidmap.figures.scales import DIVERGING, SEQUENTIAL, Scale
-from carotidmap.gui.session import Session
+from carotidmap.gui.model.session import Session
 from carotidmap.gui.theme import theme
-from carotidmap.gui.widgets.basics import Choice, button, form, row, styled
+from carotidmap.gui.widgets.arranging import form, row
+from carotidmap.gui.widgets.choices import Choice
+from carotidmap.gui.widgets.controls import button, styled
 from carotidmap.gui.widgets.painting import draw_text, picture, smaller
 
 WIDEST = 240
@@ -64,7 +67,7 @@ class ColourBar(QAbstractButton):
             for tick, along in zip(ticks, panel.scale.position(ticks), strict=True):
                 at = QPointF(bar.left() + along * (width - 1), bar.bottom())
                 painter.drawLine(at, at + QPointF(0, 2))
-                draw_text(painter, at + QPointF(0, 4 + line / 2), f"{tick:g}".replace("-", "−"))
+                draw_text(painter, at + QPointF(0, 4 + line / 2), true_minus(f"{tick:g}"))
 
 
 class ScaleEditor(QFrame):

@@ -6,16 +6,16 @@ import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from carotidmap.core.arrays import Floats
-from carotidmap.core.tracing import Mesh
-from carotidmap.figures.camera import default_camera
-from carotidmap.figures.meshes import inner_mesh
+from carotidmap.figures.geometry.camera import default_camera
+from carotidmap.figures.geometry.traced import branch_names, inner_mesh
 from carotidmap.figures.panels import Panel
-from carotidmap.gui import prepared
-from carotidmap.gui.session import Session
+from carotidmap.gui.model import prepared
+from carotidmap.gui.model.session import Session
 from carotidmap.gui.theme import theme
-from carotidmap.gui.widgets.basics import ElidedLabel, Title, column, holding, row, splitter
+from carotidmap.gui.widgets.arranging import column, holding, row, splitter
+from carotidmap.gui.widgets.choices import Title
 from carotidmap.gui.widgets.colour_bar import ColourBar
+from carotidmap.gui.widgets.controls import ElidedLabel
 from carotidmap.gui.widgets.map_view import MapView
 from carotidmap.gui.widgets.painting import CLUSTER, REGION
 from carotidmap.gui.widgets.scene_view import SceneView
@@ -24,11 +24,6 @@ from carotidmap.study.model import MappedStudy
 LUMEN = "#d9534f"
 INSIDE = {"carotid": LUMEN, "layer": "#e3d9c6"}
 SEE_THROUGH = 0.45
-
-
-def extreme(values: Floats) -> int | None:
-    """The landmark whose value is furthest from zero."""
-    return int(np.nanargmax(np.abs(values))) if np.isfinite(values).any() else None
 
 
 class LinkedMaps(QWidget):
@@ -92,7 +87,7 @@ class LinkedMaps(QWidget):
                 inner_mesh(mapped, panel.scan) if lumen and not panel.empty else None,
                 INSIDE[mapped.study.manifest.kind],
             )
-            scene.names = _branch_names(mapped, panel, context)
+            scene.names = [] if panel.empty else branch_names(panel.shape, context, mapped.template)
             scene.message = panel.caption or "No data" if panel.empty else ""
             flat.show_panel(mapped.template, panel)
             bar.show_panel(panel)
@@ -178,22 +173,4 @@ class LinkedMaps(QWidget):
             ]
             self.place.setText("   ·   ".join([template.describe(landmark), *verdicts]))
         for panel, readout in zip(self.panels, self.readouts, strict=False):
-            readout.setText(
-                "" if landmark is None or panel.empty else panel.readout(landmark).replace("-", "−")
-            )
-
-
-def _branch_names(mapped: MappedStudy, panel: Panel, context: Mesh | None) -> list[tuple[str, Floats]]:
-    """Where a carotid's three vessels end."""
-    if context is None:
-        return []
-    s, known = mapped.template.points[:, 1], np.isfinite(panel.shape[:, 0])
-    if not (known & (s > 0)).any():
-        return []
-    ica, cca = (panel.shape[known & (s == end)].mean(0) for end in (s[known].max(), s[known].min()))
-    names = [("ICA", ica + np.array([0, 0, 1.6])), ("CCA", cca - np.array([0, 0, 1.6]))]
-    divider = panel.shape[known & (s > 0), 0].min()
-    eca = context.vertices[(context.vertices[:, 0] < divider - 1) & (context.vertices[:, 2] > 2)]
-    if len(eca):
-        names.append(("ECA", eca[eca[:, 2] > eca[:, 2].max() - 3].mean(0)))
-    return names
+            readout.setText("" if landmark is None or panel.empty else panel.readout(landmark))

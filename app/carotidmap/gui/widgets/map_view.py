@@ -6,9 +6,9 @@ from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPen, QPolygonF
 
 from carotidmap.core.arrays import Mask
 from carotidmap.core.template import Template
-from carotidmap.figures.flat import FlatMap
+from carotidmap.figures.geometry.flat import FlatMap
 from carotidmap.figures.panels import Panel
-from carotidmap.gui.prepared import screen_map
+from carotidmap.gui.model.prepared import screen_map
 from carotidmap.gui.theme import theme
 from carotidmap.gui.widgets.painting import INK, REGION, draw_marker
 from carotidmap.gui.widgets.plane_view import PlaneView

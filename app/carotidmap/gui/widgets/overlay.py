@@ -4,10 +4,13 @@ from dataclasses import replace
 
 from PySide6.QtWidgets import QWidget
 
-from carotidmap.figures.panels import Overlay, sentence
+from carotidmap.core.text import sentence
+from carotidmap.figures.panels import Overlay
 from carotidmap.figures.scales import STYLES
-from carotidmap.gui.session import Session
-from carotidmap.gui.widgets.basics import Choice, row, set_available
+from carotidmap.gui.model.session import Session
+from carotidmap.gui.widgets.arranging import row
+from carotidmap.gui.widgets.choices import Choice
+from carotidmap.gui.widgets.controls import set_available
 
 NAMES: dict[Overlay, str] = {
     "default": "Significant",

@@ -19,6 +19,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from carotidmap.core.arrays import Floats, Ints
+from carotidmap.core.text import true_minus
 from carotidmap.gui.theme import theme
 from carotidmap.gui.widgets.painting import draw_message, draw_tag, draw_text, path_of, picture, smaller
 
@@ -68,6 +69,12 @@ class PlaneView(QWidget):
         """(H, W, 4) uint8 over `extent`, row 0 lowest."""
         self._image = None if rgba is None else picture(rgba)
         self.redraw()
+
+    def show_grey(self, levels: Floats | None) -> None:
+        """As `show_image`, for levels (H, W) from 0 to 1; NaN is clear."""
+        self.show_image(
+            None if levels is None else 255 * np.dstack([*[np.nan_to_num(levels)] * 3, np.isfinite(levels)])
+        )
 
     def show_lines(
         self, name: str, segments: Floats | None, colour: str = "", width: float = 1.5, opacity: float = 1.0
@@ -170,7 +177,7 @@ class PlaneView(QWidget):
                 at = QPointF(frame.left(), at.y()) if axis else QPointF(at.x(), frame.bottom())
                 painter.drawLine(at + out * 2, at + out * 5)
                 align = Align.AlignRight | Align.AlignVCenter if axis else Align.AlignHCenter | Align.AlignTop
-                draw_text(painter, at + out * (6 + axis), f"{tick:zg}".replace("-", "−"), align)
+                draw_text(painter, at + out * (6 + axis), true_minus(f"{tick:zg}"), align)
         across, up = (
             name if metrics.horizontalAdvance(name) < room else name.rpartition(", ")[2]
             for name, room in zip(self.axes, (frame.width() + 20, frame.height() + 16), strict=True)

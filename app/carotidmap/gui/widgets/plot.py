@@ -23,12 +23,12 @@ class Plot(pg.PlotWidget):
     pyqtgraph reads labels and legends as HTML, so give it users' text only through these methods.
     """
 
-    def __init__(self, x: str = "", y: str = "", zoom: bool = False) -> None:
+    def __init__(self, x: str = "", y: str = "") -> None:
         super().__init__(enableMenu=False)
         self.setMinimumSize(120, 90)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.plotItem.hideButtons()
-        self.plotItem.setMouseEnabled(zoom, zoom)
+        self.plotItem.setMouseEnabled(False, False)
         self.plotItem.setContentsMargins(0, 4, 6, 0)
         for side in ("bottom", "left"):  # once only: on a labelled axis, this call itself scales the ticks
             self.plotItem.getAxis(side).enableAutoSIPrefix(False)

@@ -12,11 +12,11 @@ from vtkmodules.vtkRenderingCore import vtkActor, vtkLight, vtkPolyDataMapper
 from carotidmap.core.arrays import Floats, Ints, Mask
 from carotidmap.core.template import Template
 from carotidmap.core.tracing import Mesh
-from carotidmap.figures.meshes import Surface
+from carotidmap.figures.geometry.surfaces import Surface
 from carotidmap.figures.panels import Panel
-from carotidmap.figures.scenes import LIFT, lines_polydata
-from carotidmap.gui.prepared import geometry, skin
+from carotidmap.gui.model.prepared import geometry, skin
 from carotidmap.gui.widgets.painting import INK
+from carotidmap.gui.widgets.polydata import LIFT, lines_polydata
 
 MAP = "map"
 

@@ -9,8 +9,8 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 from pyvistaqt import QtInteractor
 
 from carotidmap.core.arrays import Floats, unit
-from carotidmap.figures.camera import Camera
-from carotidmap.gui.session import Session
+from carotidmap.figures.geometry.camera import Camera
+from carotidmap.gui.model.session import Session
 from carotidmap.gui.theme import theme
 from carotidmap.gui.widgets.painting import draw_marker, draw_message, draw_tag, smaller
 from carotidmap.gui.widgets.plane_view import DRAG
@@ -109,10 +109,6 @@ class SceneView(QWidget):
             seen = self._axes @ points.T
             low, high = seen.min(1), seen.max(1)
             self._focus, self._span = (low + high) / 2 @ self._axes, np.maximum(high - low, 1e-3)
-        self.redraw()
-
-    def face(self, camera: Camera) -> None:
-        self._axes = camera.axes
         self.redraw()
 
     def area(self, pane: int) -> QRectF:

@@ -1,6 +1,5 @@
 """A result table that sorts by its numbers, shows them with their units, and copies to a spreadsheet."""
 
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -9,8 +8,9 @@ from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelInd
 from PySide6.QtGui import QKeyEvent, QKeySequence, QResizeEvent
 from PySide6.QtWidgets import QApplication, QTableView
 
-from carotidmap.gui.widgets.basics import tip
-from carotidmap.study.quantities import Quantity
+from carotidmap.core.text import inert, natural, true_minus
+from carotidmap.findings.quantities import Quantity
+from carotidmap.gui.widgets.controls import tip
 
 Index = QModelIndex | QPersistentModelIndex
 DISPLAY, TIP, ALIGNMENT = (
@@ -23,8 +23,7 @@ WIDEST_COLUMN = 340
 
 
 def _natural(cell: object) -> object:
-    """Sorts S2 before S10."""
-    return re.sub(r"\d+", lambda n: n[0].zfill(12), cell.casefold()) if isinstance(cell, str) else cell
+    return natural(cell.casefold()) if isinstance(cell, str) else cell
 
 
 class _Model(QAbstractTableModel):
@@ -50,7 +49,7 @@ class _Model(QAbstractTableModel):
         if role in (DISPLAY, TIP):
             text = self.texts[index.column()][self.order[index.row()]]
             if self.about[index.column()].digits is not None:
-                text = text.replace("-", "−")
+                text = true_minus(text)
             return text if role == DISPLAY else tip(text) if len(text) > 12 else None
         return None
 
@@ -116,7 +115,7 @@ class Table(QTableView):
             for lines in [
                 [
                     *_two_lines(str(known)).split("\n"),
-                    *(text.replace("-", "−") for text in sorted(texts, key=len)[-5:]),
+                    *(true_minus(text) for text in sorted(texts, key=len)[-5:]),
                 ]
             ]
         ]
@@ -186,7 +185,7 @@ class Table(QTableView):
         """Tab-separated, as shown. A text that a spreadsheet would take for a formula gets an apostrophe."""
         model = self._model
         columns = [
-            [re.sub(r"^(?=[=+\-@])", "'", text) if known.digits is None else text for text in texts]
+            [inert(text) if known.digits is None else text for text in texts]
             for known, texts in zip(model.about, model.texts, strict=True)
         ]
         lines = [map(str, model.about), *([texts[at] for texts in columns] for at in self.order)]

@@ -1,0 +1,1 @@
+"""From tracings to a scan: the axis, the bifurcation and the branches."""

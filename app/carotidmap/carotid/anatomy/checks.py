@@ -1,0 +1,135 @@
+"""What makes a carotid scan unusable, and what in it deserves a notice."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from carotidmap.carotid.anatomy.branches import Fork
+from carotidmap.carotid.anatomy.sections import Sections
+from carotidmap.carotid.field import MAX_GAP, Field, levels_of
+from carotidmap.carotid.scan import MAIN, SIDE, CarotidScan
+from carotidmap.core.errors import InputError
+from carotidmap.core.tracing import Boundary, Mesh, Tracing
+
+EXTENT = (9.0, 600.0)
+"""mm: the least and greatest plausible length of what was traced."""
+CALIBRE = (2.5, 25.0)
+"""mm: the least and greatest plausible diameter of a carotid."""
+GROSS_CROSSING = (0.5, 0.1)
+"""A lumen more than this many mm outside the wall, over more than this share of it, is a mistake."""
+
+
+def check_boundaries(tracings: Sequence[Tracing]) -> None:
+    """Every repeat needs a lumen; a wall is optional, but then for all of them."""
+    for tracing in tracings:
+        if tracing.inner is None:
+            raise InputError("there is a wall but no lumen", file=tracing.file)
+        if tracing.outer is None and any(other.outer for other in tracings):
+            raise InputError(
+                f"repeat {tracing.repeat!r} has no wall, but other repeats do", file=tracing.file
+            )
+
+
+def _unit_hint(size: float, plausible: tuple[float, float]) -> str:
+    for unit, name, factor in (("cm", "centimetres", 10), ("m", "metres", 1000)):
+        if plausible[0] <= size * factor <= plausible[1]:
+            return f"the file is probably in {name}: put {unit} in the manifest's units column"
+    return "check the manifest's units column"
+
+
+def _extent(boundary: Boundary) -> float:
+    points = boundary.vertices if isinstance(boundary, Mesh) else boundary.points
+    return 2 * float(np.linalg.norm(points - points.mean(0), axis=1).max())
+
+
+def check_extent(boundary: Boundary, name: str = "artery") -> None:
+    extent = _extent(boundary)
+    if not EXTENT[0] <= extent <= EXTENT[1]:
+        raise InputError(
+            f"implausible size: the {name} is {extent:.3g} mm long; {_unit_hint(extent, EXTENT)}"
+        )
+
+
+def check_calibre(sections: Sections) -> None:
+    """Sections roughly across the artery must be about as wide as one."""
+    if not len(sections.areas):
+        return
+    diameter = 2 * np.sqrt(np.percentile(sections.areas, 75) / np.pi)
+    if not CALIBRE[0] <= diameter <= CALIBRE[1]:
+        raise InputError(
+            f"implausible size: the artery is {diameter:.3g} mm wide; {_unit_hint(diameter, CALIBRE)}"
+        )
+
+
+def check_overlap(fork: Fork, name: str, tracing: Tracing) -> None:
+    """A boundary must lie along the one that the scan's anatomy was found on."""
+    if fork.size >= 4:
+        return
+    boundary = tracing.outer if name == "wall" else tracing.inner
+    try:
+        if boundary:
+            check_extent(boundary, name)
+    except InputError as error:
+        raise InputError(error.problems, file=tracing.file) from None
+    cause = (
+        "lies outside the wall" if name == "lumen" and tracing.outer else "lies apart from the first repeat"
+    )
+    raise InputError(
+        f"the {name} {cause}; are the files of one scan, in the same coordinates?", file=tracing.file
+    )
+
+
+def repairs(fork: Fork, name: str) -> list[str]:
+    """What was mended or left out in sorting a boundary's sections."""
+    sections = fork.sections
+    used = np.concatenate([fork.trunk, *fork.arms])
+    found = []
+    if sections.mended is not None and sections.mended[used].any():
+        found.append(f"Holes or non-manifold edges in the {name} mesh were bridged.")
+    height = sections.centres[:, 2]
+    ends = [height[chain[-1]] for chain in fork.arms if len(chain)]
+    amid = (height > height[used].min() + 2) & (height < min(ends, default=fork.split) - 2)
+    amid[used] = False
+    if (sections.areas[amid] > 0.5).any():
+        found.append(
+            f"Parts of the {name} that are not the CCA, ICA or ECA (a side branch, an island) were left out."
+        )
+    for chain in (fork.trunk, *fork.arms):
+        gaps = np.abs(np.diff(height[chain]))
+        if len(gaps) and gaps.max() > MAX_GAP:
+            found.append(
+                f"The {name} has a gap of over {MAX_GAP:g} mm between slices, which is marked missing."
+            )
+        elif len(gaps) and gaps.max() > 1.75 * np.sort(gaps)[(len(gaps) - 1) // 2]:
+            found.append(f"Missing slices of the {name} were interpolated.")
+    return found
+
+
+def inspect(scan: CarotidScan) -> list[str]:
+    """Notices on how lumen and wall agree. A lumen grossly outside the wall is an error."""
+    wall, lumen = scan.wall, scan.lumen
+    if wall is None or lumen is None:
+        return []
+    level, place = np.nonzero(lumen.index[0] >= 0)
+    rings = lumen.rings[lumen.index[0, level, place], ::4]
+    points = np.dstack([rings, np.broadcast_to(lumen.heights[level, None], rings.shape[:2])]).reshape(-1, 3)
+    outside = Field(wall).distance(points, np.repeat(place, rings.shape[1]))
+    outside = outside[np.isfinite(outside)]
+    if not len(outside):
+        raise InputError("the lumen lies outside the wall: they share no slice")
+    if np.percentile(np.abs(outside), 90) < 0.01:
+        raise InputError("the lumen and the wall are the same surface")
+    if np.mean(outside > 0) > 0.8 and np.median(outside) > 0.05:
+        raise InputError("the lumen lies outside the wall all round; are lumen and wall swapped?")
+    if (share := np.mean(outside > GROSS_CROSSING[0])) > GROSS_CROSSING[1]:
+        raise InputError(f"{share:.0%} of the lumen lies outside the wall, by up to {outside.max():.1f} mm")
+    found = []
+    if (share := np.mean(outside > 0.02)) > 0:
+        amount = f"{share:.0%}" if share >= 0.01 else "under 1%"
+        found.append(f"The lumen crosses the wall over {amount} of its surface; thickness is zero there.")
+    for at, branch in ((MAIN, "CCA or ICA"), (SIDE, "ECA")):
+        if np.sum(levels_of(wall, at) & ~levels_of(lumen, at) & ((at == MAIN) | (wall.heights > 0))) > 2:
+            found.append(f"Part of the {branch} has a wall but no lumen: it is occluded or untraced.")
+    if not (lumen.index[0, :, SIDE] >= 0).any():
+        found.append("The ECA has no lumen; thickness is missing at its origin.")
+    return found

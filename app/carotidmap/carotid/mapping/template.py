@@ -1,0 +1,247 @@
+"""The L-shaped carotid template (Chen and Chiu 2016, Fig. 2c).
+
+r runs round the artery and s along it, both in mm, with s = 0 at the bifurcation. The CCA spans
+r from −L_ECA to L_ICA, the ICA from 0 to L_ICA, and each is periodic in its own width.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+from scipy import linalg, sparse
+
+from carotidmap.carotid.mapping.chart import ECA_COLUMNS, ICA_COLUMNS, ROW_STEP
+from carotidmap.core.arrays import Floats, Ints, Mask, kernel
+from carotidmap.core.template import Grid, Template
+
+COARSE_SPACING = 1.0
+BULB = (-5.0, 5.0)
+"""The bulb's extent in s."""
+TAPER = 2.0
+"""mm over which a warp fades out toward the bifurcation, or toward the end of a short scan."""
+
+
+@kernel
+def _to_chart(
+    coordinates: Floats, in_ica: Mask, eca: float, ica: float, origin: int
+) -> tuple[Floats, Floats]:
+    pixels = np.empty(coordinates.shape)
+    jacobian = np.zeros((*coordinates.shape, 2), np.float32)
+    per_eca, per_ica = (ECA_COLUMNS - 1) / eca, (ICA_COLUMNS - 1) / ica
+    for j in range(len(coordinates)):
+        for n in range(len(in_ica)):
+            r, s = coordinates[j, n, 0], coordinates[j, n, 1]
+            low = 0.0 if in_ica[n] else -eca
+            if not low <= r < ica:
+                r = low + (r - low) % (ica - low)
+            jacobian[j, n, 0, 1] = 1 / ROW_STEP
+            if r < 0 and s > 0:  # the ECA is not on the template
+                s = jacobian[j, n, 0, 1] = 0.0
+            pixels[j, n, 0] = origin + s / ROW_STEP
+            pixels[j, n, 1] = (r + eca) * per_eca if r < 0 else ECA_COLUMNS + r * per_ica
+            jacobian[j, n, 1, 0] = per_eca if r < 0 else per_ica
+    return pixels, jacobian
+
+
+@dataclass(frozen=True)
+class CarotidTemplate(Template):
+    """Sizes are counts of grid steps."""
+
+    spacing: float
+    eca_steps: int  # L_ECA
+    ica_steps: int  # L_ICA
+    cca_rows: int  # below the bifurcation
+    ica_rows: int  # above it
+    chart_origin: int  # the chart's row at s = 0
+
+    name = "carotid"
+    axis_labels = ("Around the artery, r (mm)", "From the bifurcation, s (mm)")
+
+    @property
+    def widths(self) -> tuple[float, float]:
+        """L_ECA and L_ICA in mm."""
+        return self.eca_steps * self.spacing, self.ica_steps * self.spacing
+
+    def with_spacing(self, spacing: float) -> "CarotidTemplate":
+        """About the same L, no longer than this one, with other landmarks."""
+        counts = (self.eca_steps, self.ica_steps, self.cca_rows, self.ica_rows)
+        eca, ica, below, above = (max(int(count * self.spacing / spacing), 1) for count in counts)
+        return CarotidTemplate(spacing, max(eca, 3), max(ica, 3), below, above, self.chart_origin)
+
+    def _lines(self, stride: float = 1) -> tuple[Ints, Ints]:
+        """The steps of about every `stride`-th row and column, with both ends and zero among them."""
+
+        def spread(below: int, above: int) -> Ints:
+            parts = [np.linspace(0, end, max(round(abs(end) / stride), 3) + 1) for end in (-below, above)]
+            return np.unique(np.concatenate(parts).round().astype(int))
+
+        return spread(self.cca_rows, self.ica_rows), spread(self.eca_steps, self.ica_steps)
+
+    @cached_property
+    def _table(self) -> Ints:
+        """The landmark at each (row, column), the last column repeating the seam's; -1 outside the L."""
+        rows, columns = self._lines()
+        inside = (rows[:, None] <= 0) | (columns >= 0)
+        inside[:, -1] = False
+        table = np.where(inside, inside.cumsum().reshape(inside.shape) - 1, -1)
+        table[:, -1] = np.where(rows <= 0, table[:, 0], table[:, self.eca_steps])
+        return table
+
+    @cached_property
+    def points(self) -> Floats:
+        row, column = np.nonzero(self._table[:, :-1] >= 0)
+        return np.column_stack([column - self.eca_steps, row - self.cca_rows]) * self.spacing
+
+    def _grid(self, stride: float) -> Grid:
+        rows, columns = self._lines(stride)
+        table = self._table[np.ix_(rows + self.cca_rows, columns + self.eca_steps)]
+        i, j = np.nonzero((table[:-1, :-1] >= 0) & (table[1:, :-1] >= 0))
+        i = np.concatenate([i[:, None] + [0, 1, 1], i[:, None] + [0, 1, 0]])
+        j = np.concatenate([j[:, None] + [0, 0, 1], j[:, None] + [0, 1, 1]])
+        landmarks, cells = np.unique(table[i, j], return_inverse=True)
+        return Grid(landmarks, cells.reshape(-1, 3), np.stack([columns[j], rows[i]], -1) * self.spacing)
+
+    @cached_property
+    def grid(self) -> Grid:
+        return self._grid(1)
+
+    @property
+    def _stride(self) -> float:
+        return max(COARSE_SPACING / self.spacing, 1)
+
+    @cached_property
+    def coarse(self) -> Grid:
+        return self._grid(self._stride)
+
+    @property
+    def levels(self) -> list[tuple[Ints, Grid]]:
+        """Skewed lattices, which weigh every row and column alike; a square one would favour the edges.
+
+        Warps are bilinear on the coarse cells, so those hold the fine ones in shape.
+        """
+        r, s = np.rint(self.points / self.spacing).astype(int).T
+        periods = dict.fromkeys(max(round(self._stride**2 / density), 1) for density in (1, 3))
+        return [
+            (np.flatnonzero((r + round(period**0.5) * s) % period == 0), self.coarse) for period in periods
+        ]
+
+    @cached_property
+    def neighbours(self) -> Ints:
+        """(N, 2, 2) the landmarks before and after each in r and in s; itself at an edge."""
+        found = np.broadcast_to(np.arange(len(self.points))[:, None, None], (len(self.points), 2, 2)).copy()
+        table = self._table
+        for direction, (before, after) in enumerate(
+            [(table[:, :-1], table[:, 1:]), (table[:-1, :-1], table[1:, :-1])]
+        ):
+            both = (before >= 0) & (after >= 0)
+            found[before[both], direction, 1], found[after[both], direction, 0] = after[both], before[both]
+        return found
+
+    def to_chart(self, coordinates: Floats, landmarks: Ints) -> tuple[Floats, Floats]:
+        in_ica = self.points[landmarks, 1] > 0
+        return _to_chart(np.ascontiguousarray(coordinates, float), in_ica, *self.widths, self.chart_origin)
+
+    @cached_property
+    def _from_bifurcation(self) -> Floats:
+        """(N,) template distance to the bifurcation, which is at r = −L_ECA, 0 and L_ICA."""
+        r, s = self.points.T
+        return np.hypot(np.abs(r[:, None] - [-self.widths[0], 0, self.widths[1]]).min(1), s)
+
+    @cached_property
+    def _free(self) -> Mask:
+        """(N, 2) The bifurcation stays, and a landmark on a horizontal edge moves only along it."""
+        on_edge = (self.neighbours[:, 1] == np.arange(len(self.points))[:, None]).any(1)
+        return np.column_stack([np.ones_like(on_edge), ~on_edge]) & (self._from_bifurcation > 1e-6)[:, None]
+
+    def constrain(self, field: Floats) -> Floats:
+        return field * self._free
+
+    def mobility(self, covered: Mask) -> Floats:
+        """Sliding along the artery fades to nothing at the rows where any of the scans ends."""
+        s = self.points[:, 1]
+        ends = np.unique(s[(covered & ~covered[:, self.neighbours[:, 1]].all(2)).any(0)])
+        along = _fade(np.abs(s[:, None] - ends).min(1)) if len(ends) else np.ones_like(s)
+        return np.column_stack([np.ones_like(s), along])
+
+    def basis(self, modes: int) -> Floats:
+        return _basis(self, modes)
+
+    def _upsampling(self) -> sparse.csr_array:
+        """(N, n) bilinear interpolation from the coarse grid."""
+        rows, columns = self._lines(self._stride)
+        r, s = np.rint(self.points / self.spacing).T
+        i = np.clip(np.searchsorted(rows, s) - 1, 0, None)
+        j = np.searchsorted(columns, r, "right") - 1
+        up, across = (s - rows[i]) / np.diff(rows)[i], (r - columns[j]) / np.diff(columns)[j]
+        corners = self._table[
+            rows[i[:, None] + [0, 0, 1, 1]] + self.cca_rows,
+            columns[j[:, None] + [0, 1, 0, 1]] + self.eca_steps,
+        ]
+        weights = np.column_stack(
+            [(1 - up) * (1 - across), (1 - up) * across, up * (1 - across), up * across]
+        )
+        at = (np.repeat(np.arange(len(r)), 4), np.searchsorted(self.coarse.landmarks, corners.ravel()))
+        return sparse.csr_array((weights.ravel(), at))
+
+    @cached_property
+    def regions(self) -> dict[str, Mask]:
+        s = self.points[:, 1]
+        return {"CCA": s < BULB[0], "Bulb": (s >= BULB[0]) & (s <= BULB[1]), "ICA": s > BULB[1]}
+
+    @property
+    def labels(self) -> list[tuple[str, tuple[float, float]]]:
+        eca, ica = self.widths
+        bottom, top = -self.cca_rows * self.spacing, self.ica_rows * self.spacing
+        return [
+            ("ICA", (ica / 2, top - 1.5)),
+            ("CCA", ((ica - eca) / 2, bottom + 1.5)),
+            ("ECA origin", (-eca / 2, 1.2)),
+            ("BF", (0.0, 0.0)),
+        ]
+
+    def describe(self, landmark: int) -> str:
+        r, s = self.points[landmark]
+        eca, ica = self.widths
+        turn = r / ica if r >= 0 else -r / eca
+        if s > 0 and not 0.125 < turn < 0.875:
+            wall = "flow-divider wall"
+        elif 0.33 <= turn <= 0.67:
+            wall = "outer wall" if s > 0 else "ICA side" if r > 0 else "ECA side"
+        else:
+            wall = "posteromedial wall" if turn < 0.5 else "anterolateral wall"
+        region = next(name for name, mask in self.regions.items() if mask[landmark])
+        level = f"{abs(s):.0f} mm {'above' if s > 0 else 'below'}" if abs(s) >= 0.5 else "at"
+        return f"{region}, {wall}, {level} the bifurcation"
+
+
+def _fade(distance: Floats) -> Floats:
+    return np.sin(np.pi / 2 * np.minimum(distance / TAPER, 1))
+
+
+@lru_cache(maxsize=2)
+def _basis(template: CarotidTemplate, modes: int) -> Floats:
+    """Laplacian eigenvectors of the coarse grid, interpolated, and faded out at the bifurcation.
+
+    Both directions share them. Sliding along the artery is cut off at the horizontal edges within one
+    cell, because scans disagree most there: each ends on its own slice, at its own tilt.
+    """
+    grid = template.coarse
+    size = len(grid.landmarks)
+    opposite = np.roll(grid.corners, 1, 1) - np.roll(grid.corners, -1, 1)
+    areas = np.abs(np.linalg.det(opposite[:, :2])) / 2
+    stiffness = np.zeros((size, size))
+    np.add.at(
+        stiffness,
+        (grid.cells[:, :, None], grid.cells[:, None]),
+        opposite @ opposite.mT / (4 * areas)[:, None, None],
+    )
+    root = np.sqrt(np.bincount(grid.cells.ravel(), np.repeat(areas / 3, 3)))
+    vectors = linalg.eigh((stiffness / root / root[:, None]).astype(np.float32), driver="evd")[1][:, :modes]
+    vectors *= (_fade(template._from_bifurcation[grid.landmarks]) / root)[:, None]
+    upsampling, count = template._upsampling(), vectors.shape[1]
+    basis = np.zeros((len(template.points), 2, 2 * count), np.float32)
+    for d in range(2):
+        fields = vectors * template._free[grid.landmarks, d, None]
+        fields /= np.sqrt(np.einsum("nk,nk->k", fields, stiffness @ fields) / areas.sum())
+        basis[:, d, d * count : (d + 1) * count] = upsampling @ fields
+    return basis

@@ -1,0 +1,1 @@
+"""Drawing with Matplotlib: a page, and what each layout puts on it."""

@@ -1,0 +1,1 @@
+"""What a mapped study shows: change, its significance, and a trial's numbers."""

@@ -1,0 +1,94 @@
+"""The ways to a study and its first map. All run in the worker, where they also do their imports."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from carotidmap.core.errors import InputError
+from carotidmap.core.manifest import Artery, Kind, Manifest
+from carotidmap.core.monitor import Monitor
+from carotidmap.study.settings import Settings
+
+if TYPE_CHECKING:
+    from carotidmap.study.model import MappedStudy, Study
+
+GLIMPSE = 4
+"""Arteries above which one is mapped and shown before the rest."""
+
+
+@dataclass(frozen=True, eq=False)
+class Opened:
+    study: Study
+    mapped: MappedStudy  # of `study`, or of one of its arteries
+    artery: Artery  # the one to show
+    settings: Settings
+    saved: bool = False  # it comes from a project, and is to be shown as it was left
+    whole: Callable[[Monitor], Study] | None = None  # makes the study of which `study` is only the start
+
+
+def files(source: Path | Manifest, monitor: Monitor) -> Opened:
+    """A scan that cannot be read is left out, and never holds up the rest."""
+    from carotidmap.storage.studies import load_study
+
+    study = load_study(source, skip_bad=True, monitor=monitor)
+    if not study.keys:
+        raise InputError("every scan is excluded", file=study.manifest.path)
+    return _first_map(study, Settings(), study.keys[0].artery, monitor)
+
+
+def demo(kind: Kind, monitor: Monitor) -> Opened:
+    """It starts on someone who was treated, and so has a change to see."""
+    from carotidmap.study.demo import SETTINGS, demo_study
+
+    whole = partial(demo_study, kind)
+    if kind == "layer":
+        study = whole(monitor)
+        return _first_map(study, SETTINGS[kind], study.keys[0].artery, monitor)
+    study = demo_study(kind, monitor, subjects=2)
+    first = min(study.keys, key=lambda key: study.records[key].group != "treated")
+    return replace(_first_map(study, SETTINGS[kind], first.artery, monitor), whole=whole)
+
+
+def project(path: Path, monitor: Monitor) -> Opened:
+    from carotidmap.gui.model.prepared import prepare
+    from carotidmap.storage.project import open_project
+
+    mapped = open_project(path, monitor)
+    prepare(mapped, None)
+    return Opened(mapped.study, mapped, mapped.keys[0].artery, mapped.settings, saved=True)
+
+
+def _first_map(study: Study, settings: Settings, artery: Artery, monitor: Monitor) -> Opened:
+    from carotidmap.gui.model.prepared import prepare
+    from carotidmap.study.mapping import map_study
+
+    mapped = None
+    if study.manifest.kind == "carotid" and len(study.arteries) > GLIMPSE:
+        own = {key: scan for key, scan in study.scans.items() if key.artery == artery}
+        with suppress(InputError):  # an artery too short for a template of its own still fits the study's
+            mapped = map_study(replace(study, scans=own), settings, monitor=monitor)
+    mapped = mapped or map_study(study, settings, monitor=monitor)
+    prepare(mapped, artery)
+    return Opened(study, mapped, artery, settings)
+
+
+def with_more_scans(old: Study, manifest: Manifest, monitor: Monitor) -> Study:
+    """The scans in hand are not read again, since a project may have outlived their files."""
+    from carotidmap.storage.studies import load_study
+
+    kept = {
+        record.key: old.scans[record.key]
+        for record in manifest.records
+        if record.key in old.scans
+        and (record.sources, record.ica) == (old.records[record.key].sources, old.records[record.key].ica)
+    }
+    study = replace(old, manifest=manifest, scans=kept, skipped={})
+    if added := tuple(record for record in manifest.records if record.key not in kept):
+        new = load_study(replace(manifest, records=added), skip_bad=True, monitor=monitor)
+        return replace(study, scans=kept | new.scans, skipped=new.skipped, stamps=old.stamps | new.stamps)
+    return study

@@ -1,0 +1,1 @@
+"""What surrounds the workspaces: menus, header, banner, status bar and first screen."""

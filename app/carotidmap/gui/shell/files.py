@@ -1,0 +1,169 @@
+"""Opening, adding to and saving a study, without losing work."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject, QSettings, Signal
+from PySide6.QtWidgets import QFileDialog, QWidget
+
+from carotidmap.core.files import PROJECT_SUFFIX, first_free, is_project, numbered
+from carotidmap.core.manifest import Manifest
+from carotidmap.gui.model.jobs import Job
+from carotidmap.gui.model.session import Session
+from carotidmap.gui.widgets.dialogs import Message
+
+RECENT = 8
+
+
+def _is_study(paths: list[Path], job: Job) -> bool:
+    """Whether `paths` are a project, a manifest or a folder with one, rather than loose segmentations."""
+    from carotidmap.readers.manifests.files import find_manifest, is_manifest
+
+    path = paths[0]
+    if len(paths) > 1:
+        return False
+    if path.is_dir():
+        return find_manifest(path) is not None
+    return is_project(path) or not path.is_file() or is_manifest(path)
+
+
+class Files(QObject):
+    recent_changed = Signal()
+
+    def __init__(self, window: QWidget, session: Session, preferences: QSettings) -> None:
+        super().__init__(window)
+        self.window, self.session, self.preferences = window, session, preferences
+        session.changed.connect(self._remember)
+
+    @property
+    def recent(self) -> list[Path]:
+        stored = self.preferences.value("recent") or []
+        return [Path(name) for name in ([stored] if isinstance(stored, str) else stored)]
+
+    def _remember(self, topics: frozenset[str]) -> None:
+        study = self.session.study
+        if topics & {"opened", "saved"} and study and (source := self.session.path or study.manifest.path):
+            paths = dict.fromkeys([Path(source).absolute(), *self.recent])
+            self.preferences.setValue("recent", [str(path) for path in paths][:RECENT])
+            self.recent_changed.emit()
+
+    def clear_recent(self) -> None:
+        self.preferences.remove("recent")
+        self.recent_changed.emit()
+
+    @property
+    def _folder(self) -> Path:
+        return Path(str(self.preferences.value("folder", Path.home())))
+
+    def _chosen(self, name: str, folder: bool = False) -> Path | None:
+        if not name:
+            return None
+        self.preferences.setValue("folder", name if folder else str(Path(name).parent))
+        return Path(name)
+
+    def ask_folder(self, title: str) -> Path | None:
+        return self._chosen(QFileDialog.getExistingDirectory(self.window, title, str(self._folder)), True)
+
+    def ask_new_folder(self, title: str, holding: str) -> Path | None:
+        """A folder that does not exist yet, inside one that the user picks, so that nothing is replaced."""
+        from carotidmap.storage.filenames import safe_name
+
+        if (parent := self.ask_folder(title)) is None:
+            return None
+        stem = safe_name(f"{self.session.name} {holding}")
+        return first_free(parent / name for name in numbered(stem, "_"))
+
+    def ask_destination(self, title: str, name: str, kind: str, suffix: str) -> Path | None:
+        """A file to write, ending in `suffix`. Replacing one is confirmed, even if the suffix was added."""
+        from carotidmap.storage.filenames import safe_name
+
+        start = str(self._folder / f"{safe_name(name)}{suffix}")
+        while path := self._chosen(
+            QFileDialog.getSaveFileName(self.window, title, start, f"{kind} (*{suffix})")[0]
+        ):
+            if path.suffix.lower() == suffix:
+                return path
+            start = f"{path}{suffix}"
+            if not Path(start).exists():
+                return Path(start)
+        return None
+
+    def choose_study(self) -> None:
+        kinds = f"Studies (*{PROJECT_SUFFIX} *.csv *.tsv *.xlsx);;All files (*)"
+        if path := self._chosen(
+            QFileDialog.getOpenFileName(self.window, "Open a study", str(self._folder), kinds)[0]
+        ):
+            self.open([path])
+
+    def choose_folder(self) -> None:
+        if folder := self.ask_folder("Open a folder"):
+            self.open([folder])
+
+    def choose_scans(self) -> None:
+        names = QFileDialog.getOpenFileNames(self.window, "Add segmentations", str(self._folder))[0]
+        if names and self._chosen(names[0]):
+            self.open([Path(name) for name in names], adding=True)
+
+    def open(self, paths: list[Path], adding: bool = False) -> None:
+        """Open a study, or else import the files; with `adding`, into the study that is open."""
+
+        def known(is_study: bool) -> None:
+            if is_study:
+                self.guarded(partial(self.session.open, paths[0]))
+            elif self.session.study is None or (adding and not self.session.demo):
+                self._import(paths, adding)
+            elif self.session.demo:
+                self._import(paths, False)
+            else:
+                answers = {
+                    "Cancel": None,
+                    "Start a new study": partial(self._import, paths, False),
+                    "Add to this study": partial(self._import, paths, True),
+                }
+                Message(self.window, "Where do these files belong?", f"{self.session.name} is open.", answers)
+
+        runner = self.session.background if self.session.study else self.session.pipeline
+        runner.start("open", partial(_is_study, paths), known, title=f"Opening {paths[0].name}")
+
+    def _import(self, paths: list[Path], adding: bool) -> None:
+        from carotidmap.gui.importing.dialog import ask_manifest
+
+        study = self.session.study if adding else None
+        manifest = ask_manifest(self.window, paths, study.manifest if study else None)
+        if manifest and study:
+            self._add(manifest)
+        elif manifest:
+            self.guarded(partial(self.session.open, manifest))
+
+    def _add(self, manifest: Manifest) -> None:
+        session = self.session
+        if session.stale or not (session.mapped and session.mapped.correspondence.finished):
+            session.add_scans(manifest, frozen=False)
+            return
+        text = (
+            "With the template frozen, the new scans are fitted to it and every existing map stays exactly "
+            "as it is. Analysing everything again gives the new scans a say in the template."
+        )
+        answers = {
+            "Cancel": None,
+            "Analyse everything again": partial(session.add_scans, manifest, False),
+            "Freeze the template": partial(session.add_scans, manifest, True),
+        }
+        Message(self.window, "Keep the existing maps?", text, answers)
+
+    def guarded(self, act: Callable[[], object]) -> None:
+        """Do something that ends the open study, after asking about unsaved work."""
+        if not self.session.dirty:
+            act()
+            return
+        answers = {"Don't save": act, "Cancel": None, "Save": partial(self.save, act)}
+        text = "A project file keeps the scans, corrections, settings and results, and reopens at once."
+        Message(self.window, f"Save {self.session.name}?", text, answers)
+
+    def save(self, then: Callable[[], object] = lambda: None, ask: bool = False) -> None:
+        path = self.session.path
+        if ask or path is None:
+            path = self.ask_destination("Save the project", self.session.name, "Projects", PROJECT_SUFFIX)
+        if path:
+            self.session.save(path, then)

@@ -1,0 +1,1 @@
+"""Closed contours, from tables and markups."""

@@ -1,0 +1,1 @@
+"""Which files a study consists of, and whose and when each is."""

@@ -1,0 +1,237 @@
+"""A manifest's rows, checked and gathered into scans."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Mapping
+from pathlib import Path
+
+from carotidmap.core.errors import InputError, Problem
+from carotidmap.core.manifest import Kind, Manifest, ScanKey, ScanRecord, Source
+from carotidmap.core.text import first_few
+from carotidmap.readers import limits
+from carotidmap.readers.files import fold, locate, words
+from carotidmap.readers.manifests.dates import read_dates
+from carotidmap.readers.manifests.visits import order_visits, parse_visit
+from carotidmap.readers.tables import as_number, column_name
+from carotidmap.readers.vocabulary import SIDES, UNITS
+
+GEOMETRY = ("file", "lumen", "wall", "outer", "inner")
+PATHS = (*GEOMETRY, "image")
+LABELS = ("lumen_label", "wall_label", "outer_label", "inner_label")
+COLUMNS = (
+    *("subject", "visit", "side", "repeat", "reader"),
+    *(*GEOMETRY, *LABELS),
+    *("units", "ica", "group", "date", "image"),
+)
+VERBATIM = ("subject", "visit", "reader")  # in the other columns, NA and its like mean an empty cell
+ABSENT = {"na", "n/a", "nan", "null", "-", "–", "#n/a", "#div/0!", "#value!", "#num!", "#ref!"}
+CHOICES = {
+    "side": SIDES,
+    "ica": {"larger": "larger", "smaller": "smaller"},
+    "units": {unit: unit for unit in UNITS}
+    | {
+        prefix + metre: prefix[:1] + "m"
+        for prefix in ("milli", "centi", "")
+        for metre in ("metre", "metres", "meter", "meters")
+    },
+}
+
+Row = dict[str, str]
+
+
+def tidy(row: Mapping[str, str], folder: Path) -> Row:
+    """Known columns under their own names, paths made absolute and empty cells left out."""
+    tidied = {}
+    for typed, cell in row.items():
+        name = column_name(typed) if column_name(typed) in COLUMNS else typed.strip()
+        cell = cell.strip()
+        if cell and (name in VERBATIM or fold(cell) not in ABSENT):
+            tidied[name] = str(locate(cell, folder)) if name in PATHS else cell
+    return tidied
+
+
+class Checker:
+    """Gathers every problem of the rows on the way to a manifest. A row's cells are never empty."""
+
+    def __init__(self, rows: Mapping[int, Mapping[str, str]], folder: Path, by_file: bool = False) -> None:
+        self.rows = {number: tidied for number, row in rows.items() if (tidied := tidy(row, folder))}
+        self.by_file = by_file  # the rows were proposed, so a file's name says more than a row's number
+        self.faults: dict[str, list[int]] = defaultdict(list)
+        self.notices: list[str] = []
+
+    def manifest(self, path: Path | str) -> Manifest:
+        if not self.rows:
+            raise InputError("the manifest is empty: it has no rows")
+        kind = self._check_geometry()
+        self._check_cells()
+        self._unify("subject", fold)
+        self._unify("visit", parse_visit)
+        self._unify("group", fold)
+        self._check_identity(kind)
+        scans: dict[ScanKey, list[int]] = defaultdict(list)
+        people: dict[str, list[int]] = defaultdict(list)
+        for number, row in self.rows.items():
+            people[row.get("subject", "")].append(number)
+            if "subject" in row and "visit" in row:
+                scans[ScanKey(row["subject"], row.get("side", ""), row["visit"])].append(number)
+        limits.SCANS.check(len(scans))
+        groups = {subject: self._agreed("group", at) for subject, at in people.items() if subject}
+        if any(groups.values()) and (without := sorted(s for s, group in groups.items() if not group)):
+            self.notices.append(f"No group is given for {', '.join(without)}.")
+        dates_are_sound = self._check_dates()
+        dates = {key: self._agreed("date", at) for key, at in scans.items()}
+        timeline = order_visits(dates)
+        covariates = self._covariates(scans)
+        records = tuple(
+            ScanRecord(
+                key,
+                self._sources(at),
+                order=timeline.order.get(key, 0),
+                date=dates[key],
+                group=groups[key.subject],
+                image=self._agreed("image", at),
+                ica=self._agreed("ica", at),
+                covariates=covariates[key],
+            )
+            for key, at in scans.items()
+        )
+        if problems := self._problems() + timeline.problems * dates_are_sound:
+            raise InputError(problems)
+        return Manifest(kind, records, timeline.visits, str(path), (*self.notices, *timeline.notices))
+
+    def _problems(self) -> list[Problem]:
+        """One problem for each cause, with the rows that share it."""
+        problems = []
+        for cause, numbers in sorted(self.faults.items(), key=lambda item: min(item[1])):
+            rows = [self.rows[number] for number in numbers]
+            if self.by_file:
+                places = [next(Path(row[name]).name for name in PATHS if name in row) for row in rows]
+            else:
+                places = [str(number) for number in numbers]
+            where = first_few(places, 8)
+            noun = "" if self.by_file else "rows " if len(places) > 1 else "row "
+            subjects = {row.get("subject", "") for row in rows}
+            problems.append(Problem(f"{noun}{where}: {cause}", subjects.pop() if len(subjects) == 1 else ""))
+        return problems
+
+    def _check_geometry(self) -> Kind:
+        layers: list[int] = []
+        carotids: list[int] = []
+        for number, row in self.rows.items():
+            named = {name.removesuffix("_label") for name in (*GEOMETRY, *LABELS) if name in row}
+            layers += [number] * bool(named & {"outer", "inner"})
+            carotids += [number] * bool(named & {"lumen", "wall"})
+            given = set(GEOMETRY) & set(row)
+            if not given:
+                cause = "no geometry is given; fill in `file`, or `lumen` and `wall`, or `outer`"
+            elif "file" in given and len(given) > 1:
+                cause = "give either `file` or one file for each boundary, not both"
+            elif given in ({"wall"}, {"inner"}):
+                cause = "`wall` needs `lumen` too" if "wall" in given else "`inner` needs `outer` too"
+            else:
+                continue
+            self.faults[cause].append(number)
+        if layers and carotids:
+            cause = "a study has either `lumen` and `wall` (carotid) or `outer` and `inner` (layer), not both"
+            self.faults[cause] += layers if len(layers) < len(carotids) else carotids
+        return "layer" if layers else "carotid"
+
+    def _check_cells(self) -> None:
+        for number, row in self.rows.items():
+            for name, choices in CHOICES.items():
+                if name in row:
+                    meant = choices.get(" ".join(words(row[name].lower())))
+                    if meant is None:
+                        allowed = " or ".join(dict.fromkeys(choices.values()))
+                        self.faults[f"`{name}` is “{row[name]}”, but must be {allowed}"].append(number)
+                    row[name] = meant or row[name]
+
+    def _check_dates(self) -> bool:
+        dates, faults = read_dates({row["date"] for row in self.rows.values() if "date" in row})
+        for number, row in self.rows.items():
+            if (cell := row.pop("date", "")) in faults:
+                self.faults[faults[cell]].append(number)
+            elif cell:
+                row["date"] = dates[cell]
+        return not faults
+
+    def _unify(self, name: str, meaning: Callable[[str], Hashable]) -> None:
+        """Give cells that mean the same their commonest spelling."""
+        counts = Counter(row[name] for row in self.rows.values() if name in row)
+        usual: dict[Hashable, str] = {}
+        for cell in sorted(counts, key=lambda cell: (counts[cell], cell), reverse=True):
+            if usual.setdefault(meaning(cell), cell) != cell:
+                self.notices.append(f"The {name} “{cell}” was taken to be “{usual[meaning(cell)]}”.")
+        for row in self.rows.values():
+            if name in row:
+                row[name] = usual[meaning(row[name])]
+
+    def _check_identity(self, kind: Kind) -> None:
+        rows = self.rows.values()
+        if not any("visit" in row for row in rows):
+            for row in rows:
+                row["visit"] = "baseline"
+        arteries = {(row["subject"], row.get("side")) for row in rows if "subject" in row}
+        needed = {"subject": "", "visit": ""}
+        if kind == "carotid" and len(arteries) > 1:
+            needed["side"] = "; with several arteries each needs its side, left or right"
+        for number, row in self.rows.items():
+            for name in needed.keys() - row.keys():
+                self.faults[f"no `{name}` is given{needed[name]}"].append(number)
+
+    def _agreed(self, name: str, numbers: list[int]) -> str:
+        """The one value that some rows give in a column, if any does."""
+        given = [number for number in numbers if name in self.rows[number]]
+        values = sorted({self.rows[number][name] for number in given})
+        if len(values) > 1:
+            whose = "person" if name == "group" else "scan"
+            self.faults[f"one {whose} has more than one `{name}`: {', '.join(values)}"] += given
+        return values[0] if values else ""
+
+    def _sources(self, numbers: list[int]) -> tuple[Source, ...]:
+        repeats = defaultdict(list)
+        for number in numbers:
+            row = self.rows[number]
+            repeats[fold(row.get("reader", "")), fold(row.get("repeat", ""))].append(number)
+        for same in repeats.values():
+            if len(same) > 1:
+                cell = self.rows[same[0]]
+                scan = ScanKey(cell["subject"], cell.get("side", ""), cell["visit"])
+                cause = f"duplicate rows for {scan}; tell them apart by `visit`, `side`, `repeat` or `reader`"
+                self.faults[cause] += same
+        return tuple(
+            Source(
+                file=row.get("file", ""),
+                outer=row.get("wall") or row.get("outer", ""),
+                inner=row.get("lumen") or row.get("inner", ""),
+                outer_label=row.get("wall_label") or row.get("outer_label", ""),
+                inner_label=row.get("lumen_label") or row.get("inner_label", ""),
+                units=row.get("units", "mm"),
+                repeat=row.get("repeat", ""),
+                reader=row.get("reader", ""),
+            )
+            for row in map(self.rows.__getitem__, numbers)
+        )
+
+    def _covariates(self, scans: dict[ScanKey, list[int]]) -> dict[ScanKey, dict[str, float | str]]:
+        """A column is of numbers if all its cells are. A scan whose rows disagree has no value."""
+        found: dict[ScanKey, dict[str, float | str]] = {key: {} for key in scans}
+        for name in sorted({name for row in self.rows.values() for name in row} - set(COLUMNS)):
+            numbers = {row[name]: as_number(row[name]) for row in self.rows.values() if name in row}
+            numeric = None not in numbers.values()
+            texts = sorted(cell for cell, number in numbers.items() if number is None)
+            commas = sorted(cell for cell in numbers if "," in cell)
+            if texts and 2 * len(texts) < len(numbers):
+                self.notices.append(f"“{name}” is read as text, since “{texts[0]}” is not a number.")
+            elif commas and numeric and all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell) for cell in commas):
+                self.notices.append(f"In “{name}”, {commas[0]} is read as {numbers[commas[0]]}.")
+            if not numeric:
+                self._unify(name, fold)
+            for key, at in scans.items():
+                cells = {self.rows[number][name] for number in at if name in self.rows[number]}
+                values = {numbers[cell] or 0.0 for cell in cells} if numeric else cells
+                if len(values) == 1:
+                    found[key][name] = values.pop()
+                elif values:
+                    self.notices.append(f"The rows of {key} differ in “{name}”, so it has no value there.")
+        return found

@@ -1,0 +1,107 @@
+"""Simulated cohorts as files that a study can read, with the truth beside them."""
+
+import json
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from carotidmap.core.errors import InputError
+from carotidmap.core.manifest import SIMULATION_RECORD, ScanKey
+from carotidmap.core.monitor import Monitor
+from carotidmap.core.parallel import for_each
+from carotidmap.core.tracing import Contours, Mesh
+from carotidmap.simulation.cohort import Cohort
+from carotidmap.simulation.layers import simulate_vaults
+from carotidmap.simulation.scanner import WALL, trace
+
+
+def write_cohort(cohort: Cohort, folder: Path, monitor: Monitor | None = None) -> Path:
+    """Write contour tables, `study.csv` (whose path is returned) and the truth."""
+    manifest = _begin(folder, "contours", asdict(cohort.design))
+    rows, jobs = [], []
+    for record in cohort.manifest.records:
+        key = record.key
+        name = "_".join(key).replace(" ", "-") + ".csv"
+        rows.append(
+            key._asdict()
+            | {"file": f"contours/{name}", "date": record.date}
+            | ({"group": record.group} if record.group else {})
+            | record.covariates
+        )
+        first = key._replace(visit=cohort.manifest.visits[0])
+        part = replace(
+            cohort, tracings={key: cohort.tracings[key]}, truth={k: cohort.truth[k] for k in (first, key)}
+        )
+        jobs.append((part, key, folder, name))
+    for_each(_write_scan, jobs, "Writing scans", monitor or Monitor())
+    pd.DataFrame(rows).to_csv(manifest, index=False)
+    return manifest
+
+
+def _write_scan(job: tuple[Cohort, ScanKey, Path, str]) -> None:
+    cohort, key, folder, name = job
+    lines = ["boundary,repeat,contour,x,y,z\n"]
+    for tracing in cohort.tracings[key]:
+        for boundary, contours in (("wall", tracing.outer), ("lumen", tracing.inner)):
+            assert isinstance(contours, Contours)
+            for number, polygon in enumerate(np.split(contours.points, contours.starts[1:-1])):
+                row = f"{boundary},{tracing.repeat},{number},%.3f,%.3f,%.3f\n"
+                lines.append(row * len(polygon) % tuple(polygon.ravel().tolist()))
+    (folder / "contours" / name).write_text("".join(lines))
+
+    scene = cohort.truth[key]
+    axes, fields = scene.volume(scene.heights)
+    wall = trace(axes, fields[WALL]).points[::3]
+    table = np.column_stack(
+        [wall, scene.position.to_rest(wall), scene.thickness(wall), cohort.planted(key, wall)]
+    )
+    header = "x,y,z,rest_x,rest_y,rest_z,thickness,change"
+    np.savetxt(folder / "truth" / name, table, "%.3f", ",", header=header, comments="")
+
+
+def write_vaults(design: dict[str, Any], folder: Path, monitor: Monitor) -> Path:
+    """Write OBJ meshes, `study.csv` (whose path is returned) and the truth.
+
+    `design` holds the arguments of `simulate_vaults`, except that `change` is reached by the last visit.
+    """
+    manifest = _begin(folder, "meshes", {"layers": True, **design})
+    each_visit: dict[str, Any] = design | {"change": design["change"] / max(design["visits"] - 1, 1)}
+    noiseless: dict[str, Any] = each_visit | {"noise": 0.0}
+    scans, exact = simulate_vaults(**each_visit)[1], simulate_vaults(**noiseless)[1]
+    rows = []
+    for done, (key, tracings) in enumerate(scans.items(), 1):
+        stem = "_".join(filter(None, key)).replace(" ", "-")
+        for number, tracing in enumerate(tracings, 1):
+            files = {side: f"meshes/{stem}_{number}_{side}.obj" for side in ("outer", "inner")}
+            for side, name in files.items():
+                _write_obj(getattr(tracing, side), folder / name)
+            rows.append({"subject": key.subject, "visit": key.visit, "repeat": tracing.repeat} | files)
+        outer, inner = (getattr(exact[key][0], side).vertices for side in ("outer", "inner"))
+        truth = np.column_stack([outer, np.linalg.norm(outer - inner, axis=1)])
+        np.savetxt(
+            folder / "truth" / f"{stem}.csv", truth, "%.3f", ",", header="x,y,z,thickness", comments=""
+        )
+        monitor.progress("Writing scans", done, len(scans))
+    pd.DataFrame(rows).to_csv(manifest, index=False)
+    return manifest
+
+
+def _write_obj(mesh: Mesh, path: Path) -> None:
+    vertices = "v %.4f %.4f %.4f\n" * len(mesh.vertices) % tuple(mesh.vertices.ravel().tolist())
+    path.write_text(vertices + "f %d %d %d\n" * len(mesh.faces) % tuple((mesh.faces + 1).ravel().tolist()))
+
+
+def _begin(folder: Path, scans: str, design: dict[str, Any]) -> Path:
+    """Make the folders, record the design, and give the manifest's path."""
+    manifest, record = folder / "study.csv", folder / SIMULATION_RECORD
+    if manifest.exists() and not record.exists():
+        raise InputError(
+            "a study that was not simulated is already here; choose another folder", file=manifest
+        )
+    for part in (folder / scans, record.parent):
+        part.mkdir(parents=True, exist_ok=True)
+    record.write_text(json.dumps({"simulated": True, **design}, indent=2))
+    return manifest

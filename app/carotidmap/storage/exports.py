@@ -1,0 +1,110 @@
+"""Data out: the results folder, and each of its files alone. No export can overwrite an input."""
+
+import json
+import os
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from carotidmap.core.errors import InputError
+from carotidmap.core.files import replacing
+from carotidmap.core.manifest import Manifest, ScanKey
+from carotidmap.core.monitor import Monitor
+from carotidmap.findings.analysis import Analysis
+from carotidmap.findings.defaults import TABLES
+from carotidmap.storage.filenames import check_not_input
+from carotidmap.storage.project import save_project
+from carotidmap.storage.result_arrays import map_arrays, summary
+from carotidmap.storage.results_folder import check_free, publishing
+from carotidmap.storage.spreadsheets import write_csv, write_xlsx
+from carotidmap.storage.surface_files import write_surfaces
+from carotidmap.study.model import MappedStudy
+
+PROJECT, SUMMARY, MAPS = "study.carotid", "summary.json", "maps.npz"
+FORMATS = {"xlsx": "tables.xlsx", "mat": "maps.mat", "vtp": "surfaces/group.vtp"}
+"""What `write_results` adds on request."""
+
+
+def result_tables(mapped: MappedStudy) -> dict[str, pd.DataFrame]:
+    """Every tidy table by name: those of an `Analysis`, then the convergence and the review's log."""
+    history = pd.DataFrame(
+        mapped.correspondence.history, columns=["iteration", "seconds", "description_length"]
+    )
+    log = [(*c.key, c.action, c.reason, c.time) for c in mapped.study.corrections]
+    return (mapped.findings.tables if isinstance(mapped, Analysis) else {}) | {
+        "convergence": history.astype({"iteration": int}),
+        "corrections": pd.DataFrame(log, columns=[*ScanKey._fields, "action", "reason", "time"]),
+    }
+
+
+def write_table(mapped: MappedStudy, table: pd.DataFrame, path: str | os.PathLike[str]) -> None:
+    """Any one table: xlsx if the path ends so, else CSV."""
+    path = Path(path)
+    if path.suffix.lower() == ".xlsx":
+        write_workbook(mapped, path, {path.stem: table})
+    else:
+        check_not_input(mapped.study, path)
+        write_csv(table, path)
+
+
+def write_workbook(
+    mapped: MappedStudy, path: str | os.PathLike[str], tables: Mapping[str, pd.DataFrame] | None = None
+) -> None:
+    """An xlsx file with a sheet for each table, by default the `result_tables`."""
+    check_not_input(mapped.study, path)
+    write_xlsx(result_tables(mapped) if tables is None else tables, Path(path))
+
+
+def write_npz(mapped: MappedStudy, path: str | os.PathLike[str]) -> None:
+    """The maps for NumPy."""
+    check_not_input(mapped.study, path)
+    with replacing(Path(path)) as draft, draft.open("wb") as stream:
+        np.savez(stream, allow_pickle=False, **map_arrays(mapped))
+
+
+def write_mat(mapped: MappedStudy, path: str | os.PathLike[str]) -> None:
+    """The same arrays for MATLAB: text as cell arrays, and `faces` and `cells` counting from one."""
+    from scipy.io import savemat
+
+    check_not_input(mapped.study, path)
+    arrays = {n: a.astype(object) if a.dtype.kind == "U" else a for n, a in map_arrays(mapped).items()}
+    with replacing(Path(path)) as draft, draft.open("wb") as stream:
+        savemat(stream, arrays | {name: arrays[name] + 1.0 for name in ("faces", "cells")}, oned_as="column")
+
+
+def check_results_folder(
+    manifest: Manifest, folder: Path, formats: Collection[str] = (), more: Collection[str] = ()
+) -> None:
+    """Refuse, before any work, a folder in which the results (and `more` files) would replace others."""
+    if unknown := set(formats) - set(FORMATS):
+        raise InputError(f"the formats are {', '.join(FORMATS)}, not {unknown.pop()!r}")
+    tables = (f"{name}.csv" for name in (*TABLES, "convergence", "corrections"))
+    check_free(manifest, folder, [PROJECT, SUMMARY, MAPS, *tables, *map(FORMATS.__getitem__, formats), *more])
+
+
+def write_results(
+    analysis: Analysis,
+    folder: str | os.PathLike[str],
+    monitor: Monitor | None = None,
+    *,
+    formats: Collection[str] = (),
+) -> None:
+    """Replace a folder's earlier results, figures included, with these. `formats` are among `FORMATS`."""
+    monitor, manifest = monitor or Monitor(), analysis.study.manifest
+    check_results_folder(manifest, Path(folder), formats)
+    with publishing(manifest, Path(folder), fresh=True) as draft:
+        monitor.progress("Writing results", 0, 1)
+        write_npz(analysis, draft / MAPS)
+        (draft / SUMMARY).write_text(json.dumps(summary(analysis), indent=2) + "\n")
+        for name, table in result_tables(analysis).items():
+            write_csv(table, draft / f"{name}.csv")
+        if "xlsx" in formats:
+            write_workbook(analysis, draft / FORMATS["xlsx"])
+        if "mat" in formats:
+            write_mat(analysis, draft / FORMATS["mat"])
+        monitor.progress("Writing results", 1, 1)
+        if "vtp" in formats:
+            write_surfaces(analysis, (draft / FORMATS["vtp"]).parent, monitor)
+        save_project(analysis, draft / PROJECT, monitor)

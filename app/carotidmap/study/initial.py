@@ -1,0 +1,38 @@
+"""A study as it was before any registration or warp, for comparison."""
+
+from dataclasses import replace
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from carotidmap.core.arrays import Floats
+from carotidmap.core.monitor import Monitor
+from carotidmap.core.motions import transform
+from carotidmap.study.mapping import map_study
+from carotidmap.study.model import MappedStudy
+from carotidmap.study.optimising import with_displacement
+
+_ARC_LENGTH: WeakKeyDictionary[MappedStudy, MappedStudy] = WeakKeyDictionary()
+
+
+def arc_length(mapped: MappedStudy, monitor: Monitor | None = None) -> MappedStudy:
+    """The study before any registration or warp, on the same template. It is kept as long as `mapped` is."""
+    if mapped.settings.method == "arc-length":
+        return mapped
+    if mapped not in _ARC_LENGTH:
+        settings = replace(mapped.settings, method="arc-length")
+        before = map_study(mapped.study, settings, previous=mapped, monitor=monitor)
+        if before.template != mapped.template:  # registration can widen it by a landmark
+            layout, still = (
+                replace(before.layout, template=mapped.template),
+                0 * mapped.correspondence.displacement,
+            )
+            before = with_displacement(replace(before, layout=layout), still)
+        _ARC_LENGTH[mapped] = before
+    return _ARC_LENGTH[mapped]
+
+
+def initial_shape(mapped: MappedStudy, scan: int, monitor: Monitor | None = None) -> Floats:
+    """(N, 3) where the arc-length map puts a scan's landmarks, in the frame of `mapped.maps.shapes`."""
+    before = arc_length(mapped, monitor).maps
+    return transform(mapped.maps.poses[scan] @ np.linalg.inv(before.poses[scan]), before.shapes[scan])

@@ -1,0 +1,134 @@
+"""Lays a study's scans on one template, doing again only what has changed."""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from carotidmap.core.errors import InputError
+from carotidmap.core.monitor import Monitor
+from carotidmap.core.surface import THICKNESS, sample_maps
+from carotidmap.correspondence import mdl
+from carotidmap.study.kinds import stages_of
+from carotidmap.study.model import Layout, MappedStudy, Study
+from carotidmap.study.optimising import limits_of, master_of, objective_of, owners_of, unwarped
+from carotidmap.study.settings import STATISTICAL, Settings
+
+WARP_SETTINGS = ("method", "thickness_weight", "master", "modes", "tolerance", "max_iterations")
+"""With the layout, all that the warps depend on."""
+
+
+def map_study(
+    study: Study,
+    settings: Settings | None = None,
+    *,
+    previous: MappedStudy | None = None,
+    monitor: Monitor | None = None,
+) -> MappedStudy:
+    """Lay every scan on the template, registering visits if the method is `paired`.
+
+    The result has no warps yet, unless those of `previous` are still valid. A study that was extended
+    with its template frozen stays so until something other than a statistical setting changes.
+    """
+    began = time.perf_counter()
+    if not study.keys:
+        raise InputError("every scan is excluded")
+    settings = _with_defaults(study, settings or Settings())
+    if previous and previous.study is study and (kept := _still_frozen(previous, settings)):
+        return kept
+    if previous and (previous.layout.frozen or previous.study.manifest.kind != study.manifest.kind):
+        previous = None
+    layout = stages_of(study.manifest.kind).lay_out(
+        study, settings, previous and previous.layout, monitor or Monitor()
+    )
+    settings = replace(
+        settings, thickness=layout.thickness or None, measure=_measure(layout, settings.measure)
+    )
+    master_of(study, settings)
+    if previous and _same_warps(previous, layout, settings):
+        correspondence, maps = previous.correspondence, previous.maps
+        optimised = previous.seconds["optimize"]
+    else:
+        correspondence = unwarped(study, settings, layout)
+        maps, optimised = sample_maps(layout.template, layout.surfaces, correspondence.displacement), 0.0
+    seconds = {"load": study.seconds, "map": time.perf_counter() - began, "optimize": optimised}
+    return MappedStudy(study, settings, layout, correspondence, maps, seconds)
+
+
+def extend(mapped: MappedStudy, study: Study, monitor: Monitor | None = None) -> MappedStudy:
+    """Add the new scans of `study` with the template frozen. Every existing map stays exactly as it is.
+
+    A later visit takes its artery's warp; a new artery's warp is optimised against the fixed others.
+    """
+    monitor, settings, old = monitor or Monitor(), mapped.settings, mapped.correspondence
+    if changed := [
+        key for key in mapped.keys if key not in study.keys or study.stamps[key] != mapped.study.stamps[key]
+    ]:
+        raise InputError(f"{changed[0]} was changed or removed; a frozen study can only gain scans")
+    if not old.finished:
+        raise InputError("let the optimiser finish before adding scans to a frozen template")
+    if settings.method == "mdl" and all(len(visits) == 1 for visits in mapped.study.arteries.values()):
+        settings = replace(settings, method="paired")  # the same thing so far, and right for a later visit
+    layout = stages_of(study.manifest.kind).lay_out(study, settings, mapped.layout, monitor, frozen=True)
+    layout = replace(layout, frozen=True)
+    owners, had = owners_of(study, settings), np.array([study.keys.index(key) for key in mapped.keys])
+    warps = np.zeros((owners.max() + 1, *layout.template.points.shape))
+    warps[owners[had]] = old.displacement
+    found = replace(old, displacement=warps[owners], coefficients=None)
+    fixed = np.isin(np.arange(len(warps)), owners[had])
+    if settings.method != "arc-length" and not fixed.all():
+        start = replace(found, history=np.zeros((0, 3)))
+        found = mdl.minimise(
+            objective_of(layout, settings),
+            start,
+            owners=owners,
+            modes=settings.modes,
+            centred=False,
+            fixed=fixed,
+            **limits_of(settings, monitor),
+        )
+    found = replace(found, finished=True, master=None if old.master is None else int(had[old.master]))
+    maps = sample_maps(layout.template, layout.surfaces, found.displacement)
+    return MappedStudy(study, settings, layout, found, maps, mapped.seconds)
+
+
+def _with_defaults(study: Study, settings: Settings) -> Settings:
+    revisited = any(len(visits) > 1 for visits in study.arteries.values())
+    weight = settings.thickness_weight
+    if weight is None:
+        weight = float(study.manifest.kind == "layer" and not revisited)
+    return replace(
+        settings, method=settings.method or ("paired" if revisited else "mdl"), thickness_weight=weight
+    )
+
+
+def _measure(layout: Layout, wanted: str | None) -> str | None:
+    names = list(dict.fromkeys(name for surface in layout.surfaces for name in surface.values))
+    if wanted is not None and wanted not in names:
+        raise InputError(f"there is no measure {wanted!r}; this study has {', '.join(names) or 'none'}")
+    return wanted or (THICKNESS if THICKNESS in names else next(iter(names), None))
+
+
+def _same_warps(previous: MappedStudy, layout: Layout, settings: Settings) -> bool:
+    before = previous.layout
+    return (
+        before.template == layout.template
+        and len(before.surfaces) == len(layout.surfaces)
+        and all(old is new for old, new in zip(before.surfaces, layout.surfaces, strict=True))
+        and all(getattr(previous.settings, name) == getattr(settings, name) for name in WARP_SETTINGS)
+    )
+
+
+def _still_frozen(previous: MappedStudy, settings: Settings) -> MappedStudy | None:
+    """A frozen study under new settings, if they differ from its own in statistical ones alone."""
+    old = previous.settings
+    new = replace(
+        settings, thickness=settings.thickness or old.thickness, measure=settings.measure or old.measure
+    )
+    if not previous.layout.frozen or new != replace(
+        old, **{name: getattr(new, name) for name in STATISTICAL}
+    ):
+        return None
+    return MappedStudy(
+        previous.study, new, previous.layout, previous.correspondence, previous.maps, previous.seconds
+    )
