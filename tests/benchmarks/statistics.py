@@ -135,7 +135,7 @@ def null(quick):
         for artery in mapped.study.arteries:
             own = subject_change(mapped, artery)
             masks = np.array([own.significant, own.beyond_tracing, own.published]) + 0 * own.change
-            flagged[name].append(weighted_mean(masks, mapped.mean_areas))
+            flagged[name].append(weighted_mean(masks, mapped.maps.mean_areas))
         found[name].extend(_detections(mapped))
         rescan[name].append(estimate_rescan_sd(mapped))
     met = [report_alarms(f"False alarms through the pipeline, {name}", p) for name, p in smallest.items()]

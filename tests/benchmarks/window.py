@@ -20,7 +20,7 @@ from PySide6.QtWidgets import QApplication
 
 from carotidmap.gui import app
 from carotidmap.gui.window import MainWindow
-from tests.gui.driving import point_at, settle, wait_until
+from tests.gui.driving import catch_up, point_at, settle, wait_until
 
 PARTS = ("start", "large", "cycles")
 
@@ -94,8 +94,7 @@ def drawn(act):
     """Seconds from an input until its result is on the screen."""
     began = time.perf_counter()
     act()
-    QApplication.processEvents()  # the views catch up
-    QApplication.processEvents()  # and are painted
+    catch_up()
     return time.perf_counter() - began
 
 

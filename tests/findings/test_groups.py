@@ -21,7 +21,7 @@ def test_a_focal_change_is_one_cluster_in_the_right_place(arms):
     assert bump(1)[result.significant].min() > 0.05
     assert row.peak == result.effect[row.landmark] == pytest.approx(0.6, abs=0.15)
     assert row.place.startswith("Bulb")
-    assert row.area == pytest.approx(mapped.mean_areas[result.members(row.cluster)].sum())
+    assert row.area == pytest.approx(mapped.maps.mean_areas[result.members(row.cluster)].sum())
     assert result.lower[PEAK] < 0.6 < result.upper[PEAK]
     assert result.p_published[PEAK] < 1e-4
     assert result.published[bump(1) < 0.01].mean() == pytest.approx(0.05, abs=0.03)

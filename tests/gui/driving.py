@@ -7,6 +7,7 @@ from PySide6.QtGui import QMouseEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+from carotidmap.gui.turns import turns
 from carotidmap.gui.widgets.dialogs import Message
 
 
@@ -20,12 +21,20 @@ def wait_until(condition, seconds=180):
         time.sleep(0.003)
 
 
+def catch_up():
+    """Let the views follow the last input, and be painted."""
+    QApplication.processEvents()
+    while turns.waiting:
+        QApplication.processEvents()
+        QApplication.sendPostedEvents()
+
+
 def settle(window):
     """Wait until no job is left and every view has caught up."""
     for _ in range(3):
         QApplication.processEvents()
-        wait_until(lambda: window.session.idle)
-    QApplication.processEvents()
+        wait_until(lambda: window.session.idle and not turns.waiting)
+    catch_up()
 
 
 def click(widget, at=None):
@@ -58,7 +67,7 @@ def pick(choice, text):
     assert index >= 0, list(choice.options.values())
     choice.setCurrentIndex(index)
     choice.activated.emit(index)
-    QApplication.processEvents()
+    catch_up()
 
 
 def messages(window):

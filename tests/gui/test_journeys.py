@@ -11,6 +11,7 @@ from carotidmap.findings.analysis import analyze
 from carotidmap.storage.studies import load_study
 from tests.gui.driving import (
     answer,
+    catch_up,
     click,
     click_row,
     export_dialog,
@@ -33,8 +34,9 @@ def test_load_optimise_stop_overlay_and_export(window, cohort_file, destination,
     pause_at_first_step(window)
     click(window.welcome.tiles["open"])
     wait_until(lambda: session.paused)
+    catch_up()
     page = window.workspace
-    assert len(page.maps.panels) == 3 and "Provisional" in window.state.text()
+    assert len(page.maps.panels) == 3 and "Provisional" in window.standing.line.text()
     assert not buttons["figure"].isEnabled() and "Wait" in buttons["figure"].toolTip()
 
     click(buttons["stop"])

@@ -81,7 +81,7 @@ def test_the_before_switch_shows_the_arc_length_maps(opened):
     after = window.workspace.maps.panels[2].values
     click(window.header.before.buttons[True])
     settle(window)
-    assert window.session.shown.settings.method == "arc-length" and "before" in window.state.text()
+    assert window.session.shown.settings.method == "arc-length" and "before" in window.standing.line.text()
     assert np.nanmean(window.workspace.maps.panels[2].values) != pytest.approx(np.nanmean(after), abs=1e-7)
     click(window.header.before.buttons[False])
     settle(window)

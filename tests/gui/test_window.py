@@ -87,8 +87,8 @@ def test_a_dropped_folder_opens_and_its_bad_scan_is_listed_with_names_as_text(wi
     buttons, keys = Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier
     window.dropEvent(QDropEvent(QPointF(), Qt.DropAction.CopyAction, dropped, buttons, keys))
     settle(window)
-    assert len(window.session.analysis.keys) == 3 and "1 scan" in window.banner.text.text()
-    click(window.banner.buttons[0])
+    assert len(window.session.analysis.keys) == 3 and "1 scan" in window.standing.banner.text.text()
+    click(window.standing.banner.buttons[0])
     assert broken.name in messages(window)[0].text
     named = [label for label in window.findChildren(QLabel) if "<b>x</b>" in label.text()]
     assert named and all(label.textFormat() == Qt.TextFormat.PlainText for label in named)
@@ -111,13 +111,16 @@ def test_a_correction_is_stale_until_analysed_and_can_be_undone(opened, manifest
     window = opened(manifest)
     session, key = window.session, window.session.mapped.keys[-1]
     session.correct(Correction(key, "exclude", "shadow"))
-    assert "out of date" in window.banner.text.text() and not window.commands.actions["report"].isEnabled()
+    assert (
+        "out of date" in window.standing.note.text.text()
+        and not window.commands.actions["report"].isEnabled()
+    )
     click(window.activity.cancel)
     settle(window)
-    assert session.stale and window.banner.isVisible()
-    click(window.banner.buttons[0])
+    assert session.stale and window.standing.banner.isVisible()
+    click(window.standing.banner.buttons[0])
     settle(window)
-    assert key not in session.analysis.keys and not window.banner.isVisible()
+    assert key not in session.analysis.keys and not window.standing.banner.isVisible()
     assert key in load_study(manifest).excluded
     window.commands.actions["undo"].trigger()
     settle(window)
@@ -164,11 +167,11 @@ def test_unsaved_work_is_asked_about_and_survives_a_crash(trial, new_window):
     wait_until(lambda: trial.recovery.copy.exists() and not trial.recovery.runner.jobs)
     assert not trial.close()
     answer(trial, "Cancel")
-    assert not new_window().banner.isVisible()  # a living window's copy is its own
+    assert not new_window().standing.banner.isVisible()  # a living window's copy is its own
 
     trial.shut_down()
     later = new_window()
-    click(later.banner.buttons[0])
+    click(later.standing.banner.buttons[0])
     settle(later)
     assert later.session.analysis.settings.rescan_sd == 0.42 and later.session.dirty
     folder = later.recovery.folder

@@ -43,8 +43,8 @@ def test_landmarks_lie_on_the_surfaces_in_file_coordinates_and_face_outward(base
     assert mapped.layout.eigenvalue_cut == pytest.approx(9e-6)
     for seed, landmarks in enumerate(mapped.maps.landmarks):
         assert distance(Finder(lumpy(base(), seed)[0]).project(landmarks), landmarks).max() < 0.15
-    normals = vertex_normals(Mesh(mapped.mean_shape, mapped.template.grid.cells))
-    assert (np.sum(normals * mapped.mean_shape, axis=1) > 0).all()
+    normals = vertex_normals(Mesh(mapped.maps.mean_shape, mapped.template.grid.cells))
+    assert (np.sum(normals * mapped.maps.mean_shape, axis=1) > 0).all()
     np.testing.assert_allclose(
         distance(mapped.maps.shapes, mapped.maps.inner), mapped.maps.thickness, atol=0.01
     )

@@ -37,4 +37,4 @@ def write_all(
 
         with publishing(analysis.study.manifest, folder) as draft:
             write_figures(analysis, draft / "figures", monitor)
-            write_report(analysis, draft / REPORT, monitor)
+            write_report(analysis, draft / REPORT, monitor, drawn=draft / "figures")

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, Mask, kernel
+from carotidmap.core.arrays import Floats, Mask, dot, kernel, known_mean
 from carotidmap.core.motions import transform
 from carotidmap.core.template import Template
 
@@ -43,6 +44,22 @@ class Maps:
     def thickness(self) -> Floats:
         """(S, N) mm; all NaN in a study of one boundary."""
         return self.values.get(THICKNESS, np.full_like(self.areas, np.nan))
+
+    @cached_property
+    def mean_shape(self) -> Floats:
+        """(N, 3) mm: the mean surface in the standard frame."""
+        return known_mean(self.shapes)
+
+    @cached_property
+    def mean_areas(self) -> Floats:
+        """(N,) mm²: the mean true area of each landmark, over the scans that reach it."""
+        return np.nan_to_num(known_mean(np.where(self.areas > 0, self.areas, np.nan)))
+
+    @cached_property
+    def variability(self) -> Floats:
+        """(N,) mm: the root-mean-square distance of the scans from the mean surface."""
+        offsets = self.shapes - self.mean_shape
+        return np.sqrt(known_mean(dot(offsets, offsets)))
 
     @property
     def landmarks(self) -> Floats:

@@ -64,9 +64,9 @@ def group_panels(
 
 
 def _group_panel(mapped: MappedStudy, result: GroupResult, name: str, title: str, look: Look) -> Panel:
-    contrast, shape = result.contrast, mapped.mean_shape
+    contrast, shape = result.contrast, mapped.maps.mean_shape
     if name == "variability":
-        spread = np.sqrt(known_mean(((mapped.maps.shapes - shape) ** 2).sum(2)))
+        spread = mapped.maps.variability
         return Panel(title, spread, shape, look.rising(name, spread), Quantity("RMS deviation", "mm", 2))
     if name == "n":
         scale = Scale(look.sequential, *look.ranges.get(name, (0, max(len(result.subjects), 1))), name)

@@ -1,13 +1,17 @@
-"""The figures and the report that `run` writes."""
+"""Many figures at once: those that `run` writes, or one for every subject."""
 
+import gc
 import sys
-from collections.abc import Sequence
-from concurrent.futures import wait
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, Future
+from contextlib import contextmanager
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from joblib import cpu_count
 from joblib.externals.loky import ProcessPoolExecutor
+from matplotlib.figure import Figure
 
 from carotidmap.core.monitor import Monitor
 from carotidmap.figures.layouts import LAYOUTS, make_figure
@@ -15,22 +19,26 @@ from carotidmap.figures.request import Request
 from carotidmap.figures.saving import save_figure
 from carotidmap.findings.analysis import Analysis
 from carotidmap.storage.filenames import check_not_input, unique_names
+from carotidmap.study.initial import arc_length
 
 RUN_DPI = 200
 """Of the PNG files and of the pictures in the PDF files, whose text and lines are not pixels."""
-STUDY_FIGURE, WORTH_A_WORKER = 2, 8
-"""The time, in subjects' figures, of one study-wide figure, and the least that repays starting a process."""
-MOST_COPIED = 800
-"""Scans that all processes together may hold."""
+WORTH_A_HELPER = 8
+"""Figures that repay starting another process."""
+MOST_HELPERS = 5
+"""Laying a figure out takes a fifth as long as drawing it, so more would wait."""
 
 
 def write_figures(analysis: Analysis, folder: str | Path, monitor: Monitor | None = None) -> list[Path]:
     """Every study-wide layout that applies, then each subject's figure and page. Gives the paths."""
     request, folder = Request(analysis, monitor=monitor or Monitor()), Path(folder)
     names = [name for name, layout in LAYOUTS.items() if not layout.per_subject]
+    if analysis.layout.registrations or len(analysis.correspondence.history) > 1:
+        arc_length(analysis, request.monitor)  # several need it, and it takes every core
     jobs = [(name, request, [folder / f"{name}.pdf", folder / f"{name}.png"]) for name in names]
-    jobs += _each_subject("subject", request, folder / "subjects", [".png"])
-    jobs += _each_subject("subject-page", request, folder / "subjects", ["-report.pdf"])
+    figures = _each_subject("subject", request, folder / "subjects", [".png"])
+    pages = _each_subject("subject-page", request, folder / "subjects", ["-report.pdf"])
+    jobs += chain.from_iterable(zip(figures, pages, strict=True))
     return _write(request, jobs, None, None, RUN_DPI)
 
 
@@ -68,46 +76,39 @@ def _write(
     jobs = [job for job in jobs if not LAYOUTS[job[0]].why_not(job[1])]
     written = [path for _, _, paths in jobs for path in paths]
     check_not_input(request.mapped.study, *written)
-    mine, *others = _shares(jobs, len(request.mapped.keys))
-    workers = ProcessPoolExecutor(len(others)) if others else None
-    try:
-        away = [workers.submit(_draw, share, width, height, dpi) for share in others if workers]
-        for done, job in enumerate(mine):
-            request.monitor.progress("Drawing figures", done * len(jobs) // len(mine), len(jobs))
-            _draw([job], width, height, dpi)
-        for share in away:
-            while wait([share], 0.2).not_done:
-                request.monitor.progress("Drawing figures", len(jobs) - 1, len(jobs))
-            share.result()
-    finally:
-        if workers:
-            workers.shutdown(kill_workers=True)
+    away: list[Future[None]] = []
+    with _helpers(len(jobs)) as (helpers, room):
+        for done, (name, own, paths) in enumerate(jobs):
+            request.monitor.progress("Drawing figures", done, len(jobs))
+            figure = make_figure(name, own, width, height)
+            if helpers and sum(not one.done() for one in away) < min(room, len(jobs) - done):
+                away.append(helpers.submit(_draw, figure, paths, dpi))
+            else:
+                _draw(figure, paths, dpi)
+        for one in away:
+            one.result()
     request.monitor.progress("Drawing figures", len(jobs), len(jobs))
     return written
 
 
-def _shares(jobs: list[Job], scans: int) -> list[list[Job]]:
-    """This process's jobs, then each worker's. Matplotlib holds the GIL, so threads would gain nothing.
+@contextmanager
+def _helpers(figures: int) -> Iterator[tuple[Executor | None, int]]:
+    """Other processes to draw figures that are laid out, and how many they can be given at a time.
 
-    Workers take only subjects' figures, and each needs its own copy of the study.
+    Matplotlib holds the GIL, so threads would gain nothing. A bundle cannot start such processes.
     """
-    own = [job for job in jobs if LAYOUTS[job[0]].per_subject]
-    work = len(own) + STUDY_FIGURE * (len(jobs) - len(own))
-    cores = min(cpu_count(), MOST_COPIED // scans, work // WORTH_A_WORKER, len(own) + 1)
-    if cores < 2 or getattr(sys, "frozen", False):
-        return [jobs]
-    each = min((work - WORTH_A_WORKER // 2) // cores, len(own) // (cores - 1))
-    sent = [
-        (name, replace(request, monitor=Monitor()), paths)
-        for name, request, paths in own[: each * (cores - 1)]
-    ]
-    kept = [job for job in jobs if not LAYOUTS[job[0]].per_subject] + own[len(sent) :]
-    return [kept, *(sent[worker :: cores - 1] for worker in range(cores - 1))]
+    count = min(cpu_count() - 1, MOST_HELPERS, figures // WORTH_A_HELPER)
+    if not count or getattr(sys, "frozen", False):
+        yield None, 0
+        return
+    processes = ProcessPoolExecutor(count, initializer=gc.set_threshold, initargs=(50_000,))
+    try:
+        yield processes, 3 * count
+    finally:
+        processes.shutdown(kill_workers=True)
 
 
-def _draw(jobs: list[Job], width: float | None, height: float | None, dpi: float) -> None:
-    for name, request, paths in jobs:
-        figure = make_figure(name, request, width, height)
-        for path in paths:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            save_figure(figure, path, dpi)
+def _draw(figure: Figure, paths: list[Path], dpi: float) -> None:
+    for path in paths:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        save_figure(figure, path, dpi)

@@ -14,6 +14,7 @@ from carotidmap.core.monitor import Monitor
 from carotidmap.core.resources import resource
 from carotidmap.figures.layouts import LAYOUTS, make_figure
 from carotidmap.figures.methods import DISCLAIMER, methods
+from carotidmap.figures.output import RUN_DPI
 from carotidmap.figures.panels import SubjectView
 from carotidmap.figures.request import Request
 from carotidmap.figures.saving import figure_bytes
@@ -24,11 +25,12 @@ from carotidmap.storage.filenames import check_not_input
 SHOWN = ("group", "endpoints", "sheet", "agreement", "convergence")
 MOST_SUBJECTS = 6
 """Up to so many, each subject's figure is in the report too. Beyond that the sheet stands for them."""
-DPI = 200
 
 
-def write_report(analysis: Analysis, path: str | Path, monitor: Monitor | None = None) -> None:
-    """Results, tables, notices and methods, with the figures embedded."""
+def write_report(
+    analysis: Analysis, path: str | Path, monitor: Monitor | None = None, drawn: Path | None = None
+) -> None:
+    """Results, tables, notices and methods, with figures. `write_figures` may have `drawn` them there."""
     check_not_input(analysis.study, path)
     monitor, study, findings = monitor or Monitor(), analysis.study, analysis.findings
     request = Request(analysis, monitor=monitor)
@@ -40,7 +42,11 @@ def write_report(analysis: Analysis, path: str | Path, monitor: Monitor | None =
     pictures = {}
     for done, (key, job) in enumerate(jobs.items()):
         monitor.progress("Writing the report", done, len(jobs))
-        pictures[key] = base64.b64encode(figure_bytes(make_figure(*job), "png", DPI)).decode()
+        if drawn and key in SHOWN:
+            png = (drawn / f"{key}.png").read_bytes()
+        else:
+            png = figure_bytes(make_figure(*job), "png", RUN_DPI)
+        pictures[key] = base64.b64encode(png).decode()
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )

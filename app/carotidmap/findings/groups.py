@@ -101,7 +101,7 @@ def _published(mapped: MappedStudy, people: People) -> tuple[Estimate, list[str]
 
 
 def _clusters(mapped: MappedStudy, effect: Floats, p: Floats) -> tuple[pd.DataFrame, Ints]:
-    areas, labels, rows = mapped.mean_areas, np.zeros(len(p), int), []
+    areas, labels, rows = mapped.maps.mean_areas, np.zeros(len(p), int), []
     found = connected(np.where(p <= ALPHA, np.sign(effect), 0), mapped.template.adjacency)
     for number, members in enumerate(sorted(found, key=lambda at: (p[at].min(), -areas[at].sum())), 1):
         labels[members] = number
@@ -149,7 +149,7 @@ def group_test(
     values, design = outcomes(mapped, people), people.design()
     if contrast.tests_anything:
         adjacency, most = mapped.template.adjacency, mapped.settings.permutations
-        test = permutation_test(values, design, adjacency, mapped.mean_areas, most, monitor)
+        test = permutation_test(values, design, adjacency, mapped.maps.mean_areas, most, monitor)
     else:
         test = PermutationTest(Model(values, design).fit(), np.full(values.shape[1], np.nan))
     effect = test.fit.effect

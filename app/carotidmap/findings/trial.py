@@ -40,7 +40,7 @@ def learned_region(mapped: MappedStudy, contrast: Contrast | None = None) -> Lea
     seen = np.isfinite(values).sum(1) > 0
     if len(people.contrast.arms) < 2 or min(seen[treated].sum(), seen[~treated].sum()) < FEWEST_IN_ARM:
         return None
-    found = separate(values, treated, mapped.mean_areas, min(mapped.settings.permutations, 10_000))
+    found = separate(values, treated, mapped.maps.mean_areas, min(mapped.settings.permutations, 10_000))
     sd = Model(found.values[:, None], Design.between(treated, people.adjusters[:, :0])).fit().sd[0]
     first, second = weighted_mean(found.values, np.stack([treated, ~treated])).tolist()
     return LearnedRegion(found.region, tuple(people.sides), found.values, first, second, float(sd), found.p)

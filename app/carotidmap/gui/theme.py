@@ -84,9 +84,13 @@ class Theme(QObject):
             return
         self.colours, self._installed = colours, True
         application.setPalette(_palette(colours))
-        sheet = Template(resource("style/window.qss").read_text("utf-8"))
-        application.setStyleSheet(sheet.substitute(asdict(colours), folder=resource("style").as_posix()))
         self.changed.emit()
+
+    @property
+    def sheet(self) -> str:
+        """For the window. Set on the application, it would make building a workspace twice as slow."""
+        sheet = Template(resource("style/window.qss").read_text("utf-8"))
+        return sheet.substitute(asdict(self.colours), folder=resource("style").as_posix())
 
 
 def _palette(colours: Colours) -> QPalette:

@@ -1,38 +1,41 @@
 """The window: the first screen, or a study's workspaces, each built when it is first wanted."""
 
-import sys
-import time
-from collections.abc import Callable
+from collections.abc import Iterable
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-from PySide6.QtCore import QByteArray, QSettings, Qt, QTimer
+from PySide6.QtCore import QByteArray, QSettings, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtOpenGLWidgets import QOpenGLWidget
 from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QWidget
 
-from carotidmap.core.text import counted
 from carotidmap.gui.model.jobs import Job
 from carotidmap.gui.model.recovery import Recovery
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.shell.activity import Activity
-from carotidmap.gui.shell.banner import Banner
 from carotidmap.gui.shell.commands import WORKSPACES, Commands
 from carotidmap.gui.shell.files import Files
 from carotidmap.gui.shell.header import Header
+from carotidmap.gui.shell.standing import Standing
 from carotidmap.gui.shell.welcome import Welcome
 from carotidmap.gui.theme import theme
+from carotidmap.gui.turns import Frames, turns
 from carotidmap.gui.widgets.arranging import column, holding
-from carotidmap.gui.widgets.controls import ElidedLabel, dropped_files
+from carotidmap.gui.widgets.controls import dropped_files
 from carotidmap.gui.widgets.dialogs import Message
 
-HEAVY_MODULES = (
-    "carotidmap.findings.analysis",
-    "carotidmap.gui.subject.workspace",
-    "carotidmap.gui.group.workspace",
-)
 EXPORTS = "carotidmap.gui.export.commands"
+
+
+def _module_of(workspace: str) -> str:
+    return f"carotidmap.gui.{workspace.lower()}.workspace"
+
+
+def _import(modules: Iterable[str], job: Job) -> None:
+    for name in modules:
+        job.check()
+        import_module(name)
 
 
 class MainWindow(QMainWindow):
@@ -45,28 +48,27 @@ class MainWindow(QMainWindow):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.preferences = QSettings(str(home / "window.ini"), QSettings.Format.IniFormat)
         theme.apply(str(self.preferences.value("theme", "system")))
+        self.setStyleSheet(theme.sheet)
         self.session = Session(self)
         self.files = Files(self, self.session, self.preferences)
         self.recovery = Recovery(self.session, home / "recovery")
         self.commands = Commands(self)
-        self.header, self.banner = Header(self.session, self.commands.actions), Banner()
+        self.header = Header(self.session, self.commands.actions)
         self.welcome = Welcome(self.session, self.commands.actions, lambda path: self.files.open([path]))
         self.workspaces: dict[str, QWidget] = {}
         self._pages = QStackedWidget()
         self._pages.addWidget(self.welcome)
-        parts = column(self.header, self.banner, spacing=0)
+        self.standing, self.activity = Standing(self, self._pages), Activity(self.session)
+        parts = column(self.header, self.standing.banner, spacing=0)
         parts.addWidget(self._pages, 1)
         self.setCentralWidget(holding(parts))
-        self.state, self.activity = ElidedLabel(role="muted"), Activity(self.session)
-        self.state.setContentsMargins(12, 0, 0, 0)
-        self.statusBar().addWidget(self.state, 1)
+        self.statusBar().addWidget(self.standing.line, 1)
         self.statusBar().addPermanentWidget(self.activity)
         self.statusBar().setSizeGripEnabled(False)
         self.statusBar().setFixedHeight(self.fontMetrics().height() + 12)
         QOpenGLWidget(self).hide()  # or Qt would close and reopen the window for its first 3D view
-        self._abandoned = self.recovery.abandoned()
-        self._dismissed: object = None
-        self._leaving = self._closed = False
+        Frames(self)
+        self._leaving = self._closed = self._preloading = False
 
         self.session.changed.connect(self._refresh)
         self.session.failed.connect(self.show_error)
@@ -84,16 +86,21 @@ class MainWindow(QMainWindow):
     def preload(self) -> None:
         """Import the analysis and the views in the worker, while the user is still choosing."""
 
-        def work(job: Job) -> None:
-            for name in HEAVY_MODULES:
-                job.check()
-                import_module(name)
+        self._preloading = True
+        modules = ("carotidmap.findings.analysis", _module_of(WORKSPACES[0]))
+        self.session.pipeline.start("preload", partial(_import, modules), lambda _: self._page(WORKSPACES[0]))
+
+    def _preload_rest(self) -> None:
+        """Once there is a map to look at, build the other workspaces, so that each opens at once."""
 
         def done(_: object) -> None:
-            self._page(WORKSPACES[0])
-            QTimer.singleShot(50, self, partial(self._page, WORKSPACES[1]))
+            for name in WORKSPACES:
+                turns.take(self, partial(self._page, name))
 
-        self.session.pipeline.start("preload", work, done)
+        self._preloading = False
+        self.session.background.start(
+            "preload", partial(_import, (*map(_module_of, WORKSPACES), EXPORTS)), done, after=0.5
+        )
 
     def export(self, what: str) -> None:
         """Run one of the methods of `Exports`."""
@@ -113,7 +120,7 @@ class MainWindow(QMainWindow):
 
     def _page(self, name: str) -> QWidget:
         if name not in self.workspaces:
-            module = import_module(f"carotidmap.gui.{name.lower()}.workspace")
+            module = import_module(_module_of(name))
             self.workspaces[name] = page = getattr(module, f"{name}Workspace")(self.session)
             self._pages.addWidget(page)
             for splitter in page.findChildren(QSplitter):
@@ -132,85 +139,20 @@ class MainWindow(QMainWindow):
             return
         session = self.session
         self.header.refresh(topics, self.commands.refresh())
-        self.state.setText(self._state())
-        self.banner.say(*self._urgent())
-        if "results" in topics and session.analysis and EXPORTS not in sys.modules:
-            session.background.start("preload", lambda job: import_module(EXPORTS), after=0.3)
+        self.standing.refresh()
+        if session.mapped and self._preloading:
+            self._preload_rest()
         if "opened" in topics:
             self.header.setVisible(session.mapped is not None)
             self.statusBar().setVisible(session.mapped is not None)
             self.reveal(WORKSPACES[0])
             self._show_page()
 
-    def _state(self) -> str:
-        """How far the results on show can be relied on."""
-        session, mapped = self.session, self.session.mapped
-        if mapped is None:
-            return ""
-        if session.glimpsing:
-            return "A first look at one subject; the others " + (
-                "are being mapped." if session.job else "are not mapped yet."
-            )
-        if session.stale:
-            return "Out of date."
-        if session.view.before:
-            return (
-                "Showing the initial maps, before optimisation."
-                if session.before
-                else "Preparing the initial maps."
-            )
-        if session.analysis is None:
-            return "Provisional maps: the analysis " + ("is running." if session.job else "has not finished.")
-        if len(mapped.keys) == 1:
-            return ""
-        return f"Method: {mapped.settings.method}. {mapped.correspondence.reason}"
-
-    def _urgent(self) -> tuple[str, dict[str, Callable[[], object]]]:
-        session, mapped = self.session, self.session.mapped
-        if session.glimpsing:
-            return (
-                ("", {})
-                if session.job
-                else ("Only one subject has been mapped.", {"Map the rest": session.update})
-            )
-        if session.stale:
-            if session.job:
-                return "The results shown are out of date, and are being updated.", {}
-            return "The results shown are out of date.", {"Update": session.update}
-        self._abandoned = [copy for copy in self._abandoned if copy.exists()]  # another window may take one
-        if self._abandoned:
-            when = time.strftime("%d %B at %H:%M", time.localtime(self._abandoned[0].stat().st_mtime))
-            recover = partial(self.files.guarded, self._recover)
-            return f"CarotidMap ended with unsaved work on {when}.", {
-                "Recover it": recover,
-                "Discard it": self._discard,
-            }
-        if mapped and (doubts := (set(mapped.study.skipped), mapped.layout.unconfirmed)) != self._dismissed:
-            hide = {"Hide": partial(self._dismiss, doubts)}
-            if doubts[0]:
-                text = f"The results leave out {counted(len(doubts[0]), 'scan')} that could not be read."
-                return text, {"Show why": self.show_notices, **hide}
-            if doubts[1]:
-                arteries = counted(len(doubts[1]), "artery", "arteries")
-                text = f"The group results leave out {arteries} until the ICA is confirmed."
-                return text, {"Review": partial(self.reveal, "Review"), **hide}
-        return "", {}
-
-    def _dismiss(self, doubts: object) -> None:
-        self._dismissed = doubts
-        self.session.announce("status")
-
-    def _recover(self) -> None:
-        self.recovery.recover(self._abandoned.pop(0))
-
-    def _discard(self) -> None:
-        self._abandoned.pop(0).unlink(missing_ok=True)
-        self.session.announce("status")
-
     def _show_recent(self) -> None:
         self.welcome.show_recent(self.files.recent)
 
     def _recolour(self) -> None:
+        self.setStyleSheet(theme.sheet)
         self.session.announce("theme")
 
     def _say(self, text: str) -> None:

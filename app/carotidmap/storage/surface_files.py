@@ -31,8 +31,8 @@ def write_surfaces(
     if isinstance(mapped, Analysis):
         _write(
             mapped,
-            mapped.mean_shape,
-            group_fields(mapped.findings.group) | {"area": mapped.mean_areas},
+            mapped.maps.mean_shape,
+            group_fields(mapped.findings.group) | {"area": mapped.maps.mean_areas},
             group,
         )
         paths.append(group)

@@ -21,7 +21,7 @@ def arc_length(mapped: MappedStudy, monitor: Monitor | None = None) -> MappedStu
         return mapped
     if mapped not in _ARC_LENGTH:
         settings = replace(mapped.settings, method="arc-length")
-        before = map_study(mapped.study, settings, previous=mapped, monitor=monitor)
+        before = map_study(mapped.study, settings, previous=mapped, monitor=_Renamed(monitor or Monitor()))
         if before.template != mapped.template:  # registration can widen it by a landmark
             layout, still = (
                 replace(before.layout, template=mapped.template),
@@ -36,3 +36,13 @@ def initial_shape(mapped: MappedStudy, scan: int, monitor: Monitor | None = None
     """(N, 3) where the arc-length map puts a scan's landmarks, in the frame of `mapped.maps.shapes`."""
     before = arc_length(mapped, monitor).maps
     return transform(mapped.maps.poses[scan] @ np.linalg.inv(before.poses[scan]), before.shapes[scan])
+
+
+class _Renamed(Monitor):
+    """Reports under a name of its own, or the analysis would seem to be starting again."""
+
+    def __init__(self, monitor: Monitor) -> None:
+        self._monitor = monitor
+
+    def progress(self, task: str, done: int, total: int) -> None:
+        self._monitor.progress("Making the initial maps, for comparison", done, total)

@@ -4,10 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
-import numpy as np
-
 from carotidmap.carotid.scan import Sector
-from carotidmap.core.arrays import Floats, known_mean
 from carotidmap.core.correspondence import Correspondence, Registration
 from carotidmap.core.errors import Problem
 from carotidmap.core.manifest import Artery, Manifest, ScanKey, ScanRecord
@@ -142,13 +139,3 @@ class MappedStudy:
         """The `notices`, for showing beside the problems of `Study.unread`, which they would repeat."""
         told = tuple(f"{key} was left out" for key in self.study.unread)
         return tuple(notice for notice in self.notices if not notice.startswith(told))
-
-    @cached_property
-    def mean_shape(self) -> Floats:
-        """(N, 3) mm: the mean surface in the standard frame."""
-        return known_mean(self.maps.shapes)
-
-    @cached_property
-    def mean_areas(self) -> Floats:
-        """(N,) mm²: the mean true area of each landmark, over the scans that reach it."""
-        return np.nan_to_num(known_mean(np.where(self.maps.areas > 0, self.maps.areas, np.nan)))

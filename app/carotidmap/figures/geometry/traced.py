@@ -1,10 +1,11 @@
 """What was traced round and under a map, as triangles: the lumen, the ECA and the wall beyond."""
 
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from carotidmap.carotid.rings import as_ring
+from carotidmap.carotid.rings import as_ring, nearest_all
 from carotidmap.carotid.scan import MAIN, RING_POINTS, SIDE, Stack
 from carotidmap.core.arrays import Floats, known_mean
 from carotidmap.core.geometry import vertex_normals
@@ -13,12 +14,14 @@ from carotidmap.core.template import Template
 from carotidmap.core.tracing import Mesh
 from carotidmap.figures.geometry.raster import border_edges
 from carotidmap.figures.geometry.surfaces import joined, surface, tube
-from carotidmap.study.model import MappedStudy
+from carotidmap.study.model import Layout, MappedStudy
 
 BEYOND = 3.0
 """mm of traced wall that are shown past each end of the map."""
 INSET = 0.06
 """mm by which the unmapped wall is shrunk, so that the map lies over it where they overlap."""
+KEPT = 24
+_CONTEXTS: WeakKeyDictionary[Layout, dict[int | None, Mesh | None]] = WeakKeyDictionary()
 
 
 def _in_step(rings: Floats) -> Floats:
@@ -37,7 +40,7 @@ def _loft(rings: Floats, heights: Floats) -> Mesh:
 
 def _share(trunk: Floats, branch: Floats, other: Floats) -> Floats:
     """The part of the last trunk ring that is nearer to one branch than to the other, closed by a chord."""
-    near, far = (np.linalg.norm(trunk[:, None] - ring, axis=2).min(1) for ring in (branch, other))
+    near, far = (np.abs(nearest_all(ring, trunk.astype(float))[:, 0]) for ring in (branch, other))
     own = near <= far
     own |= np.roll(own, 1)
     return as_ring(trunk[own].astype(float)) if own.sum() > 2 else branch
@@ -101,7 +104,22 @@ def inner_mesh(mapped: MappedStudy, scan: int | None) -> Mesh | None:
 
 
 def context_mesh(mapped: MappedStudy, scan: int | None) -> Mesh | None:
-    """A carotid's wall where the map is not: the ECA, and a little past each end. None means the mean's."""
+    """A carotid's wall where the map is not: the ECA, and a little past each end. None means the mean's.
+
+    Warps only slide landmarks along the wall, so the latest few are kept for as long as their layout is.
+    """
+    kept = _CONTEXTS.setdefault(mapped.layout, {})
+    try:
+        found = kept.pop(scan)
+    except KeyError:
+        found = _context(mapped, scan)
+    kept[scan] = found
+    for oldest in list(kept)[:-KEPT]:
+        kept.pop(oldest, None)
+    return found
+
+
+def _context(mapped: MappedStudy, scan: int | None) -> Mesh | None:
     if mapped.study.manifest.kind != "carotid":
         return None
     if scan is None:
@@ -123,7 +141,7 @@ def context_mesh(mapped: MappedStudy, scan: int | None) -> Mesh | None:
 def _mean_eca(mapped: MappedStudy, length: int = 7) -> Mesh | None:
     """A stub that starts on the mean shape's ECA origin and follows the mean of some scans' ECA."""
     r, s = mapped.template.points.T
-    origin = mapped.mean_shape[(s == 0) & (r <= 0)][::-1].astype(float)
+    origin = mapped.maps.mean_shape[(s == 0) & (r <= 0)][::-1].astype(float)
     heights, stubs = np.arange(1.0, length + 1), []
     for scan in mapped.layout.scans[:: len(mapped.keys) // 40 + 1]:
         levels = np.flatnonzero(scan.outer.index[0, :, SIDE] >= 0)

@@ -41,9 +41,13 @@ def _flat_picture(template: Template, panel: Panel, width: int, height: int) -> 
     return Image.fromarray(flat_map(template, min(max(width, height), FINEST)).image(panel)[::-1])
 
 
+def _strip(colours: Ints, width: int, height: int) -> Image.Image:
+    return Image.fromarray(np.array(colours, np.uint8)[None])
+
+
 def swatch(page: Page, box: Box, colours: Ints) -> None:
     """Fill a box with RGBA colours (n, 4), from left to right."""
-    page.picture(box, lambda *_: Image.fromarray(np.array(colours, np.uint8)[None]))
+    page.picture(box, partial(_strip, colours))
 
 
 def draw_flat(page: Page, box: Box, template: Template, panel: Panel) -> None:
@@ -230,7 +234,7 @@ class MapGrid:
         landmarks = box.place(self.template.flat, flat.extent)
         for name, place in self.template.labels:
             x, y = box.place(np.array(place), flat.extent)
-            if flat.landmark_at(*place) is None:  # in the notch of the L
+            if name != "BF" and flat.landmark_at(*place) is None:  # in the notch of the L
                 short = page.measure(name, SMALL) > fork[0] - box.left - 0.6 * em
                 page.text(x, fork[1] - 0.7 * em, name.split()[0] if short else name, SMALL, ha="center")
                 continue

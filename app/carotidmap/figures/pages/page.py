@@ -82,15 +82,17 @@ class _Picture(Artist):
 
     def __init__(self, box: Box, painter: Painter) -> None:
         super().__init__()
-        self._box, self._painter = box, lru_cache(maxsize=1)(painter)
+        self._box, self._painter = box, painter
+        self._last: Image.Image | None = None
 
     def draw(self, renderer: Any) -> None:
         box = self._box
         low, high = self.get_transform().transform([(box.left, box.bottom), (box.right, box.top)])
         size = np.maximum(np.rint((high - low) * renderer.get_image_magnification()), 1).astype(int).tolist()
-        picture = self._painter(*size).resize(size, Image.Resampling.BILINEAR)
+        if self._last is None or list(self._last.size) != size:
+            self._last = self._painter(*size).resize(size, Image.Resampling.BILINEAR)
         context = renderer.new_gc()
-        renderer.draw_image(context, low[0], low[1], np.array(picture)[::-1])
+        renderer.draw_image(context, low[0], low[1], np.array(self._last)[::-1])
         context.restore()
 
 

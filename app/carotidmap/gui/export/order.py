@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from PySide6.QtGui import QImage
+from PySide6.QtCore import QBuffer
+from PySide6.QtGui import QImage, QImageReader
 from PySide6.QtWidgets import (
     QApplication,
 )
@@ -33,7 +34,9 @@ class Order:
         figure = make_figure(self.layout, replace(self.request, monitor=job), self.width, self.height)
         job.check()
         dpi = max(min(within / figure.get_size_inches()), 10) if within else self.dpi
-        return QImage.fromData(figure_bytes(figure, "png", dpi))
+        png = QBuffer()
+        png.setData(figure_bytes(figure, "png", dpi))
+        return QImageReader(png).read()  # unlike `QImage.fromData`, it lets other threads run
 
     def write(self, path: Path, job: Job) -> str:
         check_not_input(self.request.mapped.study, path)

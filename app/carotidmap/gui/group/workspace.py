@@ -18,6 +18,7 @@ from carotidmap.findings.quantities import Quantity
 from carotidmap.gui.group.plots import Histogram, PeoplePlot
 from carotidmap.gui.group.question import Question
 from carotidmap.gui.group.sheet import Sheet
+from carotidmap.gui.model.prepared import prepare_group
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.widgets.arranging import GAP, card, column, holding, row, splitter
 from carotidmap.gui.widgets.choices import Segments
@@ -35,6 +36,7 @@ PROVISIONAL = "Provisional: nothing is tested until the analysis has finished."
 def _sketch(mapped: MappedStudy, contrast: Contrast | None, monitor: Monitor) -> GroupResult:
     """The effect on unfinished maps, with no claim of significance."""
     found = group_test(replace(mapped, settings=replace(mapped.settings, permutations=99)), contrast, monitor)
+    prepare_group(mapped)
     unknown = np.full_like(found.p, np.nan)
     untested = {"clusters": found.clusters[:0], "cluster_map": 0 * found.cluster_map, "permutations": 0}
     return replace(found, p=unknown, p_published=unknown, notes=(PROVISIONAL,), **untested)
@@ -175,7 +177,7 @@ class GroupWorkspace(Workspace):
         scale, self._quantity = outcome_scale(
             mapped, result, result.values[:: len(result.values) // 30 + 1], look
         )
-        panel = Panel("", np.zeros_like(result.effect), mapped.mean_shape, scale, self._quantity)
+        panel = Panel("", np.zeros_like(result.effect), mapped.maps.mean_shape, scale, self._quantity)
         self.sheet.show_result(mapped.template, result, panel)
         self.sheet_bar.show_panel(panel)
         self._mark()
@@ -204,7 +206,7 @@ class GroupWorkspace(Workspace):
         if mapped is None or result is None:
             return
         if self.plots.currentWidget() is self.histogram:
-            self.histogram.show_result(result, mapped.mean_areas, self._quantity)
+            self.histogram.show_result(result, mapped.maps.mean_areas, self._quantity)
         elif landmark is None:
             self.people.clear()
         elif name := result.contrast.covariate:
@@ -239,7 +241,7 @@ class GroupWorkspace(Workspace):
         assert self._mapped is not None
         self.draw.setChecked(False)
         self.session.choose(region=region)
-        area = self._mapped.mean_areas[region].sum()
+        area = self._mapped.maps.mean_areas[region].sum()
         self.session.said.emit(f"The region covers {area:.0f} mm². Its biomarkers are under Trial.")
 
     def _erase(self) -> None:

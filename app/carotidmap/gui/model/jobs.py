@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 import sys
 import threading
 import time
@@ -14,6 +15,7 @@ from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from carotidmap.core.errors import Cancelled, InputError
 from carotidmap.core.monitor import Monitor, Step
+from carotidmap.gui.turns import turns
 
 REPORT_INTERVAL = 0.25
 """Seconds between reports of one task's progress. With software OpenGL each costs a whole frame."""
@@ -27,6 +29,12 @@ def explain(error: BaseException) -> str:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     logging.getLogger(__name__).error("A job failed", exc_info=error)
     return f"An unexpected error occurred ({type(error).__name__}: {error})."
+
+
+def _give_way() -> None:
+    """Put a worker, and its processes, behind drawing. Only on Linux does this leave other threads alone."""
+    if sys.platform == "linux":
+        os.nice(5)
 
 
 class Job(Monitor):
@@ -87,7 +95,7 @@ class Runner(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.jobs: dict[Hashable, Job] = {}  # running or waiting, oldest first
-        self._thread: ThreadPoolExecutor | None = ThreadPoolExecutor(1, "carotidmap")
+        self._thread: ThreadPoolExecutor | None = ThreadPoolExecutor(1, "carotidmap", _give_way)
         self.posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
     def start(
@@ -147,8 +155,7 @@ class Runner(QObject):
             self._thread = None
 
     def _deliver(self, job: Job, call: Callable[[], object]) -> None:
-        if not job.cancelled:
-            call()
+        turns.take(self, lambda: job.cancelled or call())
 
 
 def share_interpreter(application: QObject) -> None:

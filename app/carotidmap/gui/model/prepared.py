@@ -2,24 +2,19 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from carotidmap.core.arrays import Floats
 from carotidmap.core.manifest import Artery
 from carotidmap.core.template import Template
-from carotidmap.core.tracing import Mesh
 from carotidmap.figures.geometry.flat import FlatMap, flat_map
 from carotidmap.figures.geometry.surfaces import Surface, surface
-from carotidmap.figures.geometry.traced import context_mesh
+from carotidmap.figures.geometry.traced import KEPT, context_mesh
 from carotidmap.figures.panels import SubjectView
 from carotidmap.figures.subject_panels import subject_panels
 from carotidmap.gui.widgets.polydata import polydata
-from carotidmap.study.model import Layout, MappedStudy
-
-KEPT = 24
-_CONTEXTS: WeakKeyDictionary[Layout, dict[int | None, Mesh | None]] = WeakKeyDictionary()
+from carotidmap.study.model import MappedStudy
 
 geometry = lru_cache(2 * KEPT)(polydata)
 """A mesh with its normals, for VTK. It is shared: copy it before adding colours."""
@@ -39,25 +34,11 @@ def _skin(template: Template, shape: bytes) -> Surface:
     return surface(template, np.frombuffer(shape).reshape(-1, 3))
 
 
-def context(mapped: MappedStudy, scan: int | None) -> Mesh | None:
-    """The wall round a scan's map. Warps only slide landmarks along the wall, so it lasts with the layout."""
-    kept = _CONTEXTS.setdefault(mapped.layout, {})
-    try:
-        found = kept.pop(scan)
-    except KeyError:
-        found = context_mesh(mapped, scan)
-    kept[scan] = found
-    for oldest in list(kept)[:-KEPT]:
-        kept.pop(oldest, None)
-    return found
-
-
-def prepare_arteries(mapped: MappedStudy, arteries: Iterable[Artery]) -> None:
-    for artery in arteries:
-        scans = mapped.study.arteries[artery]
+def prepare_arteries(mapped: MappedStudy, arteries: Iterable[Artery | None]) -> None:
+    for scans in filter(None, (artery and mapped.study.arteries.get(artery) for artery in arteries)):
         for scan in (scans[0], scans[-1]):
             geometry(skin(mapped.template, mapped.maps.shapes[scan]))
-            if mesh := context(mapped, scan):
+            if mesh := context_mesh(mapped, scan):
                 geometry(mesh)
 
 
@@ -68,4 +49,9 @@ def prepare(mapped: MappedStudy, artery: Artery | None) -> None:
     flat.landmark_at(*mapped.template.flat[0])
     flat.image(subject_panels(mapped, SubjectView(artery))[0])
     prepare_arteries(mapped, [artery])
-    context(mapped, None)
+    prepare_group(mapped)
+
+
+def prepare_group(mapped: MappedStudy) -> None:
+    geometry(skin(mapped.template, mapped.maps.mean_shape))
+    _ = context_mesh(mapped, None), mapped.maps.mean_areas, mapped.maps.variability

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from carotidmap.study.model import Correction, MappedStudy
 
 KEPT_RUNS = 6
+FIRST_FRAME = 0.2
+"""Seconds that the first subject has to be drawn in, before the rest take every core."""
 LIVE_INTERVAL = 0.2
 """Least seconds between the steps, and the maps, shown while the optimiser runs."""
 
@@ -170,7 +172,14 @@ class Session(StudyState):
 
         self.stale, self.dirty = True, self.dirty or not self.glimpsing
         self._optimising = False
-        self.pipeline.start("analysis", self._prepared(work), done, title=title, failed=failed)
+        self.pipeline.start(
+            "analysis",
+            self._prepared(work),
+            done,
+            title=title,
+            failed=failed,
+            after=FIRST_FRAME * self.glimpsing,
+        )
         self.announce("settings", "status")
 
     def optimise(self) -> None:
@@ -203,6 +212,7 @@ class Session(StudyState):
 
     def _proceed(self, mapped: MappedStudy, optimise: bool = True) -> None:
         from carotidmap.findings.analysis import conclude
+        from carotidmap.gui.model.prepared import prepare, prepare_arteries
         from carotidmap.study import optimising as optimiser
 
         due = 0.0
@@ -211,7 +221,9 @@ class Session(StudyState):
             nonlocal due
             job.post(self._step, (step.iteration, step.seconds, step.description_length), step.eigenvalues)
             if (began := time.perf_counter()) > due or job.paused:
-                job.post(self._show_live, optimiser.with_displacement(mapped, step.displacement()))
+                live = optimiser.with_displacement(mapped, step.displacement())
+                prepare_arteries(live, [self.view.artery])
+                job.post(self._show_live, live)
                 ended = time.perf_counter()
                 due = ended + max(LIVE_INTERVAL, 5 * (ended - began))
 
@@ -220,6 +232,7 @@ class Session(StudyState):
             if optimising:
                 job.on_step = lambda step: on_step(job, step)
                 result = optimiser.optimise(mapped, job)
+                prepare(result, self.view.artery)
                 job.post(self._take, result)
             return conclude(result, job)
 

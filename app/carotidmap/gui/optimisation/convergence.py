@@ -1,6 +1,5 @@
 """The optimiser as it runs: description length, the spectrum and the grid, beside earlier runs."""
 
-import time
 from dataclasses import fields
 from textwrap import shorten
 
@@ -24,8 +23,6 @@ from carotidmap.study.model import MappedStudy
 from carotidmap.study.settings import Settings
 
 ITERATION, SECONDS = 0, 1
-INTERVAL = 0.15
-"""Least seconds between drawings of the live curves."""
 DIGITS = {"Iterations": 0, "Evaluations": 0, "Seconds": 2, "Final DL": 2}
 SPECTRUM = (
     "The variance of each mode of the shape model. Below λcut a mode is taken for noise, and costs little."
@@ -71,7 +68,10 @@ class ConvergencePage(Workspace):
         self.grid.setToolTip(tip(GRID))
         self.scan.chosen.connect(self._draw_grid)
         self.runs = Table(sortable=False)
-        self._due = 0.0
+        self._current: tuple[pg.PlotDataItem, pg.PlotDataItem] | None = None  # the live curve and its head
+        self._values, self._cut = self.spectrum.plot(symbolPen=None, symbolSize=5), self.spectrum.plot()
+        self._cut_name = pg.TextItem("λcut", anchor=(0, 0.9))
+        self.spectrum.addItem(self._cut_name, ignoreBounds=True)
         spectrum = holding(column(label("Eigenvalue spectrum", "heading"), self.spectrum))
         left = holding(
             growing(2, column(row(self.heading, None, self.against), self.reason, self.curves, None))
@@ -85,12 +85,13 @@ class ConvergencePage(Workspace):
         self.setLayout(growing(0, column(panes, self.runs)))
 
     def refresh(self, topics: frozenset[str]) -> None:
-        # Drawing every iteration would slow the optimiser, and with it the times that runs are compared by.
-        if topics & {"runs", "theme", "status"} or ("steps" in topics and time.monotonic() > self._due):
+        if topics & {"results", "runs", "theme"}:
             self._draw_curves()
+        if topics & {"steps", "theme"}:
+            self._follow()
             self._draw_spectrum()
+        if topics & {"steps", "runs", "status"}:
             self._tell()
-            self._due = time.monotonic() + INTERVAL
         if topics & {"maps", "artery", "theme"}:
             self.scan.refresh()
             self._draw_grid()
@@ -111,6 +112,7 @@ class ConvergencePage(Workspace):
     def _draw_curves(self) -> None:
         session, plot, against = self.session, self.curves, self.against.value
         across = "Time (s)" if against == SECONDS else "Iteration"
+        self._current = None
         plot.clear()
         plot.enableAutoRange()
         for part in (plot, self.against):
@@ -129,22 +131,28 @@ class ConvergencePage(Workspace):
         histories = self._histories()
         for history, name, colour in zip(histories, run_names(session), run_colours(session), strict=True):
             x, y, width = history[:, against], history[:, 2], 2.2 if history is histories[-1] else 1.4
-            plot.name(plot.plot(x, y, pen=pen(colour, width)), shorten(name, 60, placeholder=" …"))
-            plot.plot(x[-1:], y[-1:], symbolBrush=colour, symbolPen=None, symbolSize=7)
+            curve = plot.plot(x, y, pen=pen(colour, width))
+            plot.name(curve, shorten(name, 60, placeholder=" …"))
+            self._current = curve, plot.plot(x[-1:], y[-1:], symbolBrush=colour, symbolPen=None, symbolSize=7)
+
+    def _follow(self) -> None:
+        """Building the curves anew at each step would slow the optimiser, whose times are being compared."""
+        if self._current:
+            (curve, head), history = self._current, self._histories()[-1]
+            curve.setData(history[:, self.against.value], history[:, 2])
+            head.setData(history[-1:, self.against.value], history[-1:, 2])
 
     def _draw_spectrum(self) -> None:
         plot, colours, cut = self.spectrum, theme.colours, self._mapped.layout.eigenvalue_cut
         values = np.asarray(self.session.eigenvalues)
         values = values[values > 1e-4 * cut]
-        plot.clear()
         self._model.setVisible(len(values) > 0 and not self._only_registered)
         if len(values):
             modes, colour = np.arange(len(values)) + 1, colours.series[0]
-            plot.plot(modes, values, pen=pen(colour, 1), symbolBrush=colour, symbolPen=None, symbolSize=5)
-            plot.plot([0.5, len(values) + 0.5], [cut, cut], pen=pen(colours.muted, 1.2, dashed=True))
-            name = pg.TextItem("λcut", colours.muted, anchor=(0, 0.9))
-            name.setPos(0.5, np.log10(cut))
-            plot.addItem(name, ignoreBounds=True)
+            self._values.setData(modes, values, pen=pen(colour, 1), symbolBrush=colour)
+            self._cut.setData([0.5, len(values) + 0.5], [cut, cut], pen=pen(colours.muted, 1.2, dashed=True))
+            self._cut_name.setColor(colours.muted)
+            self._cut_name.setPos(0.5, np.log10(cut))
             powers = range(
                 int(np.log10(min(values.min(), cut))) - 1, int(np.log10(max(values.max(), cut))) + 2
             )

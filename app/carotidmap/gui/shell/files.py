@@ -46,6 +46,7 @@ class Files(QObject):
         if topics & {"opened", "saved"} and study and (source := self.session.path or study.manifest.path):
             paths = dict.fromkeys([Path(source).absolute(), *self.recent])
             self.preferences.setValue("recent", [str(path) for path in paths][:RECENT])
+            self.preferences.sync()  # any later, it would wait on the disk behind the recovery copy
             self.recent_changed.emit()
 
     def clear_recent(self) -> None:

@@ -62,7 +62,7 @@ class Learned(QWidget):
         self.map.show_outline("significant", None, REGION)
         self.map.show_outline("learned", learned.mask, REGION)
         self.bar.show_panel(panel)
-        area = mapped.mean_areas[learned.mask].sum()
+        area = mapped.maps.mean_areas[learned.mask].sum()
         self.extent.setText(f"In green: {area:.0f} mm², learned from everyone, for use in a new study.")
 
         p = quantity(mapped, "p").format(learned.p)

@@ -7,9 +7,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from carotidmap.figures.geometry.camera import default_camera
-from carotidmap.figures.geometry.traced import branch_names, inner_mesh
+from carotidmap.figures.geometry.traced import branch_names, context_mesh, inner_mesh
 from carotidmap.figures.panels import Panel
-from carotidmap.gui.model import prepared
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.theme import theme
 from carotidmap.gui.widgets.arranging import column, holding, row, splitter
@@ -79,7 +78,7 @@ class LinkedMaps(QWidget):
         self.view.show_panes(len(panels))
         self._rows.setOrientation(Qt.Orientation.Vertical if len(panels) > 1 else Qt.Orientation.Horizontal)
         for panel, scene, flat, bar in zip(panels, self.view.scenes, self.maps, self.bars, strict=False):
-            context = None if panel.empty else prepared.context(mapped, panel.scan)
+            context = None if panel.empty else context_mesh(mapped, panel.scan)
             scene.show_panel(mapped.template, None if panel.empty else panel, opacity)
             scene.show_mesh("context", context, "#59636f" if theme.colours.dark else "#d5d9df", opacity)
             scene.show_mesh(
@@ -133,7 +132,7 @@ class LinkedMaps(QWidget):
         assert mapped is not None
         shape = self.panels[-1].shape
         landmark = landmark if landmark is not None and np.isfinite(shape[landmark, 0]) else None
-        contexts = [prepared.context(mapped, panel.scan) for panel in self.panels]
+        contexts = [context_mesh(mapped, panel.scan) for panel in self.panels]
         points = [*(panel.shape for panel in self.panels), *(mesh.vertices for mesh in contexts if mesh)]
         camera = default_camera(mapped.template, shape, landmark) if turn else self.view.home[0]
         self.view.frame(camera, np.concatenate(points), turn)

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, QTimer, Signal
-from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QWheelEvent
+from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QShowEvent, QWheelEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 from pyvistaqt import QtInteractor
 
@@ -12,6 +12,7 @@ from carotidmap.core.arrays import Floats, unit
 from carotidmap.figures.geometry.camera import Camera
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.theme import theme
+from carotidmap.gui.turns import turns
 from carotidmap.gui.widgets.painting import draw_marker, draw_message, draw_tag, smaller
 from carotidmap.gui.widgets.plane_view import DRAG
 from carotidmap.gui.widgets.scene import MAP, Scene
@@ -75,7 +76,8 @@ class SceneView(QWidget):
         self.home = Camera((0, -1, 0), (0, 0, 1)), np.array([[-1.0] * 3, [1.0] * 3])
         self._shown = panes
         self._held: QPointF | None = None
-        self._dragged = self._accelerated = False
+        self._dragged = self._accelerated = self._rendered = False
+        self.plotter.frameSwapped.connect(self._note_frame)
         self.polishing = QTimer(self, singleShot=True, interval=REST)
         self.polishing.timeout.connect(self._polish)
         self.frame(*self.home)
@@ -94,6 +96,9 @@ class SceneView(QWidget):
     def show_panes(self, count: int) -> None:
         """Share the width among the first `count` panes."""
         self._shown = count
+        self._draw_panes(count)
+
+    def _draw_panes(self, count: int) -> None:
         for pane, scene in enumerate(self.scenes):
             scene.renderer.SetDraw(pane < count)
             if pane < count:
@@ -133,6 +138,33 @@ class SceneView(QWidget):
         return self.scenes[pane].hit(point + self._depth, point + self._depth / 200) is not None
 
     def redraw(self) -> None:
+        """Render in a turn of its own, ahead of the frame. While a picture waits for that, no other may."""
+        self._aim()
+        if self._rendered:
+            self.plotter.update()
+        else:
+            turns.take(self, self._render, first=True)
+
+    def _render(self) -> None:
+        if not self.isVisible():
+            return
+        if self.plotter.size() != self.size():
+            self._draw_panes(0)  # Qt renders at once, and again for the frame
+            self.plotter.resize(self.size())
+            self._draw_panes(self._shown)
+            turns.take(self, self._render, first=True)
+        elif self.plotter.isValid() and (window := self.plotter.render_window):
+            self._rendered = True
+            window.Render()
+
+    def _note_frame(self) -> None:
+        self._rendered = False
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._rendered = False
+        self.redraw()
+
+    def _aim(self) -> None:
         lens, far = self._lens, float(np.linalg.norm(self._depth))
         lens.SetFocalPoint(self._focus)
         lens.SetPosition(self._focus + self._depth)
@@ -143,21 +175,20 @@ class SceneView(QWidget):
         for scene in self.scenes:
             scene.renderer.SetBackground(ground)
             scene.renderer.SetUseFXAA(self._accelerated)
-        self.plotter.update()
         self._glass.update()
         if not self._accelerated:
             self.polishing.start()
 
     def _polish(self) -> None:
         """Smooth the edges. Without a graphics card that doubles a frame's cost, so it waits for a rest."""
-        if self.session.optimising and not self.session.paused:
+        if not (self.session.idle or self.session.paused):
             self.polishing.start()
             return
         if self.isVisible() and self.plotter.isValid() and (window := self.plotter.render_window):
             self._accelerated = not SOFTWARE.search(window.ReportCapabilities())
         for scene in self.scenes:
             scene.renderer.SetUseFXAA(True)
-        self.plotter.update()
+        turns.take(self, self._render)
 
     def mark(self, pinned: int | None, hovered: int | None = None) -> None:
         if (pinned, hovered) != self.marks:
@@ -179,8 +210,8 @@ class SceneView(QWidget):
         )
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        self.plotter.setGeometry(self.rect())
-        self._glass.setGeometry(self.rect())
+        self._glass.resize(self.size())
+        self._rendered = False
         self.redraw()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:

@@ -13,12 +13,9 @@ from carotidmap.findings.quantities import Quantity
 from carotidmap.gui.widgets.controls import tip
 
 Index = QModelIndex | QPersistentModelIndex
-DISPLAY, TIP, ALIGNMENT = (
-    Qt.ItemDataRole.DisplayRole,
-    Qt.ItemDataRole.ToolTipRole,
-    Qt.ItemDataRole.TextAlignmentRole,
-)
-LEFT, RIGHT = Qt.AlignmentFlag.AlignLeft, Qt.AlignmentFlag.AlignRight
+Align, Role = Qt.AlignmentFlag, Qt.ItemDataRole
+ROLES = DISPLAY, TIP, ALIGNMENT = Role.DisplayRole, Role.ToolTipRole, Role.TextAlignmentRole
+LEFT, RIGHT = Align.AlignLeft | Align.AlignVCenter, Align.AlignRight | Align.AlignVCenter
 WIDEST_COLUMN = 340
 
 
@@ -31,7 +28,7 @@ class _Model(QAbstractTableModel):
         super().__init__(parent)
         self.frame = pd.DataFrame()
         self.about: list[Quantity] = []
-        self.texts: list[list[str]] = []
+        self.cells: list[list[object]] = []  # by column; written out only when they come into sight
         self.order: list[int] = []  # the frame's row in each row shown
 
     def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
@@ -40,26 +37,34 @@ class _Model(QAbstractTableModel):
     def columnCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
         return len(self.about)
 
-    def _side(self, column: int) -> Qt.AlignmentFlag:
-        return LEFT if self.about[column].digits is None else RIGHT
+    def text(self, column: int, cell: object) -> str:
+        about = self.about[column]
+        return about.format(cell) if about.digits is None else true_minus(about.format(cell))
 
     def data(self, index: Index, role: int = DISPLAY) -> Any:
+        if role not in ROLES:
+            return None
+        column = index.column()
         if role == ALIGNMENT:
-            return self._side(index.column()) | Qt.AlignmentFlag.AlignVCenter
-        if role in (DISPLAY, TIP):
-            text = self.texts[index.column()][self.order[index.row()]]
-            if self.about[index.column()].digits is not None:
-                text = true_minus(text)
-            return text if role == DISPLAY else tip(text) if len(text) > 12 else None
-        return None
+            return LEFT if self.about[column].digits is None else RIGHT
+        text = self.text(column, self.cells[column][self.order[index.row()]])
+        return text if role == DISPLAY else tip(text) if len(text) > 12 else None
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = DISPLAY) -> Any:
         if orientation == Qt.Orientation.Horizontal and section < len(self.about):
             if role == DISPLAY:
                 return _two_lines(str(self.about[section]))
             if role == ALIGNMENT:
-                return self._side(section) | Qt.AlignmentFlag.AlignBottom
+                side = Align.AlignLeft if self.about[section].digits is None else Align.AlignRight
+                return side | Align.AlignBottom
         return None
+
+
+def _longest(cells: pd.Series) -> list[object]:
+    """Those that may need the most room."""
+    if cells.dtype.kind == "f":
+        return [float(cells.min()), float(cells.max())]
+    return sorted(cells.drop_duplicates().tolist(), key=lambda cell: len(str(cell)))[-5:]
 
 
 def _two_lines(text: str) -> str:
@@ -103,22 +108,13 @@ class Table(QTableView):
         model, metrics = self._model, self.fontMetrics()
         model.beginResetModel()
         model.frame, model.about = frame.reset_index(drop=True), [about(name) for name in frame.columns]
-        model.texts = [
-            [known.format(cell) for cell in cells.tolist()]
-            for known, (_, cells) in zip(model.about, frame.items(), strict=True)
-        ]
+        model.cells = [cells.tolist() for _, cells in frame.items()]
         model.order = self._order()
         model.endResetModel()
-        self._widths = [
-            min(max(map(metrics.horizontalAdvance, lines)) + 16, WIDEST_COLUMN)
-            for known, texts in zip(model.about, model.texts, strict=True)
-            for lines in [
-                [
-                    *_two_lines(str(known)).split("\n"),
-                    *(true_minus(text) for text in sorted(texts, key=len)[-5:]),
-                ]
-            ]
-        ]
+        self._widths = []
+        for column, (known, (_, cells)) in enumerate(zip(model.about, frame.items(), strict=True)):
+            lines = [*_two_lines(str(known)).split("\n"), *(model.text(column, c) for c in _longest(cells))]
+            self._widths.append(min(max(map(metrics.horizontalAdvance, lines)) + 16, WIDEST_COLUMN))
         self._fit()
 
     def _fit(self) -> None:
@@ -185,8 +181,8 @@ class Table(QTableView):
         """Tab-separated, as shown. A text that a spreadsheet would take for a formula gets an apostrophe."""
         model = self._model
         columns = [
-            [inert(text) if known.digits is None else text for text in texts]
-            for known, texts in zip(model.about, model.texts, strict=True)
+            [inert(known.format(cell)) if known.digits is None else known.format(cell) for cell in cells]
+            for known, cells in zip(model.about, model.cells, strict=True)
         ]
         lines = [map(str, model.about), *([texts[at] for texts in columns] for at in self.order)]
         return "\n".join("\t".join(" ".join(cell.split()) for cell in line) for line in lines)

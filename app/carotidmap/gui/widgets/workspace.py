@@ -1,10 +1,10 @@
 """What every workspace has in common: it hears of changes together, and only while it is on show."""
 
-from PySide6.QtCore import QTimer
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from carotidmap.gui.model.session import Session
+from carotidmap.gui.turns import turns
 
 
 class _Everything(frozenset[str]):
@@ -24,10 +24,7 @@ class Workspace(QWidget):
         super().__init__()
         self.session = session
         self._pending: frozenset[str] | None = None  # None is everything
-        self._timer = QTimer(self, singleShot=True, interval=0)
-        self._timer.timeout.connect(self.catch_up)
         session.changed.connect(self._note)
-        session.closing.connect(self._timer.stop)
 
     def refresh(self, topics: frozenset[str]) -> None:
         """Redraw what depends on `topics` (see `Session`); test them with `in` or `topics & {...}`.
@@ -39,14 +36,14 @@ class Workspace(QWidget):
     def _note(self, topics: frozenset[str]) -> None:
         self._pending = None if self._pending is None or "opened" in topics else self._pending | topics
         if self.isVisible():
-            self._timer.start()
+            turns.take(self, self.catch_up)
 
     def catch_up(self) -> None:
         """Refresh now, if anything is waiting."""
-        if self.session.shown is not None and self._pending != frozenset():
+        if self.session.shown is not None and self.isVisible() and self._pending != frozenset():
             topics, self._pending = self._pending or _Everything(), frozenset()
             self.refresh(topics)
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
-        self.catch_up()
+        turns.take(self, self.catch_up, first=True)

@@ -1,0 +1,104 @@
+"""How far the results on show can be relied on: a line in the status bar, and a banner where it matters."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject, Qt
+from PySide6.QtWidgets import QWidget
+
+from carotidmap.core.text import counted
+from carotidmap.gui.shell.banner import Banner
+from carotidmap.gui.widgets.controls import ElidedLabel
+
+if TYPE_CHECKING:
+    from carotidmap.gui.window import MainWindow
+
+UPDATING = "The results shown are out of date, and are being updated."
+
+
+class Standing(QObject):
+    """The window places `line` and `banner`. `note` floats over the `pages`, so that nothing moves for it."""
+
+    def __init__(self, window: "MainWindow", pages: QWidget) -> None:
+        super().__init__(window)
+        self.window, self.session, self._pages = window, window.session, pages
+        self.line, self.banner, self.note = ElidedLabel(role="muted"), Banner(), Banner()
+        self.line.setContentsMargins(12, 0, 0, 0)
+        self.note.setParent(pages)
+        self.note.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self._abandoned = window.recovery.abandoned()
+        self._dismissed: object = None
+
+    def refresh(self) -> None:
+        session, note = self.session, self.note
+        self.line.setText(self._state())
+        self.banner.say(*self._urgent())
+        note.say(UPDATING * bool(session.stale and session.job and not session.glimpsing), {})
+        if note.isVisible():
+            note.adjustSize()
+            note.move((self._pages.width() - note.width()) // 2, self._pages.height() - note.height())
+            note.raise_()
+
+    def _state(self) -> str:
+        session, mapped = self.session, self.session.mapped
+        if mapped is None:
+            return ""
+        if session.glimpsing:
+            return "A first look at one subject; the others " + (
+                "are being mapped." if session.job else "are not mapped yet."
+            )
+        if session.stale:
+            return "Out of date."
+        if session.view.before:
+            return (
+                "Showing the initial maps, before optimisation."
+                if session.before
+                else "Preparing the initial maps."
+            )
+        if session.analysis is None:
+            return "Provisional maps: the analysis " + ("is running." if session.job else "has not finished.")
+        if len(mapped.keys) == 1:
+            return ""
+        return f"Method: {mapped.settings.method}. {mapped.correspondence.reason}"
+
+    def _urgent(self) -> tuple[str, dict[str, Callable[[], object]]]:
+        session, mapped = self.session, self.session.mapped
+        if session.glimpsing:
+            return (
+                ("", {})
+                if session.job
+                else ("Only one subject has been mapped.", {"Map the rest": session.update})
+            )
+        if session.stale and not session.job:
+            return "The results shown are out of date.", {"Update": session.update}
+        self._abandoned = [copy for copy in self._abandoned if copy.exists()]  # another window may take one
+        if self._abandoned:
+            when = time.strftime("%d %B at %H:%M", time.localtime(self._abandoned[0].stat().st_mtime))
+            recover = partial(self.window.files.guarded, self._recover)
+            return f"CarotidMap ended with unsaved work on {when}.", {
+                "Recover it": recover,
+                "Discard it": self._discard,
+            }
+        if mapped and (doubts := (set(mapped.study.skipped), mapped.layout.unconfirmed)) != self._dismissed:
+            hide = {"Hide": partial(self._dismiss, doubts)}
+            if doubts[0]:
+                text = f"The results leave out {counted(len(doubts[0]), 'scan')} that could not be read."
+                return text, {"Show why": self.window.show_notices, **hide}
+            if doubts[1]:
+                arteries = counted(len(doubts[1]), "artery", "arteries")
+                text = f"The group results leave out {arteries} until the ICA is confirmed."
+                return text, {"Review": partial(self.window.reveal, "Review"), **hide}
+        return "", {}
+
+    def _dismiss(self, doubts: object) -> None:
+        self._dismissed = doubts
+        self.session.announce("status")
+
+    def _recover(self) -> None:
+        self.window.recovery.recover(self._abandoned.pop(0))
+
+    def _discard(self) -> None:
+        self._abandoned.pop(0).unlink(missing_ok=True)
+        self.session.announce("status")
