@@ -29,11 +29,11 @@ def catch_up():
         QApplication.sendPostedEvents()
 
 
-def settle(window):
+def settle(window, seconds=180):
     """Wait until no job is left and every view has caught up."""
     for _ in range(3):
         QApplication.processEvents()
-        wait_until(lambda: window.session.idle and not turns.waiting)
+        wait_until(lambda: window.session.idle and not turns.waiting, seconds)
     catch_up()
 
 

@@ -32,7 +32,8 @@ def manifest(cohort_file, tmp_path):
 
 
 def test_the_first_screen_needs_no_heavy_library():
-    code = "import sys, carotidmap.gui.app; print({'numpy', 'pandas', 'pyvista'} & set(sys.modules))"
+    modules = "sys, carotidmap.cli.demo, carotidmap.cli.window, carotidmap.gui.app"
+    code = f"import {modules}; print({{'numpy', 'pandas', 'pyvista'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

@@ -7,7 +7,6 @@ from typing import Literal
 
 from carotidmap.cli.output import check_writable, write_all
 from carotidmap.cli.progress import progress
-from carotidmap.cli.summary import print_summary
 from carotidmap.core.files import first_free, numbered
 from carotidmap.gui.display import display_problem
 
@@ -23,6 +22,7 @@ def main(options: Namespace) -> int:
 
             return app.main(demo=kind)
         print(f"{problem}\nThe demo runs without its window.", file=sys.stderr)
+    from carotidmap.cli.summary import print_summary
     from carotidmap.findings.analysis import analyze
     from carotidmap.study.demo import SETTINGS, demo_study
 

@@ -5,14 +5,13 @@ from pathlib import Path
 from carotidmap.cli.output import REPORT
 from carotidmap.core.text import counted
 from carotidmap.findings.analysis import Analysis
+from carotidmap.findings.quantities import quantity
 
 MOST_LINES = 5
 """Of clusters, and of notices."""
 
 
-def print_summary(analysis: "Analysis", folder: Path, figures: bool = True) -> None:
-    from carotidmap.findings.quantities import quantity
-
+def print_summary(analysis: Analysis, folder: Path, figures: bool = True) -> None:
     group, history, notices = analysis.findings.group, analysis.correspondence.history, analysis.notices
     people = counted(len({key.subject for key in analysis.keys}), "subject")
     left_out = f" ({len(analysis.study.excluded)} left out)" if analysis.study.excluded else ""

@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -76,5 +77,16 @@ def _curve(markup: dict[str, Any]) -> Floats:
         points = points[distinct_points(points, np.array([0, len(points)]))]
     if (count := len(points)) < 3:
         raise InputError("a closed curve has fewer than three points")
-    spline = CubicSpline(np.arange(count + 1), np.vstack([points, points[:1]]), bc_type="periodic")
+    return _spline(points) if count > CURVE_POINTS else _weights(count) @ points
+
+
+def _spline(controls: Floats) -> Floats:
+    count = len(controls)
+    spline = CubicSpline(np.arange(count + 1), np.vstack([controls, controls[:1]]), bc_type="periodic")
     return spline(np.linspace(0, count, count * -(-CURVE_POINTS // count), endpoint=False))
+
+
+@cache
+def _weights(count: int) -> Floats:
+    """Of each control point along a curve. Solving for every curve would take most of the reading time."""
+    return _spline(np.eye(count))

@@ -1,4 +1,4 @@
-"""The speed and endurance of the window. It needs a display of 1920 × 1080, such as Xvfb."""
+"""How the window answers, and its endurance. It needs a display of 1920 × 1080, such as Xvfb."""
 
 import argparse
 import gc
@@ -19,6 +19,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from carotidmap.gui import app
+from carotidmap.gui.shell.commands import WORKSPACES
 from carotidmap.gui.window import MainWindow
 from tests.gui.driving import catch_up, point_at, settle, wait_until
 
@@ -41,8 +42,10 @@ def demo_process():
             "results": window.session.analysis is not None,
         }
         if stages and reached[stages[0]]:
-            window.repaint()
+            timer.blockSignals(True)
+            catch_up()
             print(stages.pop(0), time.time(), sep=":", flush=True)
+            timer.blockSignals(False)
         if not stages:
             timer.stop()
             window.leave()
@@ -56,7 +59,7 @@ def start(home):
     runs = []
     for _ in range(3):
         began = time.time()
-        command = [sys.executable, "-m", "tests.benchmarks.window", "--demo-process"]
+        command = [sys.executable, "-m", "tests.benchmarks.interaction", "--demo-process"]
         environment = os.environ | {"XDG_DATA_HOME": str(home)}
         lines = subprocess.run(
             command, capture_output=True, text=True, check=True, timeout=300, env=environment
@@ -76,18 +79,16 @@ def new_window(home, size=(1920, 1080)):
 
 
 @contextmanager
-def stalls(name, window):
-    """Reports the longest gap between the beats of a 5 ms timer, until all work has ended."""
-    beats = [time.perf_counter()]
+def stalls(window):
+    """Gives a list that gets the gaps between the beats of a 5 ms timer, once all work has ended."""
+    beats, gaps = [time.perf_counter()], []
     timer = QTimer(interval=5, timerType=Qt.TimerType.PreciseTimer)
     timer.timeout.connect(lambda: beats.append(time.perf_counter()))
     timer.start()
-    yield
-    settle(window)
+    yield gaps
+    settle(window, seconds=3600)
     timer.stop()
-    gaps = [later - earlier for earlier, later in itertools.pairwise([*beats, time.perf_counter()])]
-    over = sum(gap > 0.1 for gap in gaps)
-    report(f"Longest stall: {name} ({sum(gaps):.1f} s)", f"{1000 * max(gaps):.0f} ms ({over} over)", "100 ms")
+    gaps += [later - earlier for earlier, later in itertools.pairwise([*beats, time.perf_counter()])]
 
 
 def drawn(act):
@@ -137,30 +138,24 @@ def cohort(folder, scans):
 
 
 def large(home, scans):
-    from carotidmap.findings.contrasts import Contrast
-    from carotidmap.storage.exports import write_results
-
+    """The stalls of the other jobs are in the speed benchmark."""
     manifest, window = cohort(home / "large", scans), new_window(home)
-    session = window.session
+
+    @contextmanager
+    def watched(name):
+        with stalls(window) as gaps:
+            yield
+        report(f"Longest stall: {name}", f"{1000 * max(gaps):.0f} ms", "100 ms")
+
     settle(window)
     gc.freeze()  # as the application does
-    with stalls(f"opening and analysing {scans} scans", window):
+    with watched(f"opening and analysing {scans} scans"):
         window.files.open([manifest])
     responses(window)
-    with stalls("optimising again, with live maps", window):
-        session.restart()
-    window.reveal("Group")
-    settle(window)
-    with stalls("another group test", window):
-        session.choose(contrast=Contrast("value", ("baseline",), session.contrast.arms))
-    with stalls("drawing a figure", window):
-        window.export("copy")
-    with stalls("saving the project", window):
-        session.save(home / "large.carotid")
-    with stalls("exporting the data", window):
-        session.export("Exporting", lambda job: write_results(session.analysis, home / "data", job) or "")
-    with stalls("opening the project", window):
-        session.open(home / "large.carotid")
+    for name in WORKSPACES:
+        with watched(f"turning to {name}, and optimising again"):
+            window.reveal(name)
+            window.session.restart()
     window.leave()
 
 

@@ -1,0 +1,77 @@
+"""Every feature through Python, the command line and the window: `python -m tests.benchmarks.speed`.
+
+It prints a table of seconds. The window needs a display of 1920 × 1080, such as Xvfb.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+from tests.benchmarks.speed import inputs
+from tests.benchmarks.speed.timing import Times
+
+SIZES = (2, 20, 200, 1000)
+INTERFACES = ("python", "command", "window")
+PARTS = ("study", "formats")
+EVERY_WAY = 20
+"""Scans up to which each format goes through every interface. Beyond, through Python: the reader is one."""
+
+
+def measure(interface, part, folder):
+    """Runs in a process of its own, so that no interface inherits another's memory or caches."""
+    times = Times()
+    with tempfile.TemporaryDirectory() as scratch:
+        getattr(import_module(f"{__package__}.{interface}"), part)(Path(folder), Path(scratch), times)
+    print(json.dumps(times))
+
+
+def measured(interface, part, folder):
+    command = [sys.executable, "-m", __package__, "--measure", interface, part, folder]
+    return json.loads(subprocess.check_output(command).splitlines()[-1])
+
+
+def _figure(value):
+    return f"{value:.{(value < 10) + (value < 1) + (value < 0.1)}f}"
+
+
+def print_table(rows, sizes):
+    print("| Feature | Through |", " | ".join(f"{n:,}" for n in sizes), "|")
+    print("| --- " * (2 + len(sizes)) + "|")
+    features = list(dict.fromkeys(feature for feature, _ in rows))
+    for (feature, interface), cells in sorted(rows.items(), key=lambda row: features.index(row[0][0])):
+        shown = (_figure(cells[n]) if n in cells else "–" for n in sizes)
+        print(f"| {feature} | {interface} |", " | ".join(shown), "|")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sizes", type=int, nargs="*", default=SIZES, metavar="SCANS")
+    parser.add_argument("--through", nargs="+", choices=INTERFACES, default=INTERFACES)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--inputs", type=Path, help="keep the simulated inputs here, and use them again")
+    parser.add_argument("--measure", nargs=3, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.measure:
+        return measure(*options.measure)
+    rows = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        root = options.inputs or Path(scratch)
+        for part in options.only:
+            measured("python", part, inputs.written(part, 2, root))  # compiles the kernels
+            for scans in options.sizes:
+                folder = inputs.written(part, scans, root)
+                for interface in options.through:
+                    if part == "study" or scans <= EVERY_WAY or interface == "python":
+                        found = measured(interface, part, folder)
+                        print(scans, "scans,", interface, found, file=sys.stderr, flush=True)
+                        for feature, seconds in found.items():
+                            rows.setdefault((feature, interface), {})[scans] = seconds
+    print_table(rows, options.sizes)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,82 @@
+"""Through `import carotidmap`, with the libraries already loaded."""
+
+from dataclasses import replace
+
+import carotidmap as cm
+from carotidmap.carotid.anatomy.finding import find_anatomy
+from carotidmap.carotid.mapping.chart import Chart
+from carotidmap.carotid.mapping.measuring import measure
+from carotidmap.carotid.mapping.unfolding import unfold
+from carotidmap.figures.layouts import make_figure
+from carotidmap.figures.request import Request
+from carotidmap.figures.saving import figure_bytes
+from carotidmap.readers.manifests.files import read_manifest
+from carotidmap.readers.tracings import read_tracings
+from tests.benchmarks.speed.inputs import FORMATS
+from tests.benchmarks.speed.timing import METHODS
+
+
+def _first_artery(path):
+    manifest = read_manifest(path)
+    return replace(manifest, records=manifest.records[:2])
+
+
+def _one_scan(record, times):
+    chart = Chart.spanning(15, 10)
+    with times.of("One scan: reading"):
+        tracings = read_tracings(record, "carotid")
+    with times.of("One scan: anatomy"):
+        scan = find_anatomy(tracings)
+    with times.of("One scan: unfolding"):
+        unfolded = unfold(scan, chart)
+    for kind in ("normal", "in-plane"):
+        with times.of(f"One scan: {kind} thickness"):
+            measure(scan, chart, unfolded, kind)
+
+
+def study(folder, scratch, times):
+    small = cm.analyze(cm.load_study(_first_artery(folder)), thickness="in-plane")
+    figure_bytes(make_figure("subject", Request(small)), "pdf")
+    with times.of("Files to results"):
+        with times.of("Reading and anatomy"):
+            loaded = cm.load_study(folder)
+        with times.of("Registration, unfolding and thickness"):
+            mapped = cm.map_study(loaded)
+        with times.of("Optimising by `paired`"):
+            mapped = cm.optimise(mapped)
+        with times.of("Every default test and table"):
+            result = cm.conclude(mapped)
+    last = loaded.manifest.records[-1]
+    _one_scan(last, times)
+    with times.of("A subject's test"):
+        cm.subject_change(result, last.key.artery)
+    with times.of("A group test"):
+        cm.group_test(result, cm.Contrast())
+    with times.of("Again with a new rescan SD"):
+        cm.analyze(loaded, previous=result, rescan_sd=0.2)
+    with times.of("Mapping again without one scan"):
+        cm.map_study(
+            replace(loaded, scans={k: s for k, s in loaded.scans.items() if k != last.key}), previous=result
+        )
+    with times.of("One figure"):
+        figure_bytes(make_figure("subject", Request(result)), "pdf")
+    with times.of("The report"):
+        cm.write_report(result, scratch / "report.html")
+    with times.of("Every figure"):
+        cm.write_figures(result, scratch / "figures")
+    with times.of("Exporting the data"):
+        cm.write_results(result, scratch / "data")
+    with times.of("Saving the project"):
+        cm.save_project(result, scratch / "saved.carotid")
+    with times.of("Opening the project"):
+        cm.open_project(scratch / "saved.carotid")
+    for feature, choices in METHODS.items():
+        with times.of(feature):
+            result = cm.analyze(loaded, previous=result, **choices)
+
+
+def formats(folder, scratch, times):
+    for name in FORMATS:
+        cm.load_study(_first_artery(folder / f"{name}.csv"))
+        with times.of(name):
+            cm.load_study(folder / f"{name}.csv")
