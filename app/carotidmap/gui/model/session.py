@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from carotidmap.study.model import Correction, MappedStudy
 
 KEPT_RUNS = 6
-FIRST_FRAME = 0.2
+FIRST_FRAME = 0.3
 """Seconds that the first subject has to be drawn in, before the rest take every core."""
 LIVE_INTERVAL = 0.2
 """Least seconds between the steps, and the maps, shown while the optimiser runs."""
