@@ -144,7 +144,8 @@ def test_a_frozen_project_gains_scans_and_keeps_its_maps(cohort, tmp_path):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ("--spacing 0", "spacing must be between"),
+        ("--spacing 0", "--spacing must be between"),
+        ("--ica-length 90", "--ica-length must be between"),
         ("--arms nobody", "no arm 'nobody'"),
         ("--visits follow-up baseline", "earlier visit first"),
         ("--rescan-sd 0.1 --rescan-study x.csv", "not both"),

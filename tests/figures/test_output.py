@@ -1,3 +1,4 @@
+import pickle
 import re
 from dataclasses import replace
 
@@ -11,6 +12,7 @@ from carotidmap.figures.output import write_each_subject, write_figures
 from carotidmap.figures.panels import SubjectView
 from carotidmap.figures.report import write_report
 from carotidmap.figures.request import Request
+from carotidmap.figures.saving import figure_bytes
 from tests.figures.studies import analysed
 
 
@@ -66,3 +68,10 @@ def test_a_subject_s_page_names_nobody_else():
     figure = make_figure("subject-page", Request(mapped, SubjectView(own)))
     text = " ".join(artist.get_text() for artist in figure.artists if isinstance(artist, Text))
     assert "blurred" in text and DISCLAIMER in text and other.subject not in text
+
+
+@pytest.mark.parametrize("name", ["subject-page", "correspondence", "quality"])
+def test_a_figure_is_the_same_when_another_process_draws_it(name):
+    figure = make_figure(name, Request(analysed("trial")))
+    sent = pickle.loads(pickle.dumps(figure))
+    assert figure_bytes(sent, "png", 40) == figure_bytes(figure, "png", 40)

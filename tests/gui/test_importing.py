@@ -5,7 +5,8 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QMimeData, QPointF, Qt, QTimer, QUrl
+from PySide6.QtGui import QDropEvent, QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
@@ -214,3 +215,33 @@ def test_saving_displaces_nothing(tmp_path):
     (tmp_path / "cohort.corrections.json").write_text("{}")
     save(rows, tmp_path / "moved.csv", first)
     assert (tmp_path / "moved.corrections.json").exists()
+
+
+def test_dropping_pasting_duplicating_and_removing_in_the_table(window, cohort_file):
+    first, *others = sorted((cohort_file(subjects=2).parent / "contours").iterdir())
+
+    def act(dialog):
+        sheet, dropped = dialog.sheet, QMimeData()
+        dropped.setUrls([QUrl.fromLocalFile(path) for path in (first, *others)])
+        keys = Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier
+        dialog.dropEvent(QDropEvent(QPointF(9, 9), Qt.DropAction.CopyAction, dropped, *keys))
+        idle(dialog)
+        assert [entry["path"] for entry in sheet.entries] == list(map(str, (first, *others)))
+
+        QApplication.clipboard().setText("A\tbaseline\tL\nA\tmonth 6\tL\nB\tbaseline\tR\nB\tmonth 6\tR\nC\n")
+        click_cell(sheet, 0, "subject")
+        QTest.keySequence(sheet, QKeySequence.StandardKey.Paste)
+        assert [(e["subject"], e["side"]) for e in sheet.entries] == [
+            *[("A", "left")] * 2,
+            *[("B", "right")] * 2,
+        ]
+        assert dialog.ok.isEnabled()
+
+        click_cell(sheet, 1, "path")
+        click(dialog.twice)
+        assert len(sheet.entries) == 5 and "duplicate" in dialog.faults[0].cause and not dialog.ok.isEnabled()
+        click_cell(sheet, 2, "path")
+        click(dialog.remove)
+        assert len(sheet.entries) == 4 and dialog.ok.isEnabled() and others[0].exists()
+
+    importing(window, [first], act)

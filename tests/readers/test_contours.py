@@ -160,3 +160,13 @@ def test_a_folder_of_markups_in_either_space_is_one_tracing(tmp_path):
 def test_markups_that_cannot_be_used_say_why(tmp_path, name, kind, cause):
     with pytest.raises(InputError, match=cause):
         read(file=write_markups([(name, LUMEN[0])], tmp_path / "a.mrk.json", kind=kind))
+
+
+@pytest.mark.parametrize("jitter", [0.01, 0.03, 0.1])
+def test_contours_with_no_ids_are_told_apart_though_their_points_stray_from_the_plane(tmp_path, jitter):
+    lumen, wall = ([circle(radius, (0, 0, z), 48) for z in range(20)] for radius in (3, 4))
+    table = contour_table(lumen, wall).drop(columns="contour")
+    table["z"] += np.random.default_rng(0).normal(0, jitter, len(table))
+    (tracing,) = read_all({"file": write_table(table, tmp_path / "a.csv")})
+    for boundary in (tracing.inner, tracing.outer):
+        assert np.diff(boundary.starts).tolist() == [48] * 20

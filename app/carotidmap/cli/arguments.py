@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from carotidmap import __version__
+from carotidmap.core.errors import InputError
 from carotidmap.study.settings import Settings
 
 STUDY = "a manifest, a folder or a saved .carotid project"
@@ -152,3 +153,14 @@ def _simulate(parser: ArgumentParser) -> None:
             parser.add_argument(
                 flag(name), type=type(default), default=SUPPRESS, help=f"{text} ({default})", **kind
             )
+
+
+def settings_of(options: Namespace) -> Settings:
+    """The defaults, with what was given. A refusal names the option as it is typed."""
+    given = chosen(options, SETTINGS)
+    for name, value in given.items():
+        try:
+            Settings(**{name: value})
+        except InputError as error:
+            raise InputError(str(error).replace(name, flag(name), 1)) from None
+    return Settings(**given)

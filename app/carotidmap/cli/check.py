@@ -2,18 +2,17 @@
 
 from argparse import Namespace
 
-from carotidmap.cli.arguments import SETTINGS, chosen
+from carotidmap.cli.arguments import settings_of
 from carotidmap.cli.progress import progress
 from carotidmap.core.errors import InputError
 from carotidmap.core.text import counted
 from carotidmap.storage.studies import load_study
 from carotidmap.study.mapping import map_study
-from carotidmap.study.settings import Settings
 
 
 def main(options: Namespace) -> None:
     """The readable scans are mapped too, as some faults and all doubts show only then."""
-    settings = Settings(**chosen(options, SETTINGS))
+    settings = settings_of(options)
     with progress() as monitor:
         study = load_study(options.study, skip_bad=True, monitor=monitor)
         problems = [problem for some in study.unread.values() for problem in some]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from carotidmap import __version__
-from carotidmap.cli.arguments import SETTINGS, chosen, flag
+from carotidmap.cli.arguments import SETTINGS, chosen, flag, settings_of
 from carotidmap.cli.output import REPORT, check_writable, write_all
 from carotidmap.cli.progress import progress
 from carotidmap.cli.summary import print_summary
@@ -26,7 +26,7 @@ from carotidmap.storage.studies import load_study
 from carotidmap.study.mapping import extend, map_study
 from carotidmap.study.model import MappedStudy
 from carotidmap.study.optimising import optimise
-from carotidmap.study.settings import STATISTICAL, Settings
+from carotidmap.study.settings import STATISTICAL
 
 
 def main(options: Namespace) -> None:
@@ -53,7 +53,7 @@ def main(options: Namespace) -> None:
 
 
 def _check_options(options: Namespace, choices: dict[str, Any]) -> None:
-    Settings(**choices)
+    settings_of(options)
     if options.rescan_study and "rescan_sd" in choices:
         raise InputError("give --rescan-sd or --rescan-study, not both")
     if options.frozen and (fixed := [name for name in choices if name not in STATISTICAL]):
@@ -87,7 +87,7 @@ def _mapped(source: MappedStudy | Manifest, options: Namespace, monitor: Monitor
     study = load_study(
         source, skip_bad=options.skip_bad, previous=previous.study if previous else None, monitor=monitor
     )
-    return map_study(study, Settings(**choices), previous=previous, monitor=monitor)
+    return map_study(study, settings_of(options), previous=previous, monitor=monitor)
 
 
 def _earlier_run(manifest: Manifest, project: Path, monitor: Monitor) -> MappedStudy | None:

@@ -10,6 +10,8 @@ from carotidmap.gui.theme import theme
 from carotidmap.gui.widgets.arranging import row
 from carotidmap.gui.widgets.controls import ElidedLabel, button, tip
 
+ABOUT_DL = "DL, the description length, falls as points are better matched between scans."
+
 
 def show_progress(bar: QProgressBar, job: Job) -> str:
     """Set the bar, and return the job's state in words. An endless animation would only slow the work."""
@@ -69,7 +71,7 @@ class Convergence(QWidget):
                     f"from {history[0][2]:.1f} to {history[-1][2]:.1f} in {history[-1][0]:.0f} iterations"
                 )
                 reason = "" if self.session.optimising else mapped.correspondence.reason
-                self.setToolTip(tip(f"Description length: {course}.\n{reason}".strip()))
+                self.setToolTip(tip(f"{ABOUT_DL} It went {course}.\n{reason}".strip()))
             self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:

@@ -3,12 +3,14 @@
 Throughout, `starts` (C + 1,) delimits runs of points: run c is points[starts[c]:starts[c + 1]].
 """
 
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
 from carotidmap.core.arrays import Floats, Ints, Mask, length, unit
 
+CLOSED = 0.55  # of its length: a run whose ends are nearer than this has come back on itself
 FLATNESS = 5e-4  # of the whole extent: a step out of plane that is put down to rounding
 
 
@@ -24,6 +26,8 @@ def split_polygons(points: Floats, starts: Ints, identified: bool) -> Ints:
     divided = _parallel_planes(points, starts, tolerance)
     if divided is None:
         divided = starts if identified else _free_planes(points, starts, 2 * tolerance)
+        if not identified and _open_runs(points, divided):  # the points may stray from their planes
+            divided = min(divided, _closures(points, starts), key=partial(_open_runs, points))
     while len(cuts := _loops(points, divided, 3.0 if identified else 1.0)):
         divided = np.union1d(divided, cuts)
     return divided
@@ -73,6 +77,29 @@ def _free_planes(points: Floats, starts: Ints, tolerance: float) -> Ints:
     return np.union1d(starts, np.array(cuts, int))
 
 
+def _open_runs(points: Floats, starts: Ints) -> int:
+    """How many runs do not come back on themselves."""
+    travelled = np.concatenate([[0], np.cumsum(length(np.diff(points, axis=0)))])
+    first, last = starts[:-1], starts[1:] - 1
+    return int(np.sum(length(points[last] - points[first]) >= CLOSED * (travelled[last] - travelled[first])))
+
+
+def _closures(points: Floats, starts: Ints) -> Ints:
+    """Follow each polygon to where it first comes back, and end it nearest its beginning."""
+    cuts = []
+    for start, end in pairwise(starts):
+        while end - start > 5:
+            away = length(points[start : min(end, start + 2000)] - points[start])
+            back = np.append(away < np.maximum.accumulate(away) / 2, False)
+            back[:4] = False
+            if not back.any():
+                break
+            first = back.argmax()
+            start += first + away[first : first + back[first:].argmin()].argmin() + 1
+            cuts.append(start)
+    return np.union1d(starts, np.array(cuts, int))
+
+
 def _loops(points: Floats, starts: Ints, margin: float) -> Ints:
     """For each run, the cut, if any, at which two closed polygons are shorter than one.
 
@@ -90,8 +117,8 @@ def _loops(points: Floats, starts: Ints, margin: float) -> Ints:
     cut = cut[
         (cut - first[i] >= 3)
         & (last[i] - cut >= 2)
-        & (close_one[i] < 0.55 * (travelled[i] - travelled[first[i]]))  # each part comes back on itself
-        & (close_two[i] < 0.55 * (travelled[last[i]] - travelled[cut]))
+        & (close_one[i] < CLOSED * (travelled[i] - travelled[first[i]]))  # each part comes back on itself
+        & (close_two[i] < CLOSED * (travelled[last[i]] - travelled[cut]))
     ]
     cut = cut[np.argsort(-gain[cut - 1], kind="stable")]
     return cut[np.unique(first[cut - 1], return_index=True)[1]]
