@@ -84,3 +84,8 @@ def test_the_rescan_sd_is_what_tracing_error_leaves_unexplained():
     assert estimate_rescan_sd(mapped_study(cohort(6, noise=0.25), se=0.15)) == pytest.approx(0.2, abs=0.01)
     with pytest.raises(InputError, match="two visits"):
         estimate_rescan_sd(mapped_study(visits(1.0)))
+
+
+def test_an_artery_that_is_not_in_the_study_is_refused():
+    with pytest.raises(InputError, match="no nobody left"):
+        subject_change(mapped_study(cohort(2, 0.5), 0.1), Artery("nobody", "left"))

@@ -127,3 +127,17 @@ def test_nothing_on_show_tells_arm_or_visit(trial):
     names = blind_names(trial.session.study)
     assert len(set(names.values())) == 20
     assert {name[-1] for key, name in names.items() if key.visit == "baseline"} == {"A", "B"}
+
+
+def test_review_follows_the_window_to_another_study(opened, cohort_file, trial_file):
+    window = opened(trial_file)
+    window.reveal("Review")
+    settle(window)
+    page = window.workspace
+    click_row(page.scans, 15)
+    settle(window)
+    window.session.open(cohort_file(subjects=1))
+    settle(window)
+    window.reveal("Review")
+    settle(window)
+    assert page.views.anatomy.key in window.session.mapped.keys

@@ -112,10 +112,7 @@ def test_a_correction_is_stale_until_analysed_and_can_be_undone(opened, manifest
     window = opened(manifest)
     session, key = window.session, window.session.mapped.keys[-1]
     session.correct(Correction(key, "exclude", "shadow"))
-    assert (
-        "out of date" in window.standing.note.text.text()
-        and not window.commands.actions["report"].isEnabled()
-    )
+    assert window.standing.note.isVisible() and not window.commands.actions["report"].isEnabled()
     click(window.activity.cancel)
     settle(window)
     assert session.stale and window.standing.banner.isVisible()

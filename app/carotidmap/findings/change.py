@@ -10,6 +10,7 @@ from carotidmap.core.errors import InputError
 from carotidmap.core.manifest import Artery
 from carotidmap.core.monitor import Monitor
 from carotidmap.core.surface import THICKNESS
+from carotidmap.core.text import first_few
 from carotidmap.findings.quantities import measure
 from carotidmap.findings.selection import NO_MEASURE, measured, select, years_of
 from carotidmap.statistics.pointwise import ALPHA, Estimate, combine, discoveries, weighted_mean
@@ -100,6 +101,8 @@ def subject_change(
     mapped: MappedStudy, artery: Artery, visits: tuple[str, str] | None = None, per_year: bool = False
 ) -> SubjectChange:
     """Change between two visits, by default the first and last; `per_year` fits a line through them all."""
+    if artery not in mapped.study.arteries:
+        raise InputError(f"the study has no {artery}; it has {first_few(list(mapped.study.arteries), 5)}")
     chosen = select(mapped, artery, visits or (), per_year)
     scans = measured(mapped, chosen.scans)
     weights = chosen.weights(np.isfinite(scans.value))

@@ -58,11 +58,12 @@ class MainWindow(QMainWindow):
         self.workspaces: dict[str, QWidget] = {}
         self._pages = QStackedWidget()
         self._pages.addWidget(self.welcome)
-        self.standing, self.activity = Standing(self, self._pages), Activity(self.session)
+        self.standing, self.activity = Standing(self), Activity(self.session)
         parts = column(self.header, self.standing.banner, spacing=0)
         parts.addWidget(self._pages, 1)
         self.setCentralWidget(holding(parts))
         self.statusBar().addWidget(self.standing.line, 1)
+        self.statusBar().addPermanentWidget(self.standing.note)
         self.statusBar().addPermanentWidget(self.activity)
         self.statusBar().setSizeGripEnabled(False)
         self.statusBar().setFixedHeight(self.fontMetrics().height() + 12)

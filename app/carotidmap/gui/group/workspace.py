@@ -63,6 +63,7 @@ class GroupWorkspace(Workspace):
         self.verdict, self.notes = label(role="heading"), label(role="muted", wrap=True)
         self.clusters = Table(lines=2)
         self.clusters.setMinimumHeight(1)
+        self.clusters.narrowest = 70
         self.clusters.chosen.connect(self._choose_cluster)
         self.people, self.histogram, self.sheet = PeoplePlot(), Histogram(), Sheet()
         self.sheet_bar, self.overlay = ColourBar(session), OverlayChoice(session, GROUP_OVERLAYS)

@@ -148,9 +148,10 @@ class Session(StudyState):
         def done(mapped: MappedStudy) -> None:
             old = self.mapped
             assert old is not None
+            ran = old.correspondence.finished or len(old.correspondence.history) > 1
             if mapped.keys != old.keys:
                 self.runs = []
-            elif mapped.correspondence is not old.correspondence:
+            elif mapped.correspondence is not old.correspondence and ran:
                 number = self.runs[-1].number + 1 if self.runs else 1
                 run = Run(number, old.settings, old.correspondence, old.maps.shapes)
                 self.runs = [*self.runs, run][-KEPT_RUNS:]

@@ -17,6 +17,7 @@ from carotidmap.study.model import MappedStudy
 from carotidmap.study.settings import Settings
 
 SETTINGS = {setting.name: setting for setting in fields(Settings)}
+SCROLL_BAR = 12
 FROM_STUDY = ("master", "measure")
 """Settings whose options are the study's own scans and maps."""
 OTHER_KINDS = {"carotid": ("radial", "closest"), "layer": ("in-plane",)}
@@ -73,10 +74,9 @@ class SettingsForm(Workspace):
         self.explanation.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.apply = button("Apply", self._apply, role="primary", about="Analyse again with these settings")
         self.defaults = button("Defaults", lambda: self._fill(Settings()), role="quiet")
-        scrolled = QScrollArea(widgetResizable=True)
+        self._scrolled = scrolled = QScrollArea(widgetResizable=True)
         scrolled.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         scrolled.setWidget(holding(column(self._form, 4, self.explanation, None)))
-        scrolled.setMinimumWidth(self._form.minimumSize().width())
         heading = row(label("Settings", "heading"), None, self.defaults, self.apply)
         self.setLayout(column(heading, self.trouble, scrolled))
         self._explain("method")
@@ -99,6 +99,7 @@ class SettingsForm(Workspace):
             self._form.setRowVisible(
                 control, setting.metadata.get("kind") in (None, mapped.study.manifest.kind)
             )
+        self._scrolled.setMinimumWidth(self._form.minimumSize().width() + SCROLL_BAR)
         if session.settings is not self._filled or "opened" in topics:
             self._filled = session.settings
             self._fill(session.settings)

@@ -80,8 +80,8 @@ class ReviewWorkspace(Workspace):
         self.next.setVisible(bool(urgent))
         self._fill_log()
         if "opened" in topics:
+            self.views.show_message("")  # first, as the scan on show is of the last study
             self.correcting.begin()
-            self.views.show_message("")
         if "theme" in topics:
             self._drawn = None
         self._choose(0 if "opened" in topics else self._place(self.key))

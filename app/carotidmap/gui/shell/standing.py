@@ -5,12 +5,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject, Qt
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import QObject
 
 from carotidmap.core.text import counted
 from carotidmap.gui.shell.banner import Banner
-from carotidmap.gui.widgets.controls import ElidedLabel
+from carotidmap.gui.widgets.controls import ElidedLabel, label
 
 if TYPE_CHECKING:
     from carotidmap.gui.window import MainWindow
@@ -19,27 +18,21 @@ UPDATING = "The results shown are out of date, and are being updated."
 
 
 class Standing(QObject):
-    """The window places `line` and `banner`. `note` floats over the `pages`, so that nothing moves for it."""
+    """The window places the parts. A passing update gets the `note`: a banner would move every view."""
 
-    def __init__(self, window: "MainWindow", pages: QWidget) -> None:
+    def __init__(self, window: "MainWindow") -> None:
         super().__init__(window)
-        self.window, self.session, self._pages = window, window.session, pages
-        self.line, self.banner, self.note = ElidedLabel(role="muted"), Banner(), Banner()
+        self.window, self.session = window, window.session
+        self.line, self.banner, self.note = ElidedLabel(role="muted"), Banner(), label(UPDATING, "urgent")
         self.line.setContentsMargins(12, 0, 0, 0)
-        self.note.setParent(pages)
-        self.note.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self._abandoned = window.recovery.abandoned()
         self._dismissed: object = None
 
     def refresh(self) -> None:
-        session, note = self.session, self.note
+        session = self.session
         self.line.setText(self._state())
         self.banner.say(*self._urgent())
-        note.say(UPDATING * bool(session.stale and session.job and not session.glimpsing), {})
-        if note.isVisible():
-            note.adjustSize()
-            note.move((self._pages.width() - note.width()) // 2, self._pages.height() - note.height())
-            note.raise_()
+        self.note.setVisible(bool(session.stale and session.job and not session.glimpsing))
 
     def _state(self) -> str:
         session, mapped = self.session, self.session.mapped

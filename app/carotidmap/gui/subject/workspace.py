@@ -37,6 +37,7 @@ class SubjectWorkspace(Workspace):
             LinkedMaps(session, "subject"),
         )
         self.name, self.flags = ElidedLabel(role="title"), ElidedLabel(role="warning")
+        self.name.setMinimumWidth(100)
         self.measure = Choice(about="What is mapped")
         self.measure.chosen.connect(self._choose_measure)
         self.overlay = OverlayChoice(session, SUBJECT_OVERLAYS)

@@ -36,7 +36,7 @@ def styled(widget: Widget, role: str) -> Widget:
 
 
 def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
-    """`role` is "muted", "warning", "heading", "title" or "display"."""
+    """`role` is "muted", "warning", "urgent", "heading", "title" or "display"."""
     return styled(QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap), role)
 
 

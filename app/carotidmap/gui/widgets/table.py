@@ -138,6 +138,8 @@ class Table(QTableView):
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
         self._fit()
+        if self.current is not None and event.size().height() < event.oldSize().height():
+            self.scrollTo(self.currentIndex())
 
     def _order(self) -> list[int]:
         header, frame = self.horizontalHeader(), self._model.frame
