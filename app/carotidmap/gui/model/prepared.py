@@ -4,10 +4,12 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 import numpy as np
+from vtkmodules.vtkCommonDataModel import vtkStaticCellLocator
 
 from carotidmap.core.arrays import Floats
 from carotidmap.core.manifest import Artery
 from carotidmap.core.template import Template
+from carotidmap.core.tracing import Mesh
 from carotidmap.figures.geometry.flat import FlatMap, flat_map
 from carotidmap.figures.geometry.surfaces import Surface, surface
 from carotidmap.figures.geometry.traced import KEPT, context_mesh
@@ -18,6 +20,15 @@ from carotidmap.study.model import MappedStudy
 
 geometry = lru_cache(2 * KEPT)(polydata)
 """A mesh with its normals, for VTK. It is shared: copy it before adding colours."""
+
+
+@lru_cache(2 * KEPT)
+def locator(mesh: Mesh) -> vtkStaticCellLocator:
+    """Finds where a ray hits a mesh."""
+    made = vtkStaticCellLocator()
+    made.SetDataSet(geometry(mesh))
+    made.BuildLocator()
+    return made
 
 
 def screen_map(template: Template) -> FlatMap:
@@ -37,9 +48,9 @@ def _skin(template: Template, shape: bytes) -> Surface:
 def prepare_arteries(mapped: MappedStudy, arteries: Iterable[Artery | None]) -> None:
     for scans in filter(None, (artery and mapped.study.arteries.get(artery) for artery in arteries)):
         for scan in (scans[0], scans[-1]):
-            geometry(skin(mapped.template, mapped.maps.shapes[scan]))
-            if mesh := context_mesh(mapped, scan):
-                geometry(mesh)
+            for mesh in (skin(mapped.template, mapped.maps.shapes[scan]), context_mesh(mapped, scan)):
+                if mesh and len(mesh.faces):
+                    locator(mesh)
 
 
 def prepare(mapped: MappedStudy, artery: Artery | None) -> None:

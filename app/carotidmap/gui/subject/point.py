@@ -92,7 +92,7 @@ class PointDetail(QWidget):
         assert self._point is not None
         point, visit = self._point, self.visit.value
         self.session.previews.start(
-            "point", lambda job: _detail(*point, visit), self._draw, failed=self._fail, after=0.08
+            "point", lambda job: _detail(*point, visit), self._draw, failed=self._fail, after=0.09
         )
 
     def _fail(self, why: str) -> None:

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pyvista as pv
 from vtkmodules.vtkCommonCore import reference
-from vtkmodules.vtkCommonDataModel import vtkStaticCellLocator
 from vtkmodules.vtkRenderingCore import vtkActor, vtkLight, vtkPolyDataMapper
 
 from carotidmap.core.arrays import Floats, Ints, Mask
@@ -14,7 +13,7 @@ from carotidmap.core.template import Template
 from carotidmap.core.tracing import Mesh
 from carotidmap.figures.geometry.surfaces import Surface
 from carotidmap.figures.panels import Panel
-from carotidmap.gui.model.prepared import geometry, skin
+from carotidmap.gui.model.prepared import geometry, locator, skin
 from carotidmap.gui.widgets.painting import INK
 from carotidmap.gui.widgets.polydata import LIFT, lines_polydata
 
@@ -32,7 +31,6 @@ class Scene:
         self._surface: Surface | None = None
         self._actors: dict[str, vtkActor] = {}
         self._solids: dict[str, Mesh] = {}
-        self._locators: dict[str, Any] = {}
         renderer.RemoveAllLights()
         light = vtkLight()
         light.SetLightTypeToCameraLight()
@@ -55,8 +53,7 @@ class Scene:
         self, name: str, mesh: Mesh | None, colour: str | Ints = "white", opacity: float = 1.0
     ) -> None:
         """Replace the surface of this name; None removes it. `colour` may be (V, 4) uint8."""
-        if self._solids.pop(name, None) is not mesh:
-            self._locators.pop(name, None)
+        self._solids.pop(name, None)
         data = None
         if mesh is not None and len(mesh.faces):
             data, self._solids[name] = geometry(mesh), mesh
@@ -104,16 +101,10 @@ class Scene:
         """The first surface along a ray: its name, the point (3,), and the triangle's nearest vertex."""
         found = []
         for name, mesh in self._solids.items():
-            if name not in self._locators:
-                self._locators[name] = vtkStaticCellLocator()
-                self._locators[name].SetDataSet(self._actors[name].GetMapper().GetInput())
-                self._locators[name].BuildLocator()
             along: Any = reference(0.0)
             cell: Any = reference(0)
             point = [0.0] * 3
-            if self._locators[name].IntersectWithLine(
-                start, end, 1e-6, along, point, [0.0] * 3, reference(0), cell
-            ):
+            if locator(mesh).IntersectWithLine(start, end, 1e-6, along, point, [0.0] * 3, reference(0), cell):
                 corners = mesh.faces[cell.get()]
                 nearest = corners[np.linalg.norm(mesh.vertices[corners] - point, axis=1).argmin()]
                 found.append((along.get(), name, np.array(point), int(nearest)))
