@@ -17,8 +17,6 @@ def pytest_configure(config):
         os.environ.pop("WAYLAND_DISPLAY", None)
         os.environ["QT_QPA_PLATFORM"] = "xcb"  # on pytest-xvfb's screen; `offscreen` has no OpenGL
     else:
-        from PySide6.QtCore import QSettings, QStandardPaths
+        from PySide6.QtCore import QStandardPaths
 
         QStandardPaths.setTestModeEnabled(True)
-        QSettings.setDefaultFormat(QSettings.Format.IniFormat)
-        QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, home.name)

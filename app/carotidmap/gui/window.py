@@ -5,12 +5,13 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-from PySide6.QtCore import QByteArray, QSettings, Qt
+from PySide6.QtCore import QByteArray, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtOpenGLWidgets import QOpenGLWidget
 from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QWidget
 
 from carotidmap.gui.model.jobs import Job
+from carotidmap.gui.model.preferences import Preferences
 from carotidmap.gui.model.recovery import Recovery
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.shell.activity import Activity
@@ -46,8 +47,8 @@ class MainWindow(QMainWindow):
         self.setAcceptDrops(True)
         self.setMinimumSize(940, 500)  # a 1080p screen at 200 %
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.preferences = QSettings(str(home / "window.ini"), QSettings.Format.IniFormat)
-        theme.apply(str(self.preferences.value("theme", "system")))
+        self.preferences = Preferences(self, home / "window.json")
+        theme.apply(self.preferences.get("theme", "system"))
         self.setStyleSheet(theme.sheet)
         self.session = Session(self)
         self.files = Files(self, self.session, self.preferences)
@@ -116,8 +117,10 @@ class MainWindow(QMainWindow):
         self.header.tabs.setCurrentIndex(WORKSPACES.index(name))
 
     def _remembered(self, key: str) -> QByteArray:
-        stored = self.preferences.value(key)
-        return stored if isinstance(stored, QByteArray) else QByteArray()
+        return QByteArray.fromHex(self.preferences.get(key, "").encode())
+
+    def _remember(self, key: str, state: QByteArray) -> None:
+        self.preferences.set(key, bytes(state.data()).hex())
 
     def _page(self, name: str) -> QWidget:
         if name not in self.workspaces:
@@ -198,13 +201,13 @@ class MainWindow(QMainWindow):
         if self._closed:
             return
         self._closed = True
-        self.preferences.setValue("geometry", self.saveGeometry())
-        self.preferences.setValue("theme", theme.mode)
+        self._remember("geometry", self.saveGeometry())
+        self.preferences.set("theme", theme.mode)
         for splitter in self.findChildren(QSplitter):
             if splitter.objectName():
-                self.preferences.setValue(f"layout/{splitter.objectName()}", splitter.saveState())
-        self.preferences.sync()
+                self._remember(f"layout/{splitter.objectName()}", splitter.saveState())
         self.hide()
+        self.preferences.close()
         self.session.changed.disconnect()
         self.session.close()
         self.recovery.close(keep=not self._leaving)

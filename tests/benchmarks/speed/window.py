@@ -26,7 +26,7 @@ def _window(scratch):
         patch.object(QFileDialog, "getSaveFileName", lambda *asked: (asked[2], "")),
         patch.object(QFileDialog, "getExistingDirectory", lambda *_: str(scratch)),
     ):
-        window.preferences.setValue("folder", str(scratch))
+        window.preferences.set("folder", str(scratch))
         yield window
     window.leave()
 

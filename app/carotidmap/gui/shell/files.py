@@ -4,12 +4,13 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QObject, QSettings, Signal
+from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from carotidmap.core.files import PROJECT_SUFFIX, first_free, is_project, numbered
 from carotidmap.core.manifest import Manifest
 from carotidmap.gui.model.jobs import Job
+from carotidmap.gui.model.preferences import Preferences
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.widgets.dialogs import Message
 
@@ -31,36 +32,34 @@ def _is_study(paths: list[Path], job: Job) -> bool:
 class Files(QObject):
     recent_changed = Signal()
 
-    def __init__(self, window: QWidget, session: Session, preferences: QSettings) -> None:
+    def __init__(self, window: QWidget, session: Session, preferences: Preferences) -> None:
         super().__init__(window)
         self.window, self.session, self.preferences = window, session, preferences
         session.changed.connect(self._remember)
 
     @property
     def recent(self) -> list[Path]:
-        stored = self.preferences.value("recent") or []
-        return [Path(name) for name in ([stored] if isinstance(stored, str) else stored)]
+        return [Path(str(name)) for name in self.preferences.get("recent", [])]
 
     def _remember(self, topics: frozenset[str]) -> None:
         study = self.session.study
         if topics & {"opened", "saved"} and study and (source := self.session.path or study.manifest.path):
             paths = dict.fromkeys([Path(source).absolute(), *self.recent])
-            self.preferences.setValue("recent", [str(path) for path in paths][:RECENT])
-            self.preferences.sync()  # any later, it would wait on the disk behind the recovery copy
+            self.preferences.set("recent", [str(path) for path in paths][:RECENT])
             self.recent_changed.emit()
 
     def clear_recent(self) -> None:
-        self.preferences.remove("recent")
+        self.preferences.set("recent", [])
         self.recent_changed.emit()
 
     @property
     def _folder(self) -> Path:
-        return Path(str(self.preferences.value("folder", Path.home())))
+        return Path(self.preferences.get("folder", str(Path.home())))
 
     def _chosen(self, name: str, folder: bool = False) -> Path | None:
         if not name:
             return None
-        self.preferences.setValue("folder", name if folder else str(Path(name).parent))
+        self.preferences.set("folder", name if folder else str(Path(name).parent))
         return Path(name)
 
     def ask_folder(self, title: str) -> Path | None:
