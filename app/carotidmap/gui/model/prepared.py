@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from vtkmodules.vtkCommonDataModel import vtkStaticCellLocator
@@ -23,8 +24,8 @@ geometry = lru_cache(2 * KEPT)(polydata)
 
 
 @lru_cache(2 * KEPT)
-def locator(mesh: Mesh) -> vtkStaticCellLocator:
-    """Finds where a ray hits a mesh."""
+def locator(mesh: Mesh) -> Any:
+    """Finds where a ray hits a mesh. VTK's own types leave out the arguments that it fills in."""
     made = vtkStaticCellLocator()
     made.SetDataSet(geometry(mesh))
     made.BuildLocator()
