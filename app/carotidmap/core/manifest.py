@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 Kind = Literal["carotid", "layer"]
+Point = tuple[float, float, float]
 
 SIMULATED = "This cohort is simulated."
 SIMULATION_RECORD = "truth/design.json"
@@ -64,6 +65,7 @@ class ScanRecord:
     image: str = ""
     ica: str = ""  # "larger", "smaller" or ""
     covariates: dict[str, float | str] = field(default_factory=dict)  # empty cells are left out
+    bifurcation: Point | None = None  # any point at its level, in mm, in the coordinates of the tracings
 
 
 @dataclass(frozen=True)

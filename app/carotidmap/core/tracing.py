@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from carotidmap.core.arrays import Floats, Ints
+from carotidmap.core.manifest import Point
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,3 +37,4 @@ class Tracing:
     reader: str = ""
     file: str = ""  # the file or files that it came from, for messages
     repairs: tuple[str, ...] = ()  # what the reader mended or left out
+    bifurcation: Point | None = None  # a point at its level, where the file states that

@@ -16,10 +16,11 @@ Format = Literal["table", "mesh", "volume", "markups"]
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 FREESURFER = (".surf", ".white", ".pial")
+NIBABEL = (".nii", ".nii.gz", ".hdr", ".img", ".img.gz", ".mgz", ".mgh")
 ENDINGS: dict[Format, tuple[str, ...]] = {
     "table": (".csv", ".tsv", ".txt", *WORKBOOKS),
     "mesh": (".stl", ".ply", ".obj", ".vtp", ".vtk", ".gii", ".gii.gz", *FREESURFER),
-    "volume": (".nii", ".nii.gz", ".seg.nrrd", ".nrrd", ".nhdr", ".mha", ".mhd", ".mgz", ".dcm"),
+    "volume": (*NIBABEL, ".seg.nrrd", ".nrrd", ".nhdr", ".mha", ".mhd", ".dcm"),
     "markups": (".mrk.json", ".json"),
 }
 
@@ -40,6 +41,11 @@ def ending(path: Path) -> str:
     with path.open("rb") as file:
         head = file.read(132)
     return ".surf" if head.startswith(b"\xff\xff\xfe") else ".dcm" if head[128:] == b"DICM" else ""
+
+
+def visible_files(folder: Path) -> list[Path]:
+    """A folder's own files by name, without hidden ones such as the `._` files that macOS leaves."""
+    return sorted(file for file in folder.iterdir() if file.name[0] != "." and file.is_file())
 
 
 def format_of(path: Path) -> Format:

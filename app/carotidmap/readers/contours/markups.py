@@ -13,6 +13,7 @@ from carotidmap.core.arrays import Floats
 from carotidmap.core.errors import InputError
 from carotidmap.core.tracing import Contours
 from carotidmap.readers import limits
+from carotidmap.readers.companions import markup_files
 from carotidmap.readers.contours.polygons import distinct_points
 from carotidmap.readers.files import reading, words
 from carotidmap.readers.parts import HALF_TURN, Part, Space
@@ -23,7 +24,7 @@ CURVE_POINTS = 128  # at least, round each curve
 
 def read_markups(path: Path, wanted: str = "") -> list[Part]:
     """The curves of each boundary, known by their names; unnamed ones belong to the `wanted` boundary."""
-    files = sorted(path.glob("*.mrk.json")) if path.is_dir() else [path]
+    files = markup_files(path) if path.is_dir() else [path]
     if not files:
         raise InputError("this is a folder, with no markups (.mrk.json) in it; name a file")
     curves: dict[str, list[tuple[Floats, str]]] = defaultdict(list)

@@ -1,12 +1,13 @@
 """A manifest's rows, checked and gathered into scans."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
 
 from carotidmap.core.errors import InputError, Problem
-from carotidmap.core.manifest import Kind, Manifest, ScanKey, ScanRecord, Source
+from carotidmap.core.manifest import Kind, Manifest, Point, ScanKey, ScanRecord, Source
 from carotidmap.core.text import first_few
 from carotidmap.readers import limits
 from carotidmap.readers.files import fold, locate, words
@@ -21,7 +22,7 @@ LABELS = ("lumen_label", "wall_label", "outer_label", "inner_label")
 COLUMNS = (
     *("subject", "visit", "side", "repeat", "reader"),
     *(*GEOMETRY, *LABELS),
-    *("units", "ica", "group", "date", "image"),
+    *("units", "ica", "group", "date", "image", "bifurcation"),
 )
 VERBATIM = ("subject", "visit", "reader")  # in the other columns, NA and its like mean an empty cell
 ABSENT = {"na", "n/a", "nan", "null", "-", "–", "#n/a", "#div/0!", "#value!", "#num!", "#ref!"}
@@ -48,6 +49,17 @@ def tidy(row: Mapping[str, str], folder: Path) -> Row:
         if cell and (name in VERBATIM or fold(cell) not in ABSENT):
             tidied[name] = str(locate(cell, folder)) if name in PATHS else cell
     return tidied
+
+
+def _point(cell: str) -> list[float] | None:
+    """Three numbers, set apart by spaces, semicolons or commas, perhaps in brackets."""
+    text = cell.strip("()[] ").replace("−", "-")
+    for between in (r"\s*;\s*|,?\s+", r"\s*,\s*"):
+        parts = re.split(between, text)
+        values = [value for value in map(as_number, parts) if value is not None and math.isfinite(value)]
+        if len(parts) == len(values) == 3:
+            return values
+    return None
 
 
 class Checker:
@@ -92,6 +104,7 @@ class Checker:
                 image=self._agreed("image", at),
                 ica=self._agreed("ica", at),
                 covariates=covariates[key],
+                bifurcation=self._bifurcation(at),
             )
             for key, at in scans.items()
         )
@@ -187,6 +200,24 @@ class Checker:
             whose = "person" if name == "group" else "scan"
             self.faults[f"one {whose} has more than one `{name}`: {', '.join(values)}"] += given
         return values[0] if values else ""
+
+    def _bifurcation(self, numbers: list[int]) -> Point | None:
+        """The mean of the points that a scan's rows give, in mm: each reader may have placed their own."""
+        points = []
+        for number in numbers:
+            row = self.rows[number]
+            if cell := row.get("bifurcation"):
+                if point := _point(cell):
+                    points.append([value * UNITS.get(row.get("units", "mm"), 1.0) for value in point])
+                else:
+                    cause = (
+                        f"`bifurcation` is “{cell}”, but must be three numbers, x y z, such as 12.5 -30 41"
+                    )
+                    self.faults[cause].append(number)
+        if not points:
+            return None
+        x, y, z = (sum(values) / len(points) for values in zip(*points, strict=True))
+        return x, y, z
 
     def _sources(self, numbers: list[int]) -> tuple[Source, ...]:
         repeats = defaultdict(list)
