@@ -20,13 +20,12 @@ from carotidmap.findings.contrasts import Contrast
 from carotidmap.findings.defaults import find
 from carotidmap.findings.groups import group_test
 from carotidmap.findings.trial import learned_region
-from carotidmap.simulation.cohort import Design as CohortDesign
-from carotidmap.simulation.cohort import simulate
-from carotidmap.statistics.clusters import enhance
+from carotidmap.simulation.cohort import Design, simulate
+from carotidmap.statistics.clusters import tfce
 from carotidmap.statistics.permutation import permutation_test
 from carotidmap.statistics.pointwise import weighted_mean
 from carotidmap.statistics.region import separate
-from carotidmap.statistics.regression import Design, Model
+from carotidmap.statistics.regression import DesignMatrix, LinearModel
 from carotidmap.study.loading import study_from
 from carotidmap.study.mapping import map_study
 from carotidmap.study.optimising import optimise
@@ -92,10 +91,10 @@ def maps(quick):
         values, age = noise_maps(random, 16), random.normal(size=(16, 1)) + treated[:, None]
         aged = values + 0.1 * age
         found = {
-            "one arm of 10": on_maps(values[:10], Design.against_zero(age[:10, :0]), 200),
-            "arms of 7 and 9": on_maps(values, Design.between(treated, age[:, :0]), 200),
-            "the same, adjusted for a confounder": on_maps(aged, Design.between(treated, age), 200),
-            "association in 16": on_maps(values, Design.association(age[:, 0], age[:, :0]), 200),
+            "one arm of 10": on_maps(values[:10], DesignMatrix.against_zero(age[:10, :0]), 200),
+            "arms of 7 and 9": on_maps(values, DesignMatrix.between(treated, age[:, :0]), 200),
+            "the same, adjusted for a confounder": on_maps(aged, DesignMatrix.between(treated, age), 200),
+            "association in 16": on_maps(values, DesignMatrix.association(age[:, 0], age[:, :0]), 200),
             "learned region": separate(values, treated, np.ones(values.shape[1]), 200),
         }
         for name, test in found.items():
@@ -104,7 +103,7 @@ def maps(quick):
 
 
 def analysed(**design):
-    simulated = simulate(CohortDesign(**design))
+    simulated = simulate(Design(**design))
     return simulated, optimise(map_study(study_from(simulated.manifest, simulated.tracings)))
 
 
@@ -194,7 +193,7 @@ def _against_mne(quick):
     from mne.stats import permutation_cluster_1samp_test
 
     values = noise_maps(np.random.default_rng(3), 10, ragged=False) + bump(0.5, template=SMALL)
-    design = Design.against_zero(values[:, :0])
+    design = DesignMatrix.against_zero(values[:, :0])
 
     def mne_test(step, permutations, **options):
         options |= {
@@ -205,10 +204,10 @@ def _against_mne(quick):
         return permutation_cluster_1samp_test(values, {"start": 0, "step": step}, permutations, **options)
 
     def z_of(flipped):
-        return Model(flipped, design).fit().effect.z.astype(float)
+        return LinearModel(flipped, design).fit().effect.z.astype(float)
 
     scores = np.abs(mne_test(0.005, 2, stat_fun=z_of)[0])
-    ours = enhance(z_of(values)[None], SMALL.adjacency, np.ones(len(scores)))[0]
+    ours = tfce(z_of(values)[None], SMALL.adjacency, np.ones(len(scores)))[0]
     gap = np.abs(scores - ours).max() / ours.max()
     met = [
         report("Enhancement against MNE's with a step of 0.005", f"within {gap:.2%} of the peak", gap < 0.01)

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from carotidmap.carotid.mapping.template import CarotidTemplate
-from carotidmap.statistics.clusters import connected, enhance
+from carotidmap.statistics.clusters import connected, tfce
 
 TEMPLATE = CarotidTemplate(1.0, 4, 6, 5, 4, 0)
 SIZE = len(TEMPLATE.points)
@@ -22,7 +22,7 @@ def test_enhancement_is_the_integral_over_all_thresholds(seed, digits, offset):
         for low, high in pairwise(levels):
             for members in connected(np.sign(heights) * (np.abs(heights) >= high), TEMPLATE.adjacency):
                 total[members] += np.sqrt(areas[members].sum()) * (high**3 - low**3) / 3
-    np.testing.assert_allclose(enhance(z, TEMPLATE.adjacency, areas), expected, rtol=1e-5)
+    np.testing.assert_allclose(tfce(z, TEMPLATE.adjacency, areas), expected, rtol=1e-5)
 
 
 def test_clusters_join_across_the_seam_but_not_across_signs():

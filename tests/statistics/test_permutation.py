@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse, stats
 
 from carotidmap.statistics.permutation import permutation_test, shuffles
-from carotidmap.statistics.regression import Design
+from carotidmap.statistics.regression import DesignMatrix
 
 CHAIN = sparse.csr_array(sparse.eye(30, k=1) + sparse.eye(30, k=-1))
 
@@ -11,10 +11,10 @@ CHAIN = sparse.csr_array(sparse.eye(30, k=1) + sparse.eye(30, k=-1))
 def designs(n, random):
     treated, covariates = np.arange(n) % 2 == 0, random.normal(size=(n, 1))
     return {
-        "zero": Design.against_zero(covariates[:, :0]),
-        "arms": Design.between(treated, covariates[:, :0]),
-        "adjusted": Design.between(treated, covariates + treated[:, None]),
-        "association": Design.association(random.normal(size=n), covariates),
+        "zero": DesignMatrix.against_zero(covariates[:, :0]),
+        "arms": DesignMatrix.between(treated, covariates[:, :0]),
+        "adjusted": DesignMatrix.between(treated, covariates + treated[:, None]),
+        "association": DesignMatrix.association(random.normal(size=n), covariates),
     }
 
 
@@ -62,10 +62,10 @@ def test_neither_the_order_of_people_nor_the_sign_matters():
     random = np.random.default_rng(2)
     values, order = random.normal(0.4, 1, (20, 30)), random.permutation(20)
     for design in designs(20, random).values():
-        reordered = Design(design.columns[order], design.arms[:, order], design.signs)
+        reordered = DesignMatrix(design.columns[order], design.arms[:, order], design.signs)
         np.testing.assert_array_equal(run(values, design, 200).p, run(-values[order], reordered, 200).p)
 
 
 def test_people_who_agree_exactly_are_still_tested():
     values = np.tile([0.5, 0.0], (8, 1))
-    np.testing.assert_array_equal(run(values, Design.against_zero(values[:, :0])).p, [1 / 128, 1])
+    np.testing.assert_array_equal(run(values, DesignMatrix.against_zero(values[:, :0])).p, [1 / 128, 1])

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from carotidmap.statistics.pointwise import Estimate, combine, discoveries, mean_weights, slope_weights
+from carotidmap.statistics.pointwise import Estimate, combine, fdr_mask, mean_weights, slope_weights
 
 DIFFERENCE = np.array([[-1.0], [1.0]])
 
@@ -42,10 +42,12 @@ def test_z_has_the_tail_area_of_t():
 
 @settings(derandomize=True, deadline=None)
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=60))
-def test_discoveries_match_scipy_and_ignore_untested_landmarks(roots):
+def test_fdr_follows_the_step_up_rule_and_ignores_untested_landmarks(roots):
     p = np.array(roots) ** 5
-    found = discoveries(np.append(p, [np.nan] * 20))
-    np.testing.assert_array_equal(found, np.append(stats.false_discovery_control(p) <= 0.05, [False] * 20))
+    found = fdr_mask(np.append(p, [np.nan] * 20))
+    ranked = np.sort(p)
+    cut = ranked[ranked <= 0.05 * np.arange(1, len(p) + 1) / len(p)].max(initial=-1)
+    np.testing.assert_array_equal(found, np.append(p <= cut, [False] * 20))
 
 
 def test_a_slope_uses_the_visits_that_reach_each_landmark():

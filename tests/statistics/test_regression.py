@@ -3,7 +3,7 @@ import pytest
 import statsmodels.api as sm
 from scipy import stats
 
-from carotidmap.statistics.regression import Design, Model
+from carotidmap.statistics.regression import DesignMatrix, LinearModel
 
 NONE = np.empty((16, 0))
 TREATED = np.arange(16) < 7
@@ -21,14 +21,17 @@ def values():
 def test_one_arm_and_two_match_scipy_where_people_are_missing(values):
     welch = stats.ttest_ind(values[TREATED], values[~TREATED], equal_var=False, nan_policy="omit")
     student = stats.ttest_1samp(values, 0, nan_policy="omit")
-    for design, test in ((Design.between(TREATED, NONE), welch), (Design.against_zero(NONE), student)):
-        effect = Model(values, design).fit().effect
+    for design, test in (
+        (DesignMatrix.between(TREATED, NONE), welch),
+        (DesignMatrix.against_zero(NONE), student),
+    ):
+        effect = LinearModel(values, design).fit().effect
         np.testing.assert_allclose([effect.t, effect.df, effect.p], [test.statistic, test.df, test.pvalue])
 
 
 def test_adjusted_effects_match_statsmodels(values):
-    association = Model(values, Design.association(TREATED * 1.0, COVARIATES)).fit()
-    between = Model(values, Design.between(TREATED, COVARIATES)).fit()
+    association = LinearModel(values, DesignMatrix.association(TREATED * 1.0, COVARIATES)).fit()
+    between = LinearModel(values, DesignMatrix.between(TREATED, COVARIATES)).fit()
     for k, column in enumerate(values.T):
         ols = sm.OLS(column, np.column_stack([TREATED, np.ones(16), COVARIATES]), missing="drop").fit()
         found = association.effect[k]
@@ -45,15 +48,17 @@ def test_a_reordered_fit_is_freedman_and_lanes():
     reduced = sm.OLS(values, sm.add_constant(COVARIATES)).fit()
     shuffled = reduced.fittedvalues + reduced.resid[np.argsort(order)]
     full = sm.OLS(shuffled, np.column_stack([predictor, sm.add_constant(COVARIATES)])).fit()
-    fit = Model(values[:, None], Design.association(predictor, COVARIATES)).fit(order[None])
+    fit = LinearModel(values[:, None], DesignMatrix.association(predictor, COVARIATES)).fit(order[None])
     assert fit.effect.t[0, 0] == pytest.approx(full.tvalues[0])
 
 
 def test_redundant_covariates_are_dropped_and_a_confounded_effect_is_unknown(values):
-    plain = Model(values, Design.between(TREATED, COVARIATES)).fit().effect
+    plain = LinearModel(values, DesignMatrix.between(TREATED, COVARIATES)).fit().effect
     padded = np.column_stack([COVARIATES, 2 * COVARIATES, np.ones(16)])
-    np.testing.assert_allclose(Model(values, Design.between(TREATED, padded)).fit().effect.p, plain.p)
-    confounded = Model(values, Design.between(TREATED, TREATED[:, None] * 1.0)).fit()
+    np.testing.assert_allclose(
+        LinearModel(values, DesignMatrix.between(TREATED, padded)).fit().effect.p, plain.p
+    )
+    confounded = LinearModel(values, DesignMatrix.between(TREATED, TREATED[:, None] * 1.0)).fit()
     assert np.isnan(confounded.effect.value).all()
     assert not confounded.testable.any()
 
@@ -61,5 +66,9 @@ def test_redundant_covariates_are_dropped_and_a_confounded_effect_is_unknown(val
 def test_a_landmark_needs_six_people_or_three_an_arm():
     values = np.random.default_rng(0).normal(size=(16, 3))
     values[2:7, 0] = values[3:13, 1] = values[3:14, 2] = np.nan
-    assert Model(values, Design.against_zero(NONE)).fit().testable.tolist() == [True, True, False]
-    assert Model(values, Design.between(TREATED, NONE)).fit().testable.tolist() == [False, True, False]
+    assert LinearModel(values, DesignMatrix.against_zero(NONE)).fit().testable.tolist() == [True, True, False]
+    assert LinearModel(values, DesignMatrix.between(TREATED, NONE)).fit().testable.tolist() == [
+        False,
+        True,
+        False,
+    ]

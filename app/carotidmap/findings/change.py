@@ -13,7 +13,7 @@ from carotidmap.core.surface import THICKNESS
 from carotidmap.core.text import first_few
 from carotidmap.findings.quantities import measure
 from carotidmap.findings.selection import NO_MEASURE, measured, select, years_of
-from carotidmap.statistics.pointwise import ALPHA, Estimate, combine, discoveries, weighted_mean
+from carotidmap.statistics.pointwise import ALPHA, Estimate, combine, fdr_mask, weighted_mean
 from carotidmap.study.mapping import map_study
 from carotidmap.study.model import MappedStudy, Study
 from carotidmap.study.optimising import optimise
@@ -130,11 +130,11 @@ def subject_change(
         change=default.value,
         se=default.se,
         p=default.p,
-        significant=discoveries(default.p),
+        significant=fdr_mask(default.p),
         detectable=default.margin,
         tracing_se=published.se,
         p_published=published.p,
-        beyond_tracing=discoveries(published.p),
+        beyond_tracing=fdr_mask(published.p),
         published=published.p < ALPHA,
         rescan_sd=shared,
         error_model=error_model,

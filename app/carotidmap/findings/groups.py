@@ -24,7 +24,7 @@ from carotidmap.statistics.pointwise import (
     stack,
     weighted_mean,
 )
-from carotidmap.statistics.regression import FEWEST, Model
+from carotidmap.statistics.regression import FEWEST, LinearModel
 from carotidmap.study.model import MappedStudy
 
 
@@ -151,7 +151,7 @@ def group_test(
         adjacency, most = mapped.template.adjacency, mapped.settings.permutations
         test = permutation_test(values, design, adjacency, mapped.maps.mean_areas, most, monitor)
     else:
-        test = PermutationTest(Model(values, design).fit(), np.full(values.shape[1], np.nan))
+        test = PermutationTest(LinearModel(values, design).fit(), np.full(values.shape[1], np.nan))
     effect = test.fit.effect
     published, remarks = _published(mapped, people)
     clusters, cluster_map = _clusters(mapped, effect.value, test.p)

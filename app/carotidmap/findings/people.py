@@ -10,7 +10,7 @@ from carotidmap.core.errors import InputError
 from carotidmap.core.manifest import Artery
 from carotidmap.findings.contrasts import Contrast, arm_of, arms, covariates
 from carotidmap.findings.selection import Selection, select
-from carotidmap.statistics.regression import Design
+from carotidmap.statistics.regression import DesignMatrix
 from carotidmap.study.model import MappedStudy
 
 OTHER_ARM = "in another arm"
@@ -33,12 +33,12 @@ class People:
         """(n,) who is in the first of two arms."""
         return self.predictor > 0
 
-    def design(self) -> Design:
+    def design(self) -> DesignMatrix:
         if len(self.contrast.arms) == 2:
-            return Design.between(self.treated, self.adjusters)
+            return DesignMatrix.between(self.treated, self.adjusters)
         if self.contrast.covariate:
-            return Design.association(self.predictor, self.adjusters)
-        return Design.against_zero(self.adjusters)
+            return DesignMatrix.association(self.predictor, self.adjusters)
+        return DesignMatrix.against_zero(self.adjusters)
 
     def averaged(self, of_artery: Callable[[Selection], Floats], size: int) -> Floats:
         """(n, size) values computed for each artery, averaged over the sides of each person."""

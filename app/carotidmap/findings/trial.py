@@ -13,7 +13,7 @@ from carotidmap.findings.people import People, gather
 from carotidmap.findings.selection import Selection
 from carotidmap.statistics.pointwise import weighted_mean
 from carotidmap.statistics.region import FEWEST_IN_ARM, separate
-from carotidmap.statistics.regression import Design, Model
+from carotidmap.statistics.regression import DesignMatrix, LinearModel
 from carotidmap.statistics.reliability import sample_size
 from carotidmap.study.model import MappedStudy
 
@@ -41,7 +41,9 @@ def learned_region(mapped: MappedStudy, contrast: Contrast | None = None) -> Lea
     if len(people.contrast.arms) < 2 or min(seen[treated].sum(), seen[~treated].sum()) < FEWEST_IN_ARM:
         return None
     found = separate(values, treated, mapped.maps.mean_areas, min(mapped.settings.permutations, 10_000))
-    sd = Model(found.values[:, None], Design.between(treated, people.adjusters[:, :0])).fit().sd[0]
+    sd = (
+        LinearModel(found.values[:, None], DesignMatrix.between(treated, people.adjusters[:, :0])).fit().sd[0]
+    )
     first, second = weighted_mean(found.values, np.stack([treated, ~treated])).tolist()
     return LearnedRegion(found.region, tuple(people.sides), found.values, first, second, float(sd), found.p)
 
@@ -52,10 +54,10 @@ def _endpoint(people: People, outcome: Floats, baseline: Floats) -> dict[str, fl
     if len(contrast.arms) == 2 or contrast.covariate:
         if contrast.outcome != "value":
             adjusters = np.column_stack([adjusters, baseline[known]])
-        design = Design.association(predictor, adjusters)
+        design = DesignMatrix.association(predictor, adjusters)
     else:
-        design = Design.against_zero(adjusters)
-    fit = Model(outcome[:, None], design).fit()
+        design = DesignMatrix.against_zero(adjusters)
+    fit = LinearModel(outcome[:, None], design).fit()
     effect, margin = fit.effect.value[0], fit.effect.margin[0]
     means = weighted_mean(outcome, np.stack([predictor, 1 - predictor]) * (len(contrast.arms) == 2))
     return {

@@ -7,7 +7,7 @@ from carotidmap.core.arrays import Floats, Ints, kernel
 
 
 @kernel
-def _enhance(
+def _tfce(
     z: Floats, orders: Ints, counts: Ints, starts: Ints, neighbours: Ints, areas: Floats, out: Floats
 ) -> None:
     """Lower the threshold past one landmark at a time, joining clusters by union-find; then sum back up.
@@ -52,7 +52,7 @@ def _enhance(
             out[b, orders[b, step - 1]] = total[step]
 
 
-def enhance(z: Floats, adjacency: sparse.csr_array, areas: Floats) -> Floats:
+def tfce(z: Floats, adjacency: sparse.csr_array, areas: Floats) -> Floats:
     """TFCE (B, N) of finite maps z (B, N): ∫ √area(h) h² dh from 0 to |z|, with no step size.
 
     area(h) is the summed `areas` (N,) of the connected landmarks beyond h with the same sign.
@@ -63,7 +63,7 @@ def enhance(z: Floats, adjacency: sparse.csr_array, areas: Floats) -> Floats:
     keys.sort()
     out = np.zeros(z.shape)
     links = adjacency.indptr.astype(np.uint32), adjacency.indices.astype(np.uint32)
-    _enhance(z, keys.astype(np.uint32), np.count_nonzero(z, axis=1), *links, np.array(areas, float), out)
+    _tfce(z, keys.astype(np.uint32), np.count_nonzero(z, axis=1), *links, np.array(areas, float), out)
     return out
 
 

@@ -11,8 +11,8 @@ from scipy import sparse
 from carotidmap.core.arrays import Floats, Ints
 from carotidmap.core.monitor import Monitor
 from carotidmap.core.parallel import for_each
-from carotidmap.statistics.clusters import enhance
-from carotidmap.statistics.regression import Design, Fit, Model
+from carotidmap.statistics.clusters import tfce
+from carotidmap.statistics.regression import DesignMatrix, LinearModel, RegressionFit
 
 TIE = 1e-5
 """Relative difference below which two statistics count as equal."""
@@ -27,7 +27,7 @@ class Shuffles:
     exact: bool  # these are all that there are
 
 
-def shuffles(design: Design, most: int, seed: int = 0) -> Shuffles:
+def shuffles(design: DesignMatrix, most: int, seed: int = 0) -> Shuffles:
     """Every distinct rearrangement if there are at most `most`; otherwise that many, at random."""
     n, k = design.columns.shape
     random, places = np.random.default_rng(seed), np.arange(n)
@@ -65,7 +65,7 @@ def tail(null: Floats, observed: Floats) -> Floats:
 class PermutationTest:
     """Arrays are (N,)."""
 
-    fit: Fit
+    fit: RegressionFit
     p: Floats  # family-wise corrected and two-sided; NaN where the landmark cannot be tested
     permutations: int = 0
     exact: bool = False
@@ -74,7 +74,7 @@ class PermutationTest:
 
 def permutation_test(
     values: Floats,
-    design: Design,
+    design: DesignMatrix,
     adjacency: sparse.csr_array,
     areas: Floats,
     permutations: int = 2000,
@@ -86,7 +86,7 @@ def permutation_test(
     """
     people = canonical_order(values)
     design = replace(design, columns=design.columns[people], arms=design.arms[:, people])
-    model = Model(values[people], design)
+    model = LinearModel(values[people], design)
     fit = model.fit()
     if not fit.testable.any():
         return PermutationTest(fit, np.full(len(areas), np.nan))
@@ -94,7 +94,7 @@ def permutation_test(
 
     def enhanced(part: slice) -> Floats:
         shuffled = model.fit(plan.orders[part], plan.signs[part])
-        return enhance(np.where(shuffled.testable, shuffled.effect.z, 0), adjacency, areas)
+        return tfce(np.where(shuffled.testable, shuffled.effect.z, 0), adjacency, areas)
 
     observed = enhanced(slice(1))[0]
     # Batches are large enough for BLAS, and shrink as covariates and landmarks make each fit larger.

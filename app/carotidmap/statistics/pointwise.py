@@ -101,11 +101,15 @@ def slope_weights(times: Floats, known: Mask) -> Floats:
     return np.nan_to_num(ratio(centred, (centred**2).sum(0)))
 
 
-def discoveries(p: Floats) -> Mask:
+def fdr_mask(p: Floats) -> Mask:
     """Which p-values (N,) pass the Benjamini-Hochberg rule at rate ALPHA. NaN is not a test."""
-    ranked = np.sort(p[np.isfinite(p)])
-    passed = ranked[ranked * len(ranked) <= ALPHA * np.arange(1, len(ranked) + 1)]
-    return p <= passed.max(initial=-1)
+    from scipy.stats import false_discovery_control  # a quarter of a second to import
+
+    tested = np.isfinite(p)
+    passed = np.zeros(p.shape, bool)
+    if tested.any():
+        passed[tested] = false_discovery_control(p[tested]) <= ALPHA
+    return passed
 
 
 def weighted_mean(values: Floats, weights: Floats) -> Floats:

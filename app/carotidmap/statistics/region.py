@@ -7,7 +7,7 @@ import numpy as np
 from carotidmap.core.arrays import Floats, Mask, known_mean
 from carotidmap.statistics.permutation import canonical_order, shuffles, tail
 from carotidmap.statistics.pointwise import ratio, weighted_mean
-from carotidmap.statistics.regression import Design
+from carotidmap.statistics.regression import DesignMatrix
 
 FOLDS = 5
 FEWEST_IN_ARM = 4
@@ -45,7 +45,7 @@ def separate(values: Floats, treated: Mask, areas: Floats, permutations: int = 2
     """Cross-validate the mean of `values` (n, N) over the best region. The folds are blind to the arms."""
     people = canonical_order(values)
     values, treated = values[people], treated[people]
-    labels = treated[shuffles(Design.between(treated, np.empty((len(values), 0))), permutations).orders]
+    labels = treated[shuffles(DesignMatrix.between(treated, np.empty((len(values), 0))), permutations).orders]
     labels = labels.astype(np.float32)
     typical = known_mean(values)
     amounts = np.nan_to_num((values - typical) * areas).astype(np.float32)

@@ -12,7 +12,7 @@ FEWEST = 6
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
+class DesignMatrix:
     """The effect of the first column is estimated, adjusted for the others."""
 
     columns: Floats  # (n, k)
@@ -20,20 +20,20 @@ class Design:
     signs: bool = False  # the null hypothesis lets signs flip; otherwise it lets people change places
 
     @classmethod
-    def against_zero(cls, covariates: Floats) -> "Design":
+    def against_zero(cls, covariates: Floats) -> "DesignMatrix":
         """The mean, at the mean of the covariates (n, c)."""
         ones = np.ones(len(covariates))
         return cls(np.column_stack([ones, _standardised(covariates)]), ones[None] > 0, signs=True)
 
     @classmethod
-    def association(cls, predictor: Floats, covariates: Floats) -> "Design":
+    def association(cls, predictor: Floats, covariates: Floats) -> "DesignMatrix":
         """The least-squares slope on a predictor (n,)."""
         ones = np.ones(len(predictor))
         centred = predictor - predictor.sum() / max(len(predictor), 1)
         return cls(np.column_stack([centred, ones, _standardised(covariates)]), ones[None] > 0)
 
     @classmethod
-    def between(cls, treated: Mask, covariates: Floats) -> "Design":
+    def between(cls, treated: Mask, covariates: Floats) -> "DesignMatrix":
         """The treated minus the rest, each with its own variance: Welch's t if there is no covariate."""
         return cls(cls.association(treated.astype(float), covariates).columns, np.stack([~treated, treated]))
 
@@ -46,7 +46,7 @@ def _standardised(columns: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class RegressionFit:
     """Arrays over landmarks, or over orderings and landmarks."""
 
     effect: Estimate
@@ -72,13 +72,13 @@ def _times(left: Floats, right: Floats) -> Floats:
     return (left.reshape(rows, len(right)) @ right).reshape(*left.shape[:-1], right.shape[1])
 
 
-class Model:
+class LinearModel:
     """Values (n, N), NaN where missing, with the adjusting columns regressed out (Freedman and Lane 1983).
 
     Landmarks that the same people reach share a pattern, and each pattern's matrix is inverted once.
     """
 
-    def __init__(self, values: Floats, design: Design) -> None:
+    def __init__(self, values: Floats, design: DesignMatrix) -> None:
         self.design = design
         known = np.isfinite(values)
         packed = np.ascontiguousarray(np.packbits(np.vstack([known, np.ones(known.shape[1], bool)]), 0).T)
@@ -95,7 +95,7 @@ class Model:
         """From patterns (..., U) to landmarks."""
         return by_pattern if by_pattern.shape[-1] == 1 else by_pattern.take(self._pattern, -1)
 
-    def fit(self, order: Ints | None = None, signs: Floats | float = 1.0) -> Fit:
+    def fit(self, order: Ints | None = None, signs: Floats | float = 1.0) -> RegressionFit:
         """Fit with the design's rows taken in each `order` (B, n) and multiplied by `signs` (B, n).
 
         With arm g's Gram matrix A_g, A = Σ A_g and c the first row of A⁻¹, the effect's variance is
@@ -127,4 +127,4 @@ class Model:
             ratio(variance**2, (parts**2 / df).sum(0)) if len(arms) > 1 else df[0] + 0 * variance,
         )
         enough = self._spread(counts.min(0) >= FEWEST / len(arms))
-        return Fit(effect, np.sqrt(squares.sum(0) / df.sum(0)), enough & (variance > 0))
+        return RegressionFit(effect, np.sqrt(squares.sum(0) / df.sum(0)), enough & (variance > 0))
