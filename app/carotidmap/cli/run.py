@@ -22,6 +22,7 @@ from carotidmap.findings.people import gather
 from carotidmap.readers.manifests.files import read_manifest
 from carotidmap.storage.exports import PROJECT, check_results_folder
 from carotidmap.storage.project import open_project, written_by
+from carotidmap.storage.results_folder import locked
 from carotidmap.storage.studies import load_study
 from carotidmap.study.mapping import extend, map_study
 from carotidmap.study.model import MappedStudy
@@ -32,7 +33,7 @@ from carotidmap.study.settings import STATISTICAL
 def main(options: Namespace) -> None:
     choices, figures = chosen(options, SETTINGS), not options.no_figures
     _check_options(options, choices)
-    with progress() as monitor:
+    with locked(options.output), progress() as monitor:
         source = _source(options.study, monitor)
         rescans = options.rescan_study and _source(options.rescan_study, monitor)
         for manifest in map(_manifest, filter(None, (source, rescans))):

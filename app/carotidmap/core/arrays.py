@@ -1,6 +1,7 @@
 """Array types, small sums on them, and the one way that numerical kernels are compiled."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -17,7 +18,10 @@ def kernel(function: Kernel) -> Kernel:
     """Compile with numba, cached on disk. The GIL is released, so the window stays live."""
     import numba
 
-    return cast(Kernel, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # with nowhere to write, each run compiles it again
+        compiled.enable_caching()
+    return cast(Kernel, compiled)
 
 
 def unit(vectors: Floats) -> Floats:

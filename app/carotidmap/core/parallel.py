@@ -9,25 +9,37 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 # Worker processes cost about two seconds to start, which fewer items than this do not earn back.
 PROCESS_THRESHOLD = 100
+BATCH_FOR_EACH_WORKER = 8
 
 
 def for_each(
     work: Callable[[Item], Result], items: Sequence[Item], task: str, monitor: Monitor
 ) -> list[Result]:
     """Run independent pieces of work on all cores, in order. `joblib.parallel_config` sets the back end."""
-    from joblib import Parallel, delayed
+    from joblib import Parallel, delayed, effective_n_jobs
+    from joblib.parallel import get_active_backend
     from threadpoolctl import threadpool_limits
 
     monitor.progress(task, 0, len(items))
     results: list[Result] = []
+    prefer = "threads" if len(items) < PROCESS_THRESHOLD else "processes"
+    streams = get_active_backend(prefer=prefer)[0].supports_return_generator
     pool = Parallel(
         n_jobs=-1 if len(items) > 1 else 1,
-        prefer="threads" if len(items) < PROCESS_THRESHOLD else "processes",
-        return_as="generator",
+        prefer=prefer,
+        return_as="generator" if streams else "list",
         max_nbytes=None,
-        idle_worker_timeout=3,  # their memory is better spent on the stages that follow
+        # Idle processes' memory is better spent on the stages that follow.
+        **({"idle_worker_timeout": 3} if streams else {}),
     )
     with threadpool_limits(1, "blas"):
+        if not streams:  # such a back end reports, and can be cancelled, between batches
+            size = BATCH_FOR_EACH_WORKER * effective_n_jobs(-1)
+            with pool:
+                for start in range(0, len(items), size):
+                    results += pool(delayed(work)(item) for item in items[start : start + size])
+                    monitor.progress(task, len(results), len(items))
+            return results
         stream = pool(delayed(work)(item) for item in items)
         for result in stream:
             results.append(result)

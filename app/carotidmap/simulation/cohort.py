@@ -18,6 +18,20 @@ from carotidmap.simulation.artery import Plaque, random_artery
 from carotidmap.simulation.positioning import random_position
 from carotidmap.simulation.scanner import Scene, smooth_noise, trace, tracing_error
 
+LIMITS = {
+    "subjects": (1, 5000),
+    "seed": (0, 2**63),
+    "change": (-3, 3),
+    "visits": (1, 100),
+    "repeats": (1, 100),
+    "noise": (0, 1),
+    "shared_error": (0, 1),
+    "repositioning": (0, 5),
+    "ica_angle_sd": (0, 20),
+    "slice_spacing": (0.1, 5),
+}
+"""Of the numbers in a `Design`."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Design:
@@ -42,12 +56,12 @@ class Design:
     def __post_init__(self) -> None:
         if min(self.subjects, self.visits, self.repeats) < 1 or self.arms not in (1, 2):
             raise InputError("a cohort needs at least one subject, visit and repeat, and one or two arms")
-        if self.seed < 0 or not (
-            abs(self.change) <= 3 and 0 <= self.noise <= 1 and 0 <= self.shared_error <= 1
-        ):
-            raise InputError(
-                "the seed cannot be negative, the change is at most 3 mm, and errors are 0 to 1 mm"
-            )
+        for name, (least, most) in LIMITS.items():
+            if not least <= getattr(self, name) <= most:
+                words = name.replace("_", " ")
+                raise InputError(f"the {words} must be {least:,} to {most:,}, not {getattr(self, name)}")
+        if self.growth not in ("inward", "outward", "mixed"):
+            raise InputError(f"the growth must be inward, outward or mixed, not {self.growth!r}")
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,11 @@
 """Simulated cohorts as files that a study can read, with the truth beside them."""
 
 import json
+import os
+import tempfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -17,10 +22,27 @@ from carotidmap.simulation.cohort import Cohort
 from carotidmap.simulation.layers import simulate_vaults
 from carotidmap.simulation.scanner import WALL, trace
 
+MANIFEST = "study.csv"
+ELSEWHERE = "choose another folder"
 
-def write_cohort(cohort: Cohort, folder: Path, monitor: Monitor | None = None) -> Path:
-    """Write contour tables, `study.csv` (whose path is returned) and the truth."""
-    manifest = _begin(folder, "contours", asdict(cohort.design))
+
+def write_cohort(cohort: Cohort, folder: str | os.PathLike[str], monitor: Monitor | None = None) -> Path:
+    """Write a simulated cohort as contour tables, with `study.csv` and the truth.
+
+    Args:
+        cohort: What `simulate` made.
+        folder: Where to write. An earlier simulation there is replaced, unless one of its files was edited.
+        monitor: Receives progress.
+
+    Returns:
+        The path of `study.csv`.
+    """
+    with _simulation(Path(folder), "contours", asdict(cohort.design)) as draft:
+        _write_cohort(cohort, draft, monitor)
+    return Path(folder, MANIFEST)
+
+
+def _write_cohort(cohort: Cohort, folder: Path, monitor: Monitor | None) -> None:
     rows, jobs = [], []
     for record in cohort.manifest.records:
         key = record.key
@@ -37,8 +59,7 @@ def write_cohort(cohort: Cohort, folder: Path, monitor: Monitor | None = None) -
         )
         jobs.append((part, key, folder, name))
     for_each(_write_scan, jobs, "Writing scans", monitor or Monitor())
-    pd.DataFrame(rows).to_csv(manifest, index=False)
-    return manifest
+    pd.DataFrame(rows).to_csv(folder / MANIFEST, index=False)
 
 
 def _write_scan(job: tuple[Cohort, ScanKey, Path, str]) -> None:
@@ -67,7 +88,12 @@ def write_vaults(design: dict[str, Any], folder: Path, monitor: Monitor) -> Path
 
     `design` holds the arguments of `simulate_vaults`, except that `change` is reached by the last visit.
     """
-    manifest = _begin(folder, "meshes", {"layers": True, **design})
+    with _simulation(folder, "meshes", {"layers": True, **design}) as draft:
+        _write_vaults(design, draft, monitor)
+    return folder / MANIFEST
+
+
+def _write_vaults(design: dict[str, Any], folder: Path, monitor: Monitor) -> None:
     each_visit: dict[str, Any] = design | {"change": design["change"] / max(design["visits"] - 1, 1)}
     noiseless: dict[str, Any] = each_visit | {"noise": 0.0}
     scans, exact = simulate_vaults(**each_visit)[1], simulate_vaults(**noiseless)[1]
@@ -85,8 +111,7 @@ def write_vaults(design: dict[str, Any], folder: Path, monitor: Monitor) -> Path
             folder / "truth" / f"{stem}.csv", truth, "%.3f", ",", header="x,y,z,thickness", comments=""
         )
         monitor.progress("Writing scans", done, len(scans))
-    pd.DataFrame(rows).to_csv(manifest, index=False)
-    return manifest
+    pd.DataFrame(rows).to_csv(folder / MANIFEST, index=False)
 
 
 def _write_obj(mesh: Mesh, path: Path) -> None:
@@ -94,14 +119,47 @@ def _write_obj(mesh: Mesh, path: Path) -> None:
     path.write_text(vertices + "f %d %d %d\n" * len(mesh.faces) % tuple((mesh.faces + 1).ravel().tolist()))
 
 
-def _begin(folder: Path, scans: str, design: dict[str, Any]) -> Path:
-    """Make the folders, record the design, and give the manifest's path."""
-    manifest, record = folder / "study.csv", folder / SIMULATION_RECORD
-    if manifest.exists() and not record.exists():
-        raise InputError(
-            "a study that was not simulated is already here; choose another folder", file=manifest
-        )
-    for part in (folder / scans, record.parent):
-        part.mkdir(parents=True, exist_ok=True)
-    record.write_text(json.dumps({"simulated": True, **design}, indent=2))
-    return manifest
+@contextmanager
+def _simulation(folder: Path, scans: str, design: dict[str, Any]) -> Iterator[Path]:
+    """Give a scratch folder, whose files then replace those of an earlier simulation and no others.
+
+    The record of the design lists each file's checksum, which tells the next simulation what was edited.
+    """
+    written = _written_before(folder)
+    _check_unedited(folder, [MANIFEST, *written], written)
+    if (review := (folder / MANIFEST).with_suffix(".corrections.json")).exists():
+        raise InputError(f"it holds a review of the cohort that is here; {ELSEWHERE}", file=review)
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".simulating-", dir=folder) as scratch:
+        draft = Path(scratch)
+        for part in (draft / scans, (draft / SIMULATION_RECORD).parent):
+            part.mkdir()
+        yield draft
+        files = {
+            p.relative_to(draft).as_posix(): _checksum(p) for p in sorted(draft.rglob("*")) if p.is_file()
+        }
+        _check_unedited(folder, files, written)
+        record = {"simulated": True, **design, "files": files}
+        (draft / SIMULATION_RECORD).write_text(json.dumps(record, indent=2))
+        for name in (SIMULATION_RECORD, *files):
+            (folder / name).parent.mkdir(exist_ok=True)
+            (draft / name).replace(folder / name)
+
+
+def _checksum(path: Path) -> str:
+    return f"{zlib.crc32(path.read_bytes()):08x}"
+
+
+def _written_before(folder: Path) -> dict[str, str]:
+    try:
+        return dict(json.loads((folder / SIMULATION_RECORD).read_bytes())["files"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return {}
+
+
+def _check_unedited(folder: Path, names: Iterable[str], written: dict[str, str]) -> None:
+    for name in names:
+        path = folder / name
+        if path.is_file() and _checksum(path) != written.get(name):
+            why = "was edited after it was simulated" if name in written else "was not simulated here"
+            raise InputError(f"this file {why}, and would be replaced; {ELSEWHERE}", file=path)

@@ -8,12 +8,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from carotidmap.core.errors import InputError
 from carotidmap.core.files import LEDGER, own_files, replacing
 from carotidmap.core.manifest import Manifest
 from carotidmap.storage.filenames import check_not_input
 
 DRAFT = ".carotidmap-draft-"
+LOCK = ".carotidmap-lock"
 
 
 def check_free(manifest: Manifest, folder: Path, names: Iterable[str]) -> None:
@@ -27,34 +30,80 @@ def check_free(manifest: Manifest, folder: Path, names: Iterable[str]) -> None:
 
 
 @contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other runs out of a folder. The lock ends with its process, however that ends."""
+    made = [path for path in (folder, *folder.absolute().parents) if not path.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder.resolve() / LOCK, blocking=False, is_singleton=True)  # its holder may enter again
+    try:
+        lock.acquire()
+    except Timeout:
+        cause = "another run is writing to this folder; wait for it to end, or choose another folder"
+        raise InputError(cause, file=folder) from None
+    try:
+        yield
+    finally:
+        if lock.lock_counter == 1:
+            with suppress(OSError):  # Windows deletes it on release
+                (folder / LOCK).unlink()
+        lock.release()
+        for path in made:
+            with suppress(OSError):  # it holds results
+                path.rmdir()
+
+
+@contextmanager
 def publishing(manifest: Manifest, folder: Path, *, fresh: bool = False) -> Iterator[Path]:
     """Give a scratch folder whose files move into `folder` once all are whole.
 
     With `fresh`, all earlier results go at that moment, so that none is mistaken for a new one.
     """
-    folder.mkdir(parents=True, exist_ok=True)
-    for abandoned in folder.glob(f"{DRAFT}*"):  # by a run that was killed
-        shutil.rmtree(abandoned, ignore_errors=True)
-    with tempfile.TemporaryDirectory(prefix=DRAFT, dir=folder) as scratch:
-        draft = Path(scratch)
-        yield draft
-        names = [path.relative_to(draft).as_posix() for path in draft.rglob("*") if path.is_file()]
-        check_free(manifest, folder, names)
-        earlier = own_files(folder)
-        with replacing(folder / LEDGER) as ledger:  # first, so that a kill leaves no file unlisted
-            ledger.write_text(json.dumps(sorted({*earlier, *names}), indent=0))
-        if fresh:
-            _remove(folder, set(earlier) - set(names))
-        for name in names:
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(draft / name, folder / name)
-        with replacing(folder / LEDGER) as ledger:
-            ledger.write_text(json.dumps(own_files(folder), indent=0))
+    with locked(folder):
+        for abandoned in folder.glob(f"{DRAFT}*"):  # by a run that was killed
+            shutil.rmtree(abandoned, ignore_errors=True)
+        with tempfile.TemporaryDirectory(prefix=DRAFT, dir=folder, ignore_cleanup_errors=True) as scratch:
+            draft, outgoing = Path(scratch, "new"), Path(scratch, "old")
+            draft.mkdir()
+            yield draft
+            names = {path.relative_to(draft).as_posix() for path in draft.rglob("*") if path.is_file()}
+            check_free(manifest, folder, names)
+            earlier = set(own_files(folder))
+            _write_ledger(folder, earlier | names)  # first, so that a kill leaves no file unlisted
+            leaving = [
+                (folder / name, outgoing / name) for name in sorted(earlier if fresh else earlier & names)
+            ]
+            try:
+                _move_all_or_none([*leaving, *((draft / name, folder / name) for name in sorted(names))])
+            finally:
+                _write_ledger(folder, own_files(folder))
+                _remove_empty_folders(folder, earlier | names)
 
 
-def _remove(folder: Path, names: set[str]) -> None:
-    for name in names:
-        (folder / name).unlink()
+def _write_ledger(folder: Path, names: Iterable[str]) -> None:
+    with replacing(folder / LEDGER) as ledger:
+        ledger.write_text(json.dumps(sorted(names), indent=0))
+
+
+def _move_all_or_none(moves: list[tuple[Path, Path]]) -> None:
+    """A file that another program holds open cannot be moved on Windows. Then all go back where they were."""
+    done: list[tuple[Path, Path]] = []
+    try:
+        for source, target in moves:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            source.rename(target)
+            done.append((source, target))
+    except BaseException as error:
+        for source, target in reversed(done):
+            target.rename(source)
+        if isinstance(error, PermissionError):
+            cause = "it cannot be replaced: close it in the program that has it open, and run again"
+            raise InputError(
+                f"{cause}. The earlier results are unchanged", file=moves[len(done)][0]
+            ) from None
+        raise
+
+
+def _remove_empty_folders(folder: Path, names: set[str]) -> None:
     for parent in sorted({parent for name in names for parent in Path(name).parents[:-1]}, reverse=True):
         with suppress(OSError):  # it still holds something
             (folder / parent).rmdir()

@@ -1,0 +1,35 @@
+import os
+import subprocess
+import sys
+
+import joblib
+import pytest
+
+from carotidmap.core.monitor import Monitor
+from carotidmap.core.parallel import for_each
+
+
+@pytest.mark.parametrize("backend", ["multiprocessing", "threading", "sequential"])
+def test_every_back_end_gives_the_results_in_order_with_progress(backend):
+    reports = []
+
+    class Listener(Monitor):
+        def progress(self, task, done, total):
+            reports.append(done)
+
+    with joblib.parallel_config(backend=backend):
+        assert for_each(abs, range(-40, 0), "Counting", Listener()) == list(range(40, 0, -1))
+    assert reports[0] == 0 and reports[-1] == 40 and len(reports) > 2
+
+
+def test_kernels_run_where_no_cache_can_be_written(tmp_path):
+    """A file in each cache folder's place blocks it, for root too."""
+    (tmp_path / "__pycache__").touch()
+    (tmp_path / "home").touch()
+    script = tmp_path / "doubling.py"
+    script.write_text(
+        "from carotidmap.core.arrays import kernel\n@kernel\ndef f(x): return 2 * x\nprint(f(21))"
+    )
+    blocked = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(tmp_path / "home"))
+    done = subprocess.run([sys.executable, script], env=os.environ | blocked, capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("42\n", "")
