@@ -19,7 +19,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from carotidmap.gui import app
-from carotidmap.gui.shell.commands import WORKSPACES
+from carotidmap.gui.shell.workspaces import WORKSPACES
 from carotidmap.gui.window import MainWindow
 from tests.gui.driving import catch_up, point_at, settle, wait_until
 
@@ -102,7 +102,7 @@ def drawn(act):
 def responses(window):
     page, seconds = window.workspace, []
     for _ in range(min(20, len(window.session.study.arteries) - 1)):
-        seconds.append(drawn(lambda: QTest.keyClick(page.roster.table, Qt.Key.Key_Down)))
+        seconds.append(drawn(lambda: QTest.keyClick(page.subjects.table, Qt.Key.Key_Down)))
         settle(window)
     report(
         "Next subject (median, longest)",
@@ -155,7 +155,7 @@ def large(home, scans):
     for name in WORKSPACES:
         with watched(f"turning to {name}, and optimising again"):
             window.reveal(name)
-            window.session.restart()
+            window.session.analyser.restart()
     window.leave()
 
 
@@ -171,9 +171,9 @@ def cycles(home, count):
         session = window.session
         window.files.open([manifest])
         wait_until(lambda session=session: session.mapped)
-        session.stop()
+        session.analyser.stop()
         settle(window)
-        session.restart(replace(session.settings, tolerance=0))
+        session.analyser.restart(replace(session.settings, tolerance=0))
         wait_until(lambda session=session: not session.stale)
         window.leave()
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)

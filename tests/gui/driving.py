@@ -7,7 +7,7 @@ from PySide6.QtGui import QMouseEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from carotidmap.gui.turns import turns
+from carotidmap.gui.ui_queue import ui_queue
 from carotidmap.gui.widgets.dialogs import Message
 
 
@@ -24,7 +24,7 @@ def wait_until(condition, seconds=180):
 def catch_up():
     """Let the views follow the last input, and be painted."""
     QApplication.processEvents()
-    while turns.waiting:
+    while ui_queue.waiting:
         QApplication.processEvents()
         QApplication.sendPostedEvents()
 
@@ -33,7 +33,7 @@ def settle(window, seconds=180):
     """Wait until no job is left and every view has caught up."""
     for _ in range(3):
         QApplication.processEvents()
-        wait_until(lambda: window.session.idle and not turns.waiting, seconds)
+        wait_until(lambda: window.session.idle and not ui_queue.waiting, seconds)
     catch_up()
 
 
@@ -91,10 +91,10 @@ def pause_at_first_step(window):
     """Catch the optimiser, which on a small study would be done before a test could press anything."""
     session = window.session
 
-    def hold(topics):
-        if session.optimising and not session.paused:
+    def hold(changes):
+        if session.optimising and session.job and not session.paused:
             session.changed.disconnect(hold)
-            session.pause()
+            session.analyser.pause()
 
     session.changed.connect(hold)
 

@@ -33,7 +33,7 @@ def main():
         treated = subjects[subjects["group"] == "treated"].sort_values(
             ["significant_area", "largest_change"], ascending=[False, True]
         )
-        click_row(window.workspace.roster.table, treated.index[0])
+        click_row(window.workspace.subjects.table, treated.index[0])
         theme.apply("dark")
         shoot("window")
         theme.apply("light")

@@ -58,7 +58,7 @@ def test_a_drawn_loop_becomes_the_region(trial, page):
 def test_unfinished_maps_claim_no_significance(trial, page):
     assert len(page.result.clusters)
     pause_at_first_step(trial)
-    trial.session.restart()
+    trial.session.analyser.restart()
     wait_until(lambda: trial.session.paused and "Provisional" in page.notes.text())
     assert all(panel.significant is None for panel in page.maps.panels)
     assert page.clusters.model().rowCount() == 0

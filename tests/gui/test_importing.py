@@ -15,8 +15,8 @@ from carotidmap.findings.analysis import analyze
 from carotidmap.gui.importing.destination import new_manifest_path, save
 from carotidmap.gui.importing.dialog import ImportDialog
 from carotidmap.gui.importing.entries import entries_of, gather, manifest_rows
+from carotidmap.gui.importing.file_table import NAMES
 from carotidmap.gui.importing.labels import LabelQuestion
-from carotidmap.gui.importing.sheet import NAMES
 from carotidmap.gui.review.anatomy import anatomy_of, scan_of, slice_image
 from carotidmap.readers.manifests.files import manifest_from_rows, read_manifest
 from carotidmap.storage.studies import load_study
@@ -53,14 +53,14 @@ def importing(window, paths, act, adding=False):
     settle(window)
 
 
-def click_cell(sheet, row, name, modifier=Qt.KeyboardModifier.NoModifier):
-    at = sheet.visualRect(sheet.model().index(row, NAMES.index(name))).center()
-    QTest.mouseClick(sheet.viewport(), Qt.MouseButton.LeftButton, modifier, at)
+def click_cell(table, row, name, modifier=Qt.KeyboardModifier.NoModifier):
+    at = table.visualRect(table.model().index(row, NAMES.index(name))).center()
+    QTest.mouseClick(table.viewport(), Qt.MouseButton.LeftButton, modifier, at)
 
 
-def type_in(sheet, text):
-    QTest.keyClick(sheet, text[0])
-    editor = sheet.viewport().focusWidget()
+def type_in(table, text):
+    QTest.keyClick(table, text[0])
+    editor = table.viewport().focusWidget()
     QTest.keyClicks(editor, text[1:])
     QTest.keyClick(editor, Qt.Key.Key_Return)
     QApplication.processEvents()
@@ -84,7 +84,7 @@ def test_four_files_with_unhelpful_names_give_the_manifests_map(window, patient,
         assert not dialog.ok.isEnabled() and dialog.problems.isVisible()
         for slot, path in files.items():
             pick(dialog.patient.slots[slot], path.name)
-        dialog.sheet.set_cells((place, "side", record.key.side[0]) for place in range(4))
+        dialog.table.set_cells((place, "side", record.key.side[0]) for place in range(4))
         assert dialog.state.text() == "1 subject, 2 scans, 4 files"
         click(dialog.ok)
 
@@ -102,19 +102,19 @@ def test_adding_keeps_the_rows_and_a_copy_of_the_manifest(opened, patient, tmp_p
     added = [shutil.copy(r.sources[0].file, tmp_path / f"P7_{r.key.visit}.csv") for r in before]
 
     def act(dialog):
-        sheet = dialog.sheet
+        table = dialog.table
         assert "no side" in dialog.problems.item(0).text()
         click(dialog.problems.viewport(), dialog.problems.visualItemRect(dialog.problems.item(0)).center())
-        QTest.keyClick(sheet, Qt.Key.Key_Space)
+        QTest.keyClick(table, Qt.Key.Key_Space)
         QTest.keyClick(QApplication.activePopupWidget(), Qt.Key.Key_R)
-        click_cell(sheet, 2, "subject")
-        click_cell(sheet, 3, "subject", Qt.KeyboardModifier.ShiftModifier)
-        type_in(sheet, "=P<7>")
-        click_cell(sheet, 2, "group")
-        type_in(sheet, "statin")
-        click_cell(sheet, 3, "group", Qt.KeyboardModifier.ShiftModifier)
+        click_cell(table, 2, "subject")
+        click_cell(table, 3, "subject", Qt.KeyboardModifier.ShiftModifier)
+        type_in(table, "=P<7>")
+        click_cell(table, 2, "group")
+        type_in(table, "statin")
+        click_cell(table, 3, "group", Qt.KeyboardModifier.ShiftModifier)
         click(dialog.fill)
-        assert [entry.get("group") for entry in sheet.entries[2:]] == ["statin"] * 2
+        assert [entry.get("group") for entry in table.entries[2:]] == ["statin"] * 2
         assert "replace" in dialog.keep.text()
         click(dialog.ok)
 
@@ -221,27 +221,27 @@ def test_dropping_pasting_duplicating_and_removing_in_the_table(window, cohort_f
     first, *others = sorted((cohort_file(subjects=2).parent / "contours").iterdir())
 
     def act(dialog):
-        sheet, dropped = dialog.sheet, QMimeData()
+        table, dropped = dialog.table, QMimeData()
         dropped.setUrls([QUrl.fromLocalFile(path) for path in (first, *others)])
         keys = Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier
         dialog.dropEvent(QDropEvent(QPointF(9, 9), Qt.DropAction.CopyAction, dropped, *keys))
         idle(dialog)
-        assert [entry["path"] for entry in sheet.entries] == list(map(str, (first, *others)))
+        assert [entry["path"] for entry in table.entries] == list(map(str, (first, *others)))
 
         QApplication.clipboard().setText("A\tbaseline\tL\nA\tmonth 6\tL\nB\tbaseline\tR\nB\tmonth 6\tR\nC\n")
-        click_cell(sheet, 0, "subject")
-        QTest.keySequence(sheet, QKeySequence.StandardKey.Paste)
-        assert [(e["subject"], e["side"]) for e in sheet.entries] == [
+        click_cell(table, 0, "subject")
+        QTest.keySequence(table, QKeySequence.StandardKey.Paste)
+        assert [(e["subject"], e["side"]) for e in table.entries] == [
             *[("A", "left")] * 2,
             *[("B", "right")] * 2,
         ]
         assert dialog.ok.isEnabled()
 
-        click_cell(sheet, 1, "path")
+        click_cell(table, 1, "path")
         click(dialog.twice)
-        assert len(sheet.entries) == 5 and "duplicate" in dialog.faults[0].cause and not dialog.ok.isEnabled()
-        click_cell(sheet, 2, "path")
+        assert len(table.entries) == 5 and "duplicate" in dialog.faults[0].cause and not dialog.ok.isEnabled()
+        click_cell(table, 2, "path")
         click(dialog.remove)
-        assert len(sheet.entries) == 4 and dialog.ok.isEnabled() and others[0].exists()
+        assert len(table.entries) == 4 and dialog.ok.isEnabled() and others[0].exists()
 
     importing(window, [first], act)

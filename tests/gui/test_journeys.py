@@ -36,7 +36,7 @@ def test_load_optimise_stop_overlay_and_export(window, cohort_file, destination,
     wait_until(lambda: session.paused)
     catch_up()
     page = window.workspace
-    assert len(page.maps.panels) == 3 and "Provisional" in window.standing.line.text()
+    assert len(page.maps.panels) == 3 and "Provisional" in window.result_status.line.text()
     assert not buttons["figure"].isEnabled() and "Wait" in buttons["figure"].toolTip()
 
     click(buttons["stop"])
@@ -44,11 +44,11 @@ def test_load_optimise_stop_overlay_and_export(window, cohort_file, destination,
     stopped = session.analysis.correspondence
     assert not stopped.finished and buttons["optimise"].text() == "Continue"
     shown = []
-    session.changed.connect(lambda topics: shown.append(session.shown) if session.optimising else None)
+    session.changed.connect(lambda changes: shown.append(session.shown) if session.optimising else None)
     click(buttons["optimise"])
     settle(window)
     assert session.analysis.correspondence.finished
-    assert session.history[-1][2] < stopped.history[-1, 2]
+    assert session.trace.history[-1][2] < stopped.history[-1, 2]
     assert len(set(shown)) > 1  # maps came while it ran
 
     pick(page.overlay.overlay, "No overlay")

@@ -40,7 +40,7 @@ def test_a_researcher_compares_two_optimisers(opened):
     click(form.apply)
     wait_until(lambda: page.reason.text() == "Paused.")
     assert page.runs.as_text().endswith("Paused.")
-    session.optimise()
+    session.analyser.optimise()
     settle(window)
     second = session.mapped
     assert (second.settings.method, second.settings.max_iterations) == ("published", 12)
@@ -78,7 +78,7 @@ def test_a_researcher_compares_two_optimisers(opened):
     click(modes.reset)
     np.testing.assert_allclose(modes.view.scenes[0].shape, modes.model.mean)
 
-    session.dirty = False
+    session.document.dirty = False
     assert workspace(opened(subjects=1, visits=1)).page is page  # one scan has no modes to show
     assert not messages(window)
 

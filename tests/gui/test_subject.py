@@ -12,7 +12,7 @@ from tests.gui.driving import click, pick, point_at, settle
 
 
 def test_arrow_keys_follow_the_sorted_table(trial):
-    table, subjects = trial.workspace.roster.table, trial.session.analysis.findings.subjects
+    table, subjects = trial.workspace.subjects.table, trial.session.analysis.findings.subjects
     table.horizontalHeader().setSortIndicator(2, Qt.SortOrder.DescendingOrder)
     QTest.keyClick(table, Qt.Key.Key_Home, Qt.KeyboardModifier.ControlModifier)
     for subject in subjects.sort_values("largest_change", ascending=False)["subject"][:3]:
@@ -81,7 +81,9 @@ def test_the_before_switch_shows_the_arc_length_maps(opened):
     after = window.workspace.maps.panels[2].values
     click(window.header.before.buttons[True])
     settle(window)
-    assert window.session.shown.settings.method == "arc-length" and "before" in window.standing.line.text()
+    assert (
+        window.session.shown.settings.method == "arc-length" and "before" in window.result_status.line.text()
+    )
     assert np.nanmean(window.workspace.maps.panels[2].values) != pytest.approx(np.nanmean(after), abs=1e-7)
     click(window.header.before.buttons[False])
     settle(window)
@@ -91,7 +93,7 @@ def test_the_before_switch_shows_the_arc_length_maps(opened):
 def test_a_chosen_point_does_not_outlive_its_template(trial):
     session = trial.session
     session.choose(landmark=len(session.mapped.template.points) - 1)
-    session.set_settings(replace(session.settings, spacing=1.5, method="arc-length"))
+    session.analyser.set_settings(replace(session.settings, spacing=1.5, method="arc-length"))
     settle(trial)
     assert session.view.landmark is None
     assert len(trial.workspace.maps.panels[0].values) == len(session.mapped.template.points)
@@ -101,7 +103,7 @@ def test_the_layer_demo_maps_thickness_on_a_disk(window):
     click(window.welcome.tiles["layer demo"])
     settle(window)
     page, analysis = window.workspace, window.session.analysis
-    assert page.maps.maps[0].flat.template.name == "disk" and not window.session.dirty
+    assert page.maps.maps[0].flat.template.name == "disk" and not window.session.document.dirty
     np.testing.assert_allclose(page.maps.panels[0].values, analysis.maps.thickness[0])
     assert len(page.point.detail.section.cuts[0].inner)
     window.reveal("Group")

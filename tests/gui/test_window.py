@@ -16,6 +16,7 @@ from PySide6.QtWidgets import QLabel
 from carotidmap.findings.analysis import analyze
 from carotidmap.gui.importing.entries import manifest_rows
 from carotidmap.gui.model import opening
+from carotidmap.gui.model.changes import Change
 from carotidmap.gui.theme import theme
 from carotidmap.readers.manifests.files import read_manifest, write_manifest
 from carotidmap.storage.project import open_project
@@ -88,21 +89,23 @@ def test_a_dropped_folder_opens_and_its_bad_scan_is_listed_with_names_as_text(wi
     buttons, keys = Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier
     window.dropEvent(QDropEvent(QPointF(), Qt.DropAction.CopyAction, dropped, buttons, keys))
     settle(window)
-    assert len(window.session.analysis.keys) == 3 and "1 scan" in window.standing.banner.text.text()
-    click(window.standing.banner.buttons[0])
+    assert len(window.session.analysis.keys) == 3 and "1 scan" in window.result_status.banner.text.text()
+    click(window.result_status.banner.buttons[0])
     assert broken.name in messages(window)[0].text
     named = [label for label in window.findChildren(QLabel) if "<b>x</b>" in label.text()]
     assert named and all(label.textFormat() == Qt.TextFormat.PlainText for label in named)
-    assert "\n'=1+1" in window.workspace.roster.table.as_text()
+    assert "\n'=1+1" in window.workspace.subjects.table.as_text()
 
 
 def test_a_large_study_shows_one_subject_first_and_ends_with_the_same_maps(window, cohort_file, monkeypatch):
-    monkeypatch.setattr(opening, "GLIMPSE", 2)
+    monkeypatch.setattr(opening, "FIRST_LOOK_ABOVE", 2)
     manifest, session, seen = cohort_file(subjects=3, change=1.5), window.session, []
-    session.changed.connect(lambda topics: "results" in topics and seen.append(len(session.mapped.keys)))
+    session.changed.connect(
+        lambda changes: Change.RESULTS in changes and seen.append(len(session.mapped.keys))
+    )
     session.open(manifest)
     settle(window)
-    assert seen[:2] == [2, 6] and not session.stale and not session.runs
+    assert seen[:2] == [2, 6] and not session.stale and not session.trace.runs
     np.testing.assert_array_equal(
         session.analysis.maps.thickness, analyze(load_study(manifest)).maps.thickness
     )
@@ -111,14 +114,14 @@ def test_a_large_study_shows_one_subject_first_and_ends_with_the_same_maps(windo
 def test_a_correction_is_stale_until_analysed_and_can_be_undone(opened, manifest):
     window = opened(manifest)
     session, key = window.session, window.session.mapped.keys[-1]
-    session.correct(Correction(key, "exclude", "shadow"))
-    assert window.standing.note.isVisible() and not window.commands.actions["report"].isEnabled()
+    session.reviewer.correct(Correction(key, "exclude", "shadow"))
+    assert window.result_status.note.isVisible() and not window.commands.actions["report"].isEnabled()
     click(window.activity.cancel)
     settle(window)
-    assert session.stale and window.standing.banner.isVisible()
-    click(window.standing.banner.buttons[0])
+    assert session.stale and window.result_status.banner.isVisible()
+    click(window.result_status.banner.buttons[0])
     settle(window)
-    assert key not in session.analysis.keys and not window.standing.banner.isVisible()
+    assert key not in session.analysis.keys and not window.result_status.banner.isVisible()
     assert key in load_study(manifest).excluded
     window.commands.actions["undo"].trigger()
     settle(window)
@@ -127,7 +130,7 @@ def test_a_correction_is_stale_until_analysed_and_can_be_undone(opened, manifest
 
 def test_refused_settings_give_way_to_the_old_ones(trial):
     session, settings = trial.session, trial.session.settings
-    session.set_settings(replace(settings, master="nobody"))
+    session.analyser.set_settings(replace(settings, master="nobody"))
     settle(trial)
     assert "nobody" in messages(trial)[0].text
     assert session.settings == settings and not session.stale
@@ -135,7 +138,7 @@ def test_refused_settings_give_way_to_the_old_ones(trial):
 
 def test_a_save_holds_a_change_that_was_still_being_analysed(trial, destination, tmp_path):
     path = destination(tmp_path / "copy.carotid")
-    trial.session.set_settings(replace(trial.session.settings, rescan_sd=0.42))
+    trial.session.analyser.set_settings(replace(trial.session.settings, rescan_sd=0.42))
     trial.commands.actions["save as"].trigger()
     settle(trial)
     assert open_project(path).settings.rescan_sd == 0.42
@@ -151,27 +154,27 @@ def test_adding_a_patient_to_a_frozen_template_keeps_the_maps(opened, cohort_fil
     before = window.session.mapped.maps.thickness
     manifest = read_manifest(whole)
     Path(rows[0]["file"]).unlink()
-    window.session.add_scans(manifest)
+    window.session.analyser.add_scans(manifest)
     settle(window)
     np.testing.assert_array_equal(window.session.analysis.maps.thickness[:4], before)
-    assert window.workspace.roster.table.model().rowCount() == 3
+    assert window.workspace.subjects.table.model().rowCount() == 3
     assert "frozen" in window.header.buttons["optimise"].toolTip()
 
 
 def test_unsaved_work_is_asked_about_and_survives_a_crash(trial, new_window):
     trial.recovery.timer.setInterval(0)
-    trial.session.set_settings(replace(trial.session.settings, rescan_sd=0.42))
+    trial.session.analyser.set_settings(replace(trial.session.settings, rescan_sd=0.42))
     settle(trial)
     wait_until(lambda: trial.recovery.copy.exists() and not trial.recovery.runner.jobs)
     assert not trial.close()
     answer(trial, "Cancel")
-    assert not new_window().standing.banner.isVisible()  # a living window's copy is its own
+    assert not new_window().result_status.banner.isVisible()  # a living window's copy is its own
 
     trial.shut_down()
     later = new_window()
-    click(later.standing.banner.buttons[0])
+    click(later.result_status.banner.buttons[0])
     settle(later)
-    assert later.session.analysis.settings.rescan_sd == 0.42 and later.session.dirty
+    assert later.session.analysis.settings.rescan_sd == 0.42 and later.session.document.dirty
     folder = later.recovery.folder
     later.close()
     answer(later, "Don't save")

@@ -4,33 +4,41 @@ from collections.abc import Iterable
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QByteArray, Qt
+from PySide6.QtCore import QByteArray, QSize, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtOpenGLWidgets import QOpenGLWidget
 from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QWidget
 
+from carotidmap.gui.model.changes import Change
 from carotidmap.gui.model.jobs import Job
 from carotidmap.gui.model.preferences import Preferences
 from carotidmap.gui.model.recovery import Recovery
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.shell.activity import Activity
-from carotidmap.gui.shell.commands import WORKSPACES, Commands
+from carotidmap.gui.shell.commands import Commands
 from carotidmap.gui.shell.files import Files
 from carotidmap.gui.shell.header import Header
-from carotidmap.gui.shell.standing import Standing
+from carotidmap.gui.shell.result_status import ResultStatus
 from carotidmap.gui.shell.welcome import Welcome
+from carotidmap.gui.shell.workspaces import WORKSPACES, module_of
 from carotidmap.gui.theme import theme
-from carotidmap.gui.turns import Frames, turns
-from carotidmap.gui.widgets.arranging import column, holding
+from carotidmap.gui.ui_queue import QueuedPainting, ui_queue
 from carotidmap.gui.widgets.controls import dropped_files
 from carotidmap.gui.widgets.dialogs import Message
+from carotidmap.gui.widgets.layouts import column, holding
+
+if TYPE_CHECKING:
+    from carotidmap.gui.export.commands import Exports
 
 EXPORTS = "carotidmap.gui.export.commands"
-
-
-def _module_of(workspace: str) -> str:
-    return f"carotidmap.gui.{workspace.lower()}.workspace"
+SMALLEST_SIZE = (940, 500)
+"""Pixels: a 1080p screen at 200 %."""
+FIRST_SIZE = (1680, 1000)
+PRELOAD_DELAY = 0.5
+"""Seconds that the first map has to itself before the other workspaces are imported."""
+MESSAGE_MILLISECONDS = 8000
 
 
 def _import(modules: Iterable[str], job: Job) -> None:
@@ -45,7 +53,7 @@ class MainWindow(QMainWindow):
         super().__init__()
         self.setWindowTitle("CarotidMap")
         self.setAcceptDrops(True)
-        self.setMinimumSize(940, 500)  # a 1080p screen at 200 %
+        self.setMinimumSize(*SMALLEST_SIZE)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.preferences = Preferences(self, home / "window.json")
         theme.apply(self.preferences.get("theme", "system"))
@@ -53,23 +61,24 @@ class MainWindow(QMainWindow):
         self.session = Session(self)
         self.files = Files(self, self.session, self.preferences)
         self.recovery = Recovery(self.session, home / "recovery")
-        self.commands = Commands(self)
+        self.commands = Commands(self, self.session, self.files, self._exports)
         self.header = Header(self.session, self.commands.actions)
         self.welcome = Welcome(self.session, self.commands.actions, lambda path: self.files.open([path]))
         self.workspaces: dict[str, QWidget] = {}
         self._pages = QStackedWidget()
         self._pages.addWidget(self.welcome)
-        self.standing, self.activity = Standing(self), Activity(self.session)
-        parts = column(self.header, self.standing.banner, spacing=0)
+        self.result_status = ResultStatus(self, self.session, self.files, self.recovery)
+        self.activity = Activity(self.session)
+        parts = column(self.header, self.result_status.banner, spacing=0)
         parts.addWidget(self._pages, 1)
         self.setCentralWidget(holding(parts))
-        self.statusBar().addWidget(self.standing.line, 1)
-        self.statusBar().addPermanentWidget(self.standing.note)
+        self.statusBar().addWidget(self.result_status.line, 1)
+        self.statusBar().addPermanentWidget(self.result_status.note)
         self.statusBar().addPermanentWidget(self.activity)
         self.statusBar().setSizeGripEnabled(False)
         self.statusBar().setFixedHeight(self.fontMetrics().height() + 12)
         QOpenGLWidget(self).hide()  # or Qt would close and reopen the window for its first 3D view
-        Frames(self)
+        QueuedPainting(self)
         self._leaving = self._closed = self._preloading = False
 
         self.session.changed.connect(self._refresh)
@@ -80,33 +89,40 @@ class MainWindow(QMainWindow):
         self.files.recent_changed.connect(self._show_recent)
         theme.changed.connect(self._recolour)
         self._show_recent()
-        self.session.announce("opened", "steps")
+        self.session.announce(Change.OPENED | Change.STEPS)
         if not self.restoreGeometry(self._remembered("geometry")):
             screen = self.screen().availableGeometry()
-            self.resize(min(screen.width(), 1680), min(screen.height(), 1000))
+            self.resize(screen.size().boundedTo(QSize(*FIRST_SIZE)))
 
     def preload(self) -> None:
         """Import the analysis and the views in the worker, while the user is still choosing."""
 
         self._preloading = True
-        modules = ("carotidmap.findings.analysis", _module_of(WORKSPACES[0]))
-        self.session.pipeline.start("preload", partial(_import, modules), lambda _: self._page(WORKSPACES[0]))
+        modules = ("carotidmap.findings.analysis", module_of(WORKSPACES[0]))
+        self.session.pipeline.start(
+            "preload", partial(_import, modules), lambda _: self._page(WORKSPACES[0]), lasting=True
+        )
 
     def _preload_rest(self) -> None:
         """Once there is a map to look at, build the other workspaces, so that each opens at once."""
 
         def done(_: object) -> None:
             for name in WORKSPACES:
-                turns.take(self, partial(self._page, name))
+                ui_queue.add(self, partial(self._page, name))
 
         self._preloading = False
         self.session.background.start(
-            "preload", partial(_import, (*map(_module_of, WORKSPACES), EXPORTS)), done, after=0.5
+            "preload",
+            partial(_import, (*map(module_of, WORKSPACES), EXPORTS)),
+            done,
+            after=PRELOAD_DELAY,
+            lasting=True,
         )
 
-    def export(self, what: str) -> None:
-        """Run one of the methods of `Exports`."""
-        getattr(import_module(EXPORTS).Exports(self.workspace, self.session, self.files), what)()
+    def _exports(self) -> "Exports":
+        from carotidmap.gui.export.commands import Exports
+
+        return Exports(self.workspace, self.session, self.files)
 
     @property
     def workspace(self) -> QWidget:
@@ -124,7 +140,7 @@ class MainWindow(QMainWindow):
 
     def _page(self, name: str) -> QWidget:
         if name not in self.workspaces:
-            module = import_module(_module_of(name))
+            module = import_module(module_of(name))
             self.workspaces[name] = page = getattr(module, f"{name}Workspace")(self.session)
             self._pages.addWidget(page)
             for splitter in page.findChildren(QSplitter):
@@ -138,15 +154,17 @@ class MainWindow(QMainWindow):
         self._pages.setCurrentWidget(page)
         page.setFocus()
 
-    def _refresh(self, topics: frozenset[str]) -> None:
-        if not topics & {"opened", "status", "results", "study", "before", "group"}:
+    def _refresh(self, changes: Change) -> None:
+        if not changes & (
+            Change.OPENED | Change.STATUS | Change.RESULTS | Change.STUDY | Change.BEFORE | Change.GROUP
+        ):
             return
         session = self.session
-        self.header.refresh(topics, self.commands.refresh())
-        self.standing.refresh()
+        self.header.refresh(changes, self.commands.refresh())
+        self.result_status.refresh()
         if session.mapped and self._preloading:
             self._preload_rest()
-        if "opened" in topics:
+        if Change.OPENED in changes:
             self.header.setVisible(session.mapped is not None)
             self.statusBar().setVisible(session.mapped is not None)
             self.reveal(WORKSPACES[0])
@@ -157,20 +175,14 @@ class MainWindow(QMainWindow):
 
     def _recolour(self) -> None:
         self.setStyleSheet(theme.sheet)
-        self.session.announce("theme")
+        self.session.announce(Change.THEME)
 
     def _say(self, text: str) -> None:
-        self.statusBar().showMessage(f"  {text}", 8000)
+        self.statusBar().showMessage(f"  {text}", MESSAGE_MILLISECONDS)
 
     def show_error(self, title: str, text: str) -> None:
         if all(shown.text != text or not shown.isVisible() for shown in self.findChildren(Message)):
             Message(self, f"{title} did not work", text)
-
-    def show_notices(self) -> None:
-        if mapped := self.session.mapped:
-            unread = [problem for problems in mapped.study.unread.values() for problem in problems]
-            lines = [*(f"Not read: {problem}" for problem in unread), *mapped.notices_of_read]
-            Message(self, "Notices", "\n\n".join(lines) or "Nothing was repaired, left out or in doubt.")
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if dropped_files(event):
@@ -183,8 +195,8 @@ class MainWindow(QMainWindow):
         if self.session.exporting and not self._leaving:
             event.ignore()
             answers = {"Quit anyway": partial(self.files.guarded, self.leave), "Keep waiting": None}
-            Message(self, "An export is still being written", "Quitting now abandons it.", answers)
-        elif self.session.dirty and not self._leaving:
+            Message(self, "A file is still being written", "Quitting now abandons it.", answers)
+        elif self.session.document.dirty and not self._leaving:
             event.ignore()
             self.files.guarded(self.leave)
         else:

@@ -50,7 +50,7 @@ def study(folder, scratch, times):
         with timed("A group test"):
             session.choose(contrast=Contrast("value", ("baseline",), session.contrast.arms))
         with timed("Again with a new rescan SD"):
-            session.set_settings(replace(session.settings, rescan_sd=0.2))
+            session.analyser.set_settings(replace(session.settings, rescan_sd=0.2))
         for feature, name in {
             "One figure": "copy",
             "The report": "report",
@@ -64,10 +64,10 @@ def study(folder, scratch, times):
         with timed("Saving the project"):
             command("save")
         with timed("Opening the project"):
-            window.files.open([session.path])
+            window.files.open([session.document.path])
         for feature, choices in METHODS.items():
             with timed(feature):
-                session.set_settings(replace(session.settings, **choices))
+                session.analyser.set_settings(replace(session.settings, **choices))
         print({feature: round(gap, 3) for feature, gap in longest.items()}, file=sys.stderr)
         times["The longest stall in any of these"] = max(longest.values())
 
@@ -78,4 +78,4 @@ def formats(folder, scratch, times):
             with times.of(name):
                 window.session.open(folder / f"{name}.csv")
                 settle(window)
-            assert window.session.name == name and window.session.analysis
+            assert window.session.document.name == name and window.session.analysis

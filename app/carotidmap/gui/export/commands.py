@@ -42,7 +42,7 @@ class Exports:
             getattr(self.page, "camera", None),
             tuple(
                 (f"Run {run.number}, {run.settings.method}", run.correspondence.history)
-                for run in session.runs
+                for run in session.trace.runs
             ),
         )
 
@@ -69,7 +69,7 @@ class Exports:
             return f"Saved {path}"
 
         if path := self.files.ask_destination(
-            "Export the report", f"{self.session.name} report", "HTML", ".html"
+            "Export the report", f"{self.session.document.name} report", "HTML", ".html"
         ):
             self.session.export("Writing the report", partial(write, path))
 

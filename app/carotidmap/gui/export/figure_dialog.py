@@ -23,9 +23,9 @@ from carotidmap.gui.model.jobs import Job
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.shell.files import Files
 from carotidmap.gui.theme import theme
-from carotidmap.gui.widgets.arranging import card, column, form, row
 from carotidmap.gui.widgets.choices import Segments
 from carotidmap.gui.widgets.controls import check_box, label, set_available, styled, tip
+from carotidmap.gui.widgets.layouts import card, column, form, row
 from carotidmap.gui.widgets.painting import draw_message
 
 
@@ -149,7 +149,7 @@ class FigureDialog(QDialog):
         self.preview.update()
 
     def _outdate(self) -> None:
-        set_available(self.mm_high, "The height is automatic." * self.fit.isChecked())
+        set_available(self.mm_high, "The height is automatic." if self.fit.isChecked() else "")
         self.session.previews.cancel("figure")
         self._say("Drawing…")
         self._timer.start()
@@ -183,7 +183,9 @@ class FigureDialog(QDialog):
             work = folder and partial(order.write_each, folder, kind)
         else:
             whose = (
-                order.request.subject_view.artery if LAYOUTS[order.layout].per_subject else self.session.name
+                order.request.subject_view.artery
+                if LAYOUTS[order.layout].per_subject
+                else self.session.document.name
             )
             path = self.files.ask_destination(
                 "Export a figure", f"{whose} {order.layout}", kind.upper(), f".{kind}"

@@ -15,15 +15,16 @@ from carotidmap.figures.panels import GROUP_OVERLAYS, GroupView, Panel
 from carotidmap.findings.contrasts import Contrast, covariates
 from carotidmap.findings.groups import GroupResult, group_test
 from carotidmap.findings.quantities import Quantity
+from carotidmap.gui.group.contact_sheet import ContactSheet
+from carotidmap.gui.group.contrast_form import ContrastForm
 from carotidmap.gui.group.plots import Histogram, PeoplePlot
-from carotidmap.gui.group.question import Question
-from carotidmap.gui.group.sheet import Sheet
-from carotidmap.gui.model.prepared import prepare_group
+from carotidmap.gui.model.changes import Change
+from carotidmap.gui.model.render_cache import prepare_group
 from carotidmap.gui.model.session import Session
-from carotidmap.gui.widgets.arranging import GAP, card, column, holding, row, splitter
 from carotidmap.gui.widgets.choices import Segments
 from carotidmap.gui.widgets.colour_bar import ColourBar
 from carotidmap.gui.widgets.controls import button, label, tip
+from carotidmap.gui.widgets.layouts import GAP, card, column, holding, row, splitter
 from carotidmap.gui.widgets.linked_maps import LinkedMaps
 from carotidmap.gui.widgets.overlay import OverlayChoice
 from carotidmap.gui.widgets.table import Table
@@ -31,11 +32,19 @@ from carotidmap.gui.widgets.workspace import Workspace
 from carotidmap.study.model import MappedStudy
 
 PROVISIONAL = "Provisional: nothing is tested until the analysis has finished."
+SKETCH_PERMUTATIONS = 99
+"""The fewest allowed; the sketch throws its test away."""
+SCALE_SAMPLE = 30
+"""People whose maps set the colour range."""
 
 
 def _sketch(mapped: MappedStudy, contrast: Contrast | None, monitor: Monitor) -> GroupResult:
     """The effect on unfinished maps, with no claim of significance."""
-    found = group_test(replace(mapped, settings=replace(mapped.settings, permutations=99)), contrast, monitor)
+    found = group_test(
+        replace(mapped, settings=replace(mapped.settings, permutations=SKETCH_PERMUTATIONS)),
+        contrast,
+        monitor,
+    )
     prepare_group(mapped)
     unknown = np.full_like(found.p, np.nan)
     untested = {"clusters": found.clusters[:0], "cluster_map": 0 * found.cluster_map, "permutations": 0}
@@ -59,13 +68,13 @@ class GroupWorkspace(Workspace):
         self.result: GroupResult | None = None  # on show; it belongs to `self._mapped`
         self._mapped: MappedStudy | None = None
         self._peak: int | None = None
-        self.question, self.maps = Question(session), LinkedMaps(session, "group")
+        self.question, self.maps = ContrastForm(session), LinkedMaps(session, "group")
         self.verdict, self.notes = label(role="heading"), label(role="muted", wrap=True)
         self.clusters = Table(lines=2)
         self.clusters.setMinimumHeight(1)
         self.clusters.narrowest = 70
         self.clusters.chosen.connect(self._choose_cluster)
-        self.people, self.histogram, self.sheet = PeoplePlot(), Histogram(), Sheet()
+        self.people, self.histogram, self.sheet = PeoplePlot(), Histogram(), ContactSheet()
         self.sheet_bar, self.overlay = ColourBar(session), OverlayChoice(session, GROUP_OVERLAYS)
         self.plots = QTabWidget()
         self.plots.addTab(self.people, "Each person at this point")
@@ -101,24 +110,26 @@ class GroupWorkspace(Workspace):
     def camera(self) -> Camera:
         return self.maps.view.camera
 
-    def refresh(self, topics: frozenset[str]) -> None:
+    def refresh(self, changes: Change) -> None:
         session, mapped = self.session, self.session.shown
         assert mapped is not None
-        if "opened" in topics:
+        if Change.OPENED in changes:
             self.result = self._mapped = None
-        if topics & {"results", "contrast"}:
+        if changes & (Change.RESULTS | Change.CONTRAST):
             self.question.offer(mapped)
         if session.view.group is not None and session.concluded:
             session.previews.cancel("sketch")
             if session.view.group is not self.result:
                 self._take(mapped, session.view.group)
                 return
-        elif self._mapped is not mapped or (session.concluded is None and "contrast" in topics):
-            self._start_sketch(mapped, urgent=bool(topics & {"results", "contrast", "before"}))
+        elif self._mapped is not mapped or (session.concluded is None and Change.CONTRAST in changes):
+            self._start_sketch(
+                mapped, urgent=bool(changes & (Change.RESULTS | Change.CONTRAST | Change.BEFORE))
+            )
         self._pages.setVisible(self.result is not None)
-        if topics & {"look", "group_maps", "theme"}:
+        if changes & (Change.LOOK | Change.GROUP_MAPS | Change.THEME):
             self._draw()
-        elif topics & {"cluster", "region", "landmark"}:
+        elif changes & (Change.CLUSTER | Change.REGION | Change.LANDMARK):
             self._mark(face=True)
 
     def _start_sketch(self, mapped: MappedStudy, urgent: bool) -> None:
@@ -134,7 +145,9 @@ class GroupWorkspace(Workspace):
         self._mapped, self.result = mapped, result
         self.verdict.setText(_verdict(result))
         self.verdict.setVisible(bool(result.permutations))
-        self.verdict.setToolTip(tip(f"From {'all ' * result.exact}{result.permutations:,} permutations."))
+        self.verdict.setToolTip(
+            tip(f"From {'all ' if result.exact else ''}{result.permutations:,} permutations.")
+        )
         self.notes.setText(" ".join(result.notes))
         self.notes.setVisible(bool(result.notes))
         about = {
@@ -176,7 +189,7 @@ class GroupWorkspace(Workspace):
             int(result.clusters["landmark"].iloc[0]) if len(result.clusters) else extreme(result.effect)
         )
         scale, self._quantity = outcome_scale(
-            mapped, result, result.values[:: len(result.values) // 30 + 1], look
+            mapped, result, result.values[:: len(result.values) // SCALE_SAMPLE + 1], look
         )
         panel = Panel("", np.zeros_like(result.effect), mapped.maps.mean_shape, scale, self._quantity)
         self.sheet.show_result(mapped.template, result, panel)

@@ -15,7 +15,7 @@ from carotidmap.study.corrections import corrections_path
 def new_manifest_path(folder: Path) -> Path:
     """study.csv, unless that would displace another manifest or inherit another study's corrections."""
     taken = any(is_manifest(path) for path in folder.glob("*") if ending(path) in ENDINGS["table"])
-    names = (folder / f"{name}.csv" for name in numbered("study", " ", 1 + taken))
+    names = (folder / f"{name}.csv" for name in numbered("study", " ", 2 if taken else 1))
     return first_free(path for path in names if not path.with_suffix(".corrections.json").exists())
 
 

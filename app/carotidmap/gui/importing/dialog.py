@@ -21,11 +21,10 @@ from carotidmap.gui.importing.entries import (
     has_format,
     manifest_rows,
 )
+from carotidmap.gui.importing.file_table import NAMES, FileTable
 from carotidmap.gui.importing.labels import AMBIGUOUS, LabelQuestion, label_trouble
 from carotidmap.gui.importing.patient import PatientFiles, is_one_patient
-from carotidmap.gui.importing.sheet import NAMES, Sheet
 from carotidmap.gui.model.jobs import Job, Runner
-from carotidmap.gui.widgets.arranging import card, column, growing, row
 from carotidmap.gui.widgets.controls import (
     ElidedLabel,
     button,
@@ -35,6 +34,7 @@ from carotidmap.gui.widgets.controls import (
     set_available,
 )
 from carotidmap.gui.widgets.dialogs import Message
+from carotidmap.gui.widgets.layouts import card, column, growing, row
 from carotidmap.readers.files import reading
 from carotidmap.readers.manifests.proposal import propose
 from carotidmap.readers.manifests.rows import Row
@@ -42,6 +42,8 @@ from carotidmap.readers.volumes.formats import Segment
 from carotidmap.readers.volumes.labels import read_labels
 
 ADVICE = "Check what was read from the names. To set many cells, select them and type. Drop more files here."
+EXAMPLE_NAMES = 50
+"""Files already in the table beside which new names are read."""
 
 
 def ask_manifest(parent: QWidget, paths: list[Path], existing: Manifest | None) -> Manifest | None:
@@ -78,21 +80,21 @@ class ImportDialog(QDialog):
         self.runner = Runner(self)
         self.runner.failed.connect(self._fail)
 
-        self.sheet, self.problems = Sheet(), QListWidget()
+        self.table, self.problems = FileTable(), QListWidget()
         self.problems.setWordWrap(True)
-        self.patient = PatientFiles(self.sheet, self._ask_file)
+        self.patient = PatientFiles(self.table, self._ask_file)
         self._patient = card(self.patient, title="One patient")
         self._problems = card(self.problems, margin=4)
         self.problems.currentRowChanged.connect(self._show_fault)
         self.fill = button(
-            "Fill down", self.sheet.fill_down, about="Copy the top selected cell into the others (Ctrl+D)"
+            "Fill down", self.table.fill_down, about="Copy the top selected cell into the others (Ctrl+D)"
         )
         self.fill.setShortcut("Ctrl+D")
         self.twice = button(
-            "Duplicate", self.sheet.duplicate_selected, about="For a volume that holds both sides"
+            "Duplicate", self.table.duplicate_selected, about="For a volume that holds both sides"
         )
         self.remove = button(
-            "Remove", self.sheet.remove_selected, about="Leave these files out; nothing is deleted"
+            "Remove", self.table.remove_selected, about="Leave these files out; nothing is deleted"
         )
         self.labels = button(
             "Choose labels…", self._ask_labels, about="Say which labels of a volume are which"
@@ -111,40 +113,40 @@ class ImportDialog(QDialog):
             row(label(title, "title"), None, self.state), label(ADVICE, "muted", wrap=True), spacing=2
         )
         answers = row(self.keep, self.where, self.change, None, 20, button("Cancel", self.reject), self.ok)
-        parts = (heading, self._patient, card(tools, self.sheet), self._problems, answers)
+        parts = (heading, self._patient, card(tools, self.table), self._problems, answers)
         self.setLayout(growing(2, column(*parts, margin=16, spacing=10)))
         self.resize(min(parent.width() - 60, 1280), min(parent.height() - 60, 760))
 
-        self.sheet.edited.connect(self._check)
-        self.sheet.selectionModel().selectionChanged.connect(self._show_state)
+        self.table.edited.connect(self._check)
+        self.table.selectionModel().selectionChanged.connect(self._show_state)
         self.runner.changed.connect(self._show_state)
-        self.sheet.set_entries([dict(entry) for entry in self._kept])
-        self.sheet.setFocus()
+        self.table.set_entries([dict(entry) for entry in self._kept])
+        self.table.setFocus()
         self.add(paths)
 
     def add(self, paths: list[Path]) -> None:
         """Propose entries for the files that are not yet in the table."""
         kind = self.existing.kind if self.existing else "carotid"
-        earlier = [Path(entry["path"]) for entry in self.sheet.entries]
+        earlier = [Path(entry["path"]) for entry in self.table.entries]
 
         def work(job: Job) -> list[Entry]:
             return entries_of(
-                propose([*paths, *earlier[:50]]), kind
+                propose([*paths, *earlier[:EXAMPLE_NAMES]]), kind
             )  # names are best understood among their like
 
         def done(found: list[Entry]) -> None:
-            known = {entry["path"] for entry in self.sheet.entries}
+            known = {entry["path"] for entry in self.table.entries}
             new = [entry for entry in found if entry["path"] not in known]
-            self.sheet.set_entries([*self.sheet.entries, *new])
+            self.table.set_entries([*self.table.entries, *new])
             if known:
-                self.sheet.scrollToBottom()
+                self.table.scrollToBottom()
             if paths and not new:
                 self._fail("", "There is no new segmentation among these files.")
 
         self.runner.start(tuple(paths), work, done, title="Looking through the files")
 
     def _check(self) -> None:
-        entries = self.sheet.entries
+        entries = self.table.entries
         self._rows, self.faults = gather(entries)
         volumes = [p for p, entry in enumerate(entries) if self._is_volume(entry) and entry not in self._kept]
         causes = defaultdict(list)
@@ -158,14 +160,14 @@ class ImportDialog(QDialog):
         if (
             entries
             and not self._fixed
-            and (self.destination is None or self.destination.parent != self.sheet.root)
+            and (self.destination is None or self.destination.parent != self.table.root)
         ):
-            self.destination = new_manifest_path(self.sheet.root)
+            self.destination = new_manifest_path(self.table.root)
             self.keep.setChecked(
-                os.access(self.sheet.root, os.W_OK) and self.sheet.root != self.sheet.root.parent
+                os.access(self.table.root, os.W_OK) and self.table.root != self.table.root.parent
             )
         for name in HOLDS["file"]:
-            self.sheet.setColumnHidden(NAMES.index(name), not any(map(self._is_volume, entries)))
+            self.table.setColumnHidden(NAMES.index(name), not any(map(self._is_volume, entries)))
         self._patient.setVisible(not self.existing and is_one_patient(entries))
         if not self._patient.isHidden():
             self.patient.refresh()
@@ -193,50 +195,50 @@ class ImportDialog(QDialog):
             and QApplication.activeModalWidget() is self
             and not QApplication.activePopupWidget()
         ):
-            self.sheet.clearSelection()
+            self.table.clearSelection()
             self._ask_labels()
 
     def _show_faults(self) -> None:
         self.problems.clear()
-        self.sheet.troubles = defaultdict(list)
+        self.table.troubles = defaultdict(list)
         for fault in self.faults:
-            where = first_few([self.sheet.name_of(place) for place in fault.entries], 2)
+            where = first_few([self.table.name_of(place) for place in fault.entries], 2)
             text = f"{where}: {fault.cause}." if where else f"{sentence(fault.cause)}."
-            self.problems.addItem(f"⚠ {text}{' The scan will be left out.' * (not fault.blocks)}")
+            self.problems.addItem(f"⚠ {text}" if fault.blocks else f"⚠ {text} The scan will be left out.")
             for place in fault.entries:
-                self.sheet.troubles[place].append(sentence(fault.cause))
+                self.table.troubles[place].append(sentence(fault.cause))
         self._problems.setVisible(bool(self.faults))
         self.problems.setFixedHeight((self.fontMetrics().height() + 10) * min(len(self.faults), 4) + 4)
-        self.sheet.viewport().update()
+        self.table.viewport().update()
 
     def _show_fault(self, place: int) -> None:
         """Select the entries that a problem is about, in the column that it names."""
         if place < 0 or not (fault := self.faults[place]).entries:
             return
-        model, selection = self.sheet.model(), QItemSelection()
+        model, selection = self.table.model(), QItemSelection()
         at = next((at for at, name in enumerate(NAMES) if fault.cause.startswith(f"no {name} is")), 0)
         for index in (model.index(entry, at) for entry in fault.entries):
             selection.select(index, index)
-        self.sheet.setCurrentIndex(model.index(fault.entries[0], at))
-        self.sheet.selectionModel().select(selection, QItemSelectionModel.SelectionFlag.ClearAndSelect)
-        self.sheet.setFocus()
+        self.table.setCurrentIndex(model.index(fault.entries[0], at))
+        self.table.selectionModel().select(selection, QItemSelectionModel.SelectionFlag.ClearAndSelect)
+        self.table.setFocus()
 
     def _show_state(self) -> None:
-        job, selected = next(iter(self.runner.jobs.values()), None), self.sheet.selected_rows
+        job, selected = next(iter(self.runner.jobs.values()), None), self.table.selected_rows
         rows = [tuple(row.get(name, "") for name in ("subject", "side", "visit")) for row in self._rows]
         sizes = counted(len({row[0] for row in rows}), "subject"), counted(len(set(rows)), "scan")
-        busy = job and job.task + f": {job.done} of {job.total}" * (job.total > 1)
+        busy = job and (f"{job.task}: {job.done} of {job.total}" if job.total > 1 else job.task)
         self.state.setText(
-            f"{busy}…" if busy else ", ".join([*sizes, counted(len(self.sheet.entries), "file")])
+            f"{busy}…" if busy else ", ".join([*sizes, counted(len(self.table.entries), "file")])
         )
-        blocked = "Mend the problems listed, or remove those files." * any(
-            fault.blocks for fault in self.faults
-        )
-        set_available(self.ok, f"{busy}…" if busy else blocked or "Add some segmentations." * (not rows))
+        blocked = "" if self._rows else "Add some segmentations."
+        if any(fault.blocks for fault in self.faults):
+            blocked = "Mend the problems listed, or remove those files."
+        set_available(self.ok, f"{busy}…" if busy else blocked)
         set_available(self.fill, "" if len(selected) > 1 else "Select cells in two or more rows.")
         for one in (self.twice, self.remove):
             set_available(one, "" if selected else "Select some files.")
-        self.labels.setVisible(not self.sheet.isColumnHidden(NAMES.index("inner_label")))
+        self.labels.setVisible(not self.table.isColumnHidden(NAMES.index("inner_label")))
         set_available(self.labels, "" if self._asked_about() is not None else "Select a label volume.")
         path, kept = self.destination, self.keep.isChecked()
         replaces = kept and path is not None and path.exists()
@@ -250,8 +252,8 @@ class ImportDialog(QDialog):
 
     def _asked_about(self) -> int | None:
         """The selected volume, or else the first whose labels are ambiguous."""
-        entries = self.sheet.entries
-        places = [place for place in (*self.sheet.selected_rows, *self._waiting()) if place < len(entries)]
+        entries = self.table.entries
+        places = [place for place in (*self.table.selected_rows, *self._waiting()) if place < len(entries)]
         read = (
             p
             for p in places
@@ -260,7 +262,7 @@ class ImportDialog(QDialog):
         return next(read, None)
 
     def _ask_labels(self) -> None:
-        place, entries = self._asked_about(), self.sheet.entries
+        place, entries = self._asked_about(), self.table.entries
         assert place is not None
         entry, segments = entries[place], self._labels[entries[place]["path"]]
         assert isinstance(segments, list)
@@ -272,20 +274,21 @@ class ImportDialog(QDialog):
         ]
 
         def answered(cells: Entry, for_all: bool) -> None:
-            self.sheet.set_cells((p, *cell) for p in (place, *others * for_all) for cell in cells.items())
+            places = [place, *others] if for_all else [place]
+            self.table.set_cells((p, *cell) for p in places for cell in cells.items())
 
-        LabelQuestion(self, self.sheet.name_of(place), entry, segments, len(others), answered)
+        LabelQuestion(self, self.table.name_of(place), entry, segments, len(others), answered)
 
     def _ask_file(self, title: str) -> str:
-        name = QFileDialog.getOpenFileName(self, title, str(self.sheet.root))[0]
+        name = QFileDialog.getOpenFileName(self, title, str(self.table.root))[0]
         return name and str(Path(name))
 
     def _ask_files(self) -> None:
-        if names := QFileDialog.getOpenFileNames(self, "Add segmentations", str(self.sheet.root))[0]:
+        if names := QFileDialog.getOpenFileNames(self, "Add segmentations", str(self.table.root))[0]:
             self.add([Path(name) for name in names])
 
     def _ask_folder(self) -> None:
-        if name := QFileDialog.getExistingDirectory(self, "Add a folder", str(self.sheet.root)):
+        if name := QFileDialog.getExistingDirectory(self, "Add a folder", str(self.table.root)):
             self.add([Path(name)])
 
     def _ask_destination(self) -> None:

@@ -73,7 +73,8 @@ def entries_of(rows: Iterable[Row], kind: Kind = "carotid") -> list[Entry]:
                 entry, "mesh"
             ):  # a mesh is one boundary, and its name did not say
                 entry["boundary"] = ""
-            entries += [entry] * (column != "image" or entry not in entries)
+            if column != "image" or entry not in entries:
+                entries.append(entry)
     return entries
 
 
@@ -88,7 +89,7 @@ def manifest_rows(manifest: Manifest) -> list[Row]:
         | record.key._asdict()
         | {name: getattr(record, name) for name in ("date", "group", "image", "ica")}
         | {name: getattr(source, name) for name in ("file", "repeat", "reader", *CAROTID_LABELS)}
-        | {inner: source.inner, outer: source.outer, "units": source.units * (source.units != "mm")}
+        | {inner: source.inner, outer: source.outer, "units": "" if source.units == "mm" else source.units}
         for record in manifest.records
         for source in record.sources
     ]
@@ -108,12 +109,12 @@ def gather(entries: Sequence[Entry]) -> tuple[list[Row], list[Fault]]:
     for place, entry in enumerate(entries):
         boundary = entry.get("boundary", "")
         if boundary not in HOLDS:
-            faults[NO_BOUNDARY] += [place] * (not boundary)
+            if not boundary:
+                faults[NO_BOUNDARY].append(place)
             continue
         column = "file" if boundary == "layer" else boundary
-        faults["a mesh holds one boundary, not two"] += [place] * (
-            column == "file" and has_format(entry, "mesh")
-        )
+        if column == "file" and has_format(entry, "mesh"):
+            faults["a mesh holds one boundary, not two"].append(place)
         unused = {"path", "boundary", *CAROTID_LABELS} - set(HOLDS[boundary])
         cells = {renamed.get(n, n): cell for n, cell in entry.items() if cell and n not in unused}
         same = alike[*_scan(entry), fold(entry.get("repeat", "")), fold(entry.get("reader", ""))]
@@ -126,18 +127,19 @@ def gather(entries: Sequence[Entry]) -> tuple[list[Row], list[Fault]]:
             sources.append([])
         sources[at].append(place)
         for name in (cells.keys() & rows[at].keys()) - {"subject", "visit", "repeat", "reader"}:
-            faults[f"the two boundaries differ in {name}"] += sources[at] * (cells[name] != rows[at][name])
+            if cells[name] != rows[at][name]:
+                faults[f"the two boundaries differ in {name}"] += sources[at]
         rows[at] = cells | rows[at] | {column: entry["path"]}
     scans = [_scan(row) for row in rows]
     for place, entry in enumerate(entries):
         if entry.get("boundary") == "image":
             imaged = [row for row, scan in zip(rows, scans, strict=True) if scan == _scan(entry)]
-            faults["no segmentation has this image's subject, visit and side"] += [place] * (not imaged)
+            if not imaged:
+                faults["no segmentation has this image's subject, visit and side"].append(place)
             for row in imaged:
-                faults["its scan has an image already"] += [place] * (
-                    row.setdefault("image", entry["path"]) != entry["path"]
-                )
-    found = [Fault(cause, tuple(dict.fromkeys(places))) for cause, places in faults.items() if places]
+                if row.setdefault("image", entry["path"]) != entry["path"]:
+                    faults["its scan has an image already"].append(place)
+    found = [Fault(cause, tuple(dict.fromkeys(places))) for cause, places in faults.items()]
     return rows, found + _check(rows, sources)
 
 

@@ -8,8 +8,8 @@ from PySide6.QtWidgets import QDialog, QLineEdit, QListWidget, QListWidgetItem, 
 from carotidmap.core.errors import InputError
 from carotidmap.core.text import counted
 from carotidmap.gui.importing.entries import HOLDS, Entry
-from carotidmap.gui.widgets.arranging import card, column, row
 from carotidmap.gui.widgets.controls import button, check_box, label, set_available
+from carotidmap.gui.widgets.layouts import card, column, row
 from carotidmap.readers.volumes.formats import Segment
 from carotidmap.readers.volumes.labels import recognise, select
 

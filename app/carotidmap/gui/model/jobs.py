@@ -15,10 +15,11 @@ from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from carotidmap.core.errors import Cancelled, InputError
 from carotidmap.core.monitor import Monitor, Step
-from carotidmap.gui.turns import turns
+from carotidmap.gui.ui_queue import ui_queue
 
 REPORT_INTERVAL = 0.25
 """Seconds between reports of one task's progress. With software OpenGL each costs a whole frame."""
+WORKER_NICENESS = 5
 
 
 def explain(error: BaseException) -> str:
@@ -31,17 +32,18 @@ def explain(error: BaseException) -> str:
     return f"An unexpected error occurred ({type(error).__name__}: {error})."
 
 
-def _give_way() -> None:
+def _lower_priority() -> None:
     """Put a worker, and its processes, behind drawing. Only on Linux does this leave other threads alone."""
     if sys.platform == "linux":
-        os.nice(5)
+        os.nice(WORKER_NICENESS)
 
 
 class Job(Monitor):
     """One piece of work, and the monitor that the work is handed."""
 
-    def __init__(self, runner: "Runner", title: str) -> None:
+    def __init__(self, runner: "Runner", title: str, lasting: bool = False) -> None:
         self.title = title
+        self.lasting = lasting  # it is seen through even if its study is closed
         self.task, self.done, self.total = title, 0, 0
         self.cancelled = self.stopping = False
         self.on_step: Callable[[Step], None] = lambda step: None  # called in the worker
@@ -95,7 +97,7 @@ class Runner(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.jobs: dict[Hashable, Job] = {}  # running or waiting, oldest first
-        self._thread: ThreadPoolExecutor | None = ThreadPoolExecutor(1, "carotidmap", _give_way)
+        self._thread: ThreadPoolExecutor | None = ThreadPoolExecutor(1, "carotidmap", _lower_priority)
         self.posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
     def start(
@@ -107,6 +109,7 @@ class Runner(QObject):
         title: str = "",
         failed: Callable[[str], object] | None = None,
         after: float = 0.0,
+        lasting: bool = False,
     ) -> Job:
         """Run `work(job)`, then `done(result)`. It replaces the job of the same `key`.
 
@@ -114,7 +117,7 @@ class Runner(QObject):
         `after` seconds, which leaves the processor to a frame that is being drawn.
         """
         self.cancel(key)
-        job = Job(self, title)
+        job = Job(self, title, lasting)
 
         def end(receive: Callable[[Any], object], outcome: object) -> None:
             del self.jobs[key]
@@ -146,16 +149,20 @@ class Runner(QObject):
             job.pause(False)
             self.changed.emit()
 
+    def cancel_all(self, but_lasting: bool = False) -> None:
+        for key, job in list(self.jobs.items()):
+            if not (but_lasting and job.lasting):
+                self.cancel(key)
+
     def close(self) -> None:
         """Cancel everything, and wait for the thread to end."""
-        for key in list(self.jobs):
-            self.cancel(key)
+        self.cancel_all()
         if self._thread:
             self._thread.shutdown()
             self._thread = None
 
     def _deliver(self, job: Job, call: Callable[[], object]) -> None:
-        turns.take(self, lambda: job.cancelled or call())
+        ui_queue.add(self, lambda: job.cancelled or call())
 
 
 def share_interpreter(application: QObject) -> None:

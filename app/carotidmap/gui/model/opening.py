@@ -17,7 +17,7 @@ from carotidmap.study.settings import Settings
 if TYPE_CHECKING:
     from carotidmap.study.model import MappedStudy, Study
 
-GLIMPSE = 4
+FIRST_LOOK_ABOVE = 4
 """Arteries above which one is mapped and shown before the rest."""
 
 
@@ -55,7 +55,7 @@ def demo(kind: Kind, monitor: Monitor) -> Opened:
 
 
 def project(path: Path, monitor: Monitor) -> Opened:
-    from carotidmap.gui.model.prepared import prepare
+    from carotidmap.gui.model.render_cache import prepare
     from carotidmap.storage.project import open_project
 
     mapped = open_project(path, monitor)
@@ -64,11 +64,11 @@ def project(path: Path, monitor: Monitor) -> Opened:
 
 
 def _first_map(study: Study, settings: Settings, artery: Artery, monitor: Monitor) -> Opened:
-    from carotidmap.gui.model.prepared import prepare
+    from carotidmap.gui.model.render_cache import prepare
     from carotidmap.study.mapping import map_study
 
     mapped = None
-    if study.manifest.kind == "carotid" and len(study.arteries) > GLIMPSE:
+    if study.manifest.kind == "carotid" and len(study.arteries) > FIRST_LOOK_ABOVE:
         own = {key: scan for key, scan in study.scans.items() if key.artery == artery}
         with suppress(InputError):  # an artery too short for a template of its own still fits the study's
             mapped = map_study(replace(study, scans=own), settings, monitor=monitor)

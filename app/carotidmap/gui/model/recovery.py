@@ -8,6 +8,7 @@ from pathlib import Path
 from PySide6.QtCore import QLockFile, QObject, QTimer
 
 from carotidmap.core.files import PROJECT_SUFFIX
+from carotidmap.gui.model.changes import Change
 from carotidmap.gui.model.jobs import Runner
 from carotidmap.gui.model.session import Session
 
@@ -56,24 +57,24 @@ class Recovery(QObject):
         if not self._lock.isLocked():
             self._lock.tryLock(0)
 
-    def _follow(self, topics: frozenset[str]) -> None:
+    def _follow(self, changes: Change) -> None:
         session = self.session
-        if "opened" in topics and self._adopted and session.recovered_from == self._adopted:
+        if Change.OPENED in changes and self._adopted and session.document.recovered_from == self._adopted:
             self.runner.cancel("copy")
             self._claim()
             self._adopted.replace(self.copy)
             self._copied = session.mapped
-        elif self._copied is not None and ("opened" in topics or not session.dirty):
+        elif self._copied is not None and (Change.OPENED in changes or not session.document.dirty):
             self._copied = None
             self.runner.start("copy", lambda job: self.copy.unlink(missing_ok=True))
-        if session.dirty and "results" in topics:
+        if session.document.dirty and Change.RESULTS in changes:
             self.timer.start()
 
     def _write(self) -> None:
         from carotidmap.storage.project import save_project
 
         mapped = self.session.mapped
-        if mapped is not None and self.session.dirty and mapped is not self._copied:
+        if mapped is not None and self.session.document.dirty and mapped is not self._copied:
             self._copied = mapped
             try:
                 self._claim()

@@ -2,50 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from dataclasses import replace
+from typing import TYPE_CHECKING, Unpack
 
 from PySide6.QtCore import QObject, Signal
 
-from carotidmap.core.monitor import Monitor
+from carotidmap.gui.model.changes import Change
+from carotidmap.gui.model.document import Document
 from carotidmap.gui.model.jobs import Job, Runner
-from carotidmap.gui.model.view_state import ViewState
+from carotidmap.gui.model.optimiser_trace import OptimiserTrace
+from carotidmap.gui.model.results import Phase, Results
+from carotidmap.gui.model.view_state import Choices, ViewState
 from carotidmap.study.settings import Settings
 
 if TYPE_CHECKING:
-    from carotidmap.core.arrays import Floats
-    from carotidmap.core.correspondence import Correspondence
     from carotidmap.figures.panels import Look, SubjectView
     from carotidmap.findings.analysis import Analysis
     from carotidmap.findings.contrasts import Contrast
-    from carotidmap.study.model import Correction, MappedStudy, Study
-
-Mapped = TypeVar("Mapped", bound="MappedStudy")
-
-
-@dataclass(frozen=True, eq=False)
-class Run:
-    """An earlier optimisation of the same scans, kept for comparison."""
-
-    number: int
-    settings: Settings
-    correspondence: Correspondence
-    shapes: Floats  # (S, N, 3)
+    from carotidmap.study.model import MappedStudy, Study
 
 
 class StudyState(QObject):
-    """`changed` carries a set of topics: the fields of `ViewState`, and
+    """Views read it, and change nothing but `view`, through `choose`."""
 
-    - "opened": another study took the place of the last one, or none did
-    - "study", "settings": those attributes changed, perhaps ahead of the results
-    - "results": `mapped` and `analysis`; "maps": `shown`, live maps included
-    - "steps": `history` and `eigenvalues`; "runs"; "status": what is running, `stale`, `dirty`, `path`
-    - "saved"; "theme": the colours
-    """
-
-    changed = Signal(object)
+    changed = Signal(object)  # a `Change`
     failed = Signal(str, str)  # title, explanation
     said = Signal(str)  # a passing message for the status bar
     revealed = Signal(str)  # emit a workspace's name to bring it to the front
@@ -61,41 +41,44 @@ class StudyState(QObject):
             runner.failed.connect(self.failed)
         for runner in (self.pipeline, self.background):
             runner.changed.connect(self._announce_status)
-        self._forget()
+        self._clear()
 
-    def _forget(self) -> None:
+    def _clear(self) -> None:
+        self.phase = Phase.CLOSED
+        self.document = Document()
         self.study: Study | None = None  # with every correction made so far
-        self.settings = Settings()  # as asked for; `mapped.settings` has what was chosen
-        self.mapped: MappedStudy | None = None  # the last stage to finish
-        self.analysis: Analysis | None = None  # `mapped`, once its statistics are done
-        self.before: Analysis | None = None  # the same study by arc length; see `need_before`
+        self.settings = Settings()  # as last asked for
+        self.results: Results | None = None
+        self.trace = OptimiserTrace()
         self.view = ViewState()
-        self.runs: list[Run] = []
-        self.history: list[tuple[float, ...]] = []  # iteration, seconds, description length
-        self.eigenvalues: Floats | None = None
-        self.name = ""
-        self.path: Path | None = None  # of the project file
-        self.dirty = False  # there is work that no file holds
-        self.stale = False  # `mapped` does not reflect `study` and `settings`
-        self.glimpsing = False  # stale, because `mapped` has only the first artery so far
-        self._whole: Callable[[Monitor], Study] | None = None  # see `Opened.whole`
-        self.undone: list[Correction] = []
-        self._live: MappedStudy | None = None
-        self.demo = self._optimising = False
-        self.recovered_from: Path | None = None
-        self._applied = self.settings
-        self._after_update: list[Callable[[], object]] = []
 
-    def announce(self, *topics: str) -> None:
-        self.changed.emit(frozenset(topics))
+    def announce(self, changes: Change) -> None:
+        self.changed.emit(changes)
 
     def _announce_status(self) -> None:
-        self.announce("status")
+        self.announce(Change.STATUS)
+
+    # The maps
+
+    @property
+    def mapped(self) -> MappedStudy | None:
+        """The last stage to finish."""
+        return self.results.mapped if self.results else None
+
+    @property
+    def analysis(self) -> Analysis | None:
+        """`mapped`, once its statistics are done."""
+        return self.results.analysis if self.results else None
+
+    @property
+    def before(self) -> Analysis | None:
+        """The study by arc length alone, on the same template; `view.before` has it computed."""
+        return self.results.before if self.results else None
 
     @property
     def current(self) -> MappedStudy | None:
         """The newest maps, live ones included, whatever the before and after switch says."""
-        return self._live or self.mapped
+        return (self.results.live or self.results.mapped) if self.results else None
 
     @property
     def shown(self) -> MappedStudy | None:
@@ -106,6 +89,37 @@ class StudyState(QObject):
     def concluded(self) -> Analysis | None:
         """`shown`, if it has its statistics."""
         return next((a for a in (self.before, self.analysis) if a is not None and a is self.shown), None)
+
+    # The work
+
+    @property
+    def job(self) -> Job | None:
+        """The analysis in progress."""
+        return self.pipeline.jobs.get("analysis")
+
+    @property
+    def stale(self) -> bool:
+        """Whether `mapped` lacks something of `study` or `settings`."""
+        return self.phase in (Phase.FIRST_LOOK, Phase.OUT_OF_DATE)
+
+    @property
+    def optimising(self) -> bool:
+        return self.phase is Phase.OPTIMISING
+
+    @property
+    def paused(self) -> bool:
+        return self.job is not None and self.job.paused
+
+    @property
+    def exporting(self) -> bool:
+        """Whether a file that the user asked for is still being written."""
+        return any(job.lasting and job.title for job in self.background.jobs.values())
+
+    @property
+    def idle(self) -> bool:
+        return not any(runner.jobs for runner in self.runners)
+
+    # The user's choices
 
     @property
     def look(self) -> Look:
@@ -127,67 +141,55 @@ class StudyState(QObject):
         return SubjectView(view.artery, visits, per_year, measure, view.columns, self.look)
 
     @property
-    def job(self) -> Job | None:
-        """The analysis in progress."""
-        return self.pipeline.jobs.get("analysis")
+    def contrast(self) -> Contrast | None:
+        """The group's contrast, with the default filled in once it is known."""
+        return self.view.contrast or (self.analysis.findings.group.contrast if self.analysis else None)
 
-    @property
-    def optimising(self) -> bool:
-        return self._optimising and self.job is not None
-
-    @property
-    def paused(self) -> bool:
-        return self.job is not None and self.job.paused
-
-    @property
-    def exporting(self) -> bool:
-        return any(map(callable, self.background.jobs))
-
-    @property
-    def idle(self) -> bool:
-        return not any(runner.jobs for runner in self.runners)
-
-    def choose(self, **choices: Any) -> None:
+    def choose(self, **choices: Unpack[Choices]) -> None:
         """Change fields of `view`."""
-        old = self.view
-        if "contrast" in choices and choices["contrast"] != old.contrast:
-            choices |= {"group": None, "cluster": None}
-        if choices.get("before", old.before) != old.before:
-            choices |= {"group": None, "cluster": None}
-        self.view = replace(old, **choices)
-        topics = {name for name, value in choices.items() if value is not getattr(old, name)}
-        if "before" in topics:
-            topics.add("maps")
-            if self.view.before:
-                self.need_before()
-        self.announce(*topics)
-        if topics & {"contrast", "before"}:
-            self._test_group()
+        old, view = self.view, replace(self.view, **choices)
+        retest = view.contrast != old.contrast or view.before != old.before
+        self.view = replace(view, group=None, cluster=None) if retest else view
+        changes = self.view.changes_from(old)
+        if Change.BEFORE in changes:
+            changes |= Change.MAPS
+        self.announce(changes)
+        if retest:
+            self.follow_results()
 
-    def need_before(self) -> None:
-        """Have `before` computed; "before" is announced when it is there."""
-        mapped = self.mapped
-        if mapped is None or self.before or "before" in self.background.jobs:
+    def follow_results(self) -> None:
+        """Compute what the choices need beyond the results: the initial maps, and the group's test."""
+        self.background.cancel("group")
+        if self.view.before and not self.before:
+            self._compute_before()
+        elif analysis := self.concluded:
+            self._test_group(analysis)
+
+    def _compute_before(self) -> None:
+        mapped, artery = self.mapped, self.view.artery
+        if mapped is None or "before" in self.background.jobs:
             return
 
         def work(job: Job) -> Analysis:
-            from carotidmap.findings.analysis import analyze
+            from carotidmap.findings.analysis import conclude
+            from carotidmap.gui.model.render_cache import prepare
+            from carotidmap.study.initial import arc_length
 
-            return analyze(mapped.study, mapped.settings, previous=mapped, monitor=job, method="arc-length")
+            before = conclude(arc_length(mapped, job), job)
+            prepare(before, artery)
+            return before
 
         def done(before: Analysis) -> None:
-            self.before = before
-            self.announce("before", *["maps"] * self.view.before)
+            assert self.results is not None
+            self.results = replace(self.results, before=before)
             if self.view.before:
-                self._test_group()
+                self.announce(Change.BEFORE | Change.MAPS)
+                self.follow_results()
 
-        self.background.start("before", self._prepared(work), done, title="Mapping by arc length")
+        self.background.start("before", work, done, title="Mapping by arc length")
 
-    def _test_group(self) -> None:
-        self.background.cancel("group")
-        analysis, contrast = self.concluded, self.view.contrast
-        if analysis is None or (self.view.before and analysis is not self.before):
-            return
+    def _test_group(self, analysis: Analysis) -> None:
+        contrast = self.view.contrast
         if contrast in (None, analysis.findings.group.contrast):
             self.choose(group=analysis.findings.group)
             return
@@ -204,20 +206,3 @@ class StudyState(QObject):
             title="Testing the group",
             failed=failed,
         )
-
-    @property
-    def contrast(self) -> Contrast | None:
-        """The group's contrast, with the default filled in once it is known."""
-        return self.view.contrast or (self.analysis.findings.group.contrast if self.analysis else None)
-
-    def _prepared(self, work: Callable[[Job], Mapped]) -> Callable[[Job], Mapped]:
-        artery = self.view.artery
-
-        def run(job: Job) -> Mapped:
-            from carotidmap.gui.model.prepared import prepare
-
-            mapped = work(job)
-            prepare(mapped, artery)
-            return mapped
-
-        return run

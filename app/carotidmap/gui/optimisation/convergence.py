@@ -9,12 +9,13 @@ import pyqtgraph as pg
 
 from carotidmap.core.arrays import Floats
 from carotidmap.findings.quantities import Quantity
+from carotidmap.gui.model.changes import Change
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.optimisation.scans import ScanChoice
 from carotidmap.gui.theme import theme
-from carotidmap.gui.widgets.arranging import column, growing, holding, row, splitter
 from carotidmap.gui.widgets.choices import Segments
 from carotidmap.gui.widgets.controls import label, tip
+from carotidmap.gui.widgets.layouts import column, growing, holding, row, splitter
 from carotidmap.gui.widgets.map_view import MapView
 from carotidmap.gui.widgets.plot import Plot, pen
 from carotidmap.gui.widgets.table import Table
@@ -33,8 +34,8 @@ GRID = "Where this scan is read for each landmark of the template. Registering i
 def run_names(session: Session) -> list[str]:
     """The earlier runs and then the current one, each by the settings in which they differ."""
     assert session.mapped is not None
-    every = [*(run.settings for run in session.runs), session.mapped.settings]
-    numbers = [run.number for run in session.runs]
+    every = [*(run.settings for run in session.trace.runs), session.mapped.settings]
+    numbers = [run.number for run in session.trace.runs]
     differing = [f for f in fields(Settings)[1:] if len({getattr(one, f.name) for one in every}) > 1]
 
     def name(number: int, settings: Settings) -> str:
@@ -48,7 +49,7 @@ def run_names(session: Session) -> list[str]:
 def run_colours(session: Session) -> list[str]:
     """To match `run_names`. An earlier run keeps its colour; the current one has the first."""
     now, *others = theme.colours.series
-    return [*(others[(run.number - 1) % len(others)] for run in session.runs), now]
+    return [*(others[(run.number - 1) % len(others)] for run in session.trace.runs), now]
 
 
 class ConvergencePage(Workspace):
@@ -84,15 +85,15 @@ class ConvergencePage(Workspace):
         panes.setHandleWidth(16)
         self.setLayout(growing(0, column(panes, self.runs)))
 
-    def refresh(self, topics: frozenset[str]) -> None:
-        if topics & {"results", "runs", "theme"}:
+    def refresh(self, changes: Change) -> None:
+        if changes & (Change.RESULTS | Change.RUNS | Change.THEME):
             self._draw_curves()
-        if topics & {"steps", "theme"}:
+        if changes & (Change.STEPS | Change.THEME):
             self._follow()
             self._draw_spectrum()
-        if topics & {"steps", "runs", "status"}:
+        if changes & (Change.STEPS | Change.RUNS | Change.STATUS):
             self._tell()
-        if topics & {"maps", "artery", "theme"}:
+        if changes & (Change.MAPS | Change.ARTERY | Change.THEME):
             self.scan.refresh()
             self._draw_grid()
 
@@ -106,8 +107,8 @@ class ConvergencePage(Workspace):
         return len(self._mapped.study.arteries) == 1 and bool(self._mapped.layout.registrations)
 
     def _histories(self) -> list[Floats]:
-        earlier = [run.correspondence.history for run in self.session.runs]
-        return [*earlier, np.array(self.session.history).reshape(-1, 3)]
+        earlier = [run.correspondence.history for run in self.session.trace.runs]
+        return [*earlier, np.array(self.session.trace.history).reshape(-1, 3)]
 
     def _draw_curves(self) -> None:
         session, plot, against = self.session, self.curves, self.against.value
@@ -144,7 +145,7 @@ class ConvergencePage(Workspace):
 
     def _draw_spectrum(self) -> None:
         plot, colours, cut = self.spectrum, theme.colours, self._mapped.layout.eigenvalue_cut
-        values = np.asarray(self.session.eigenvalues)
+        values = np.asarray(self.session.trace.eigenvalues)
         values = values[values > 1e-4 * cut]
         self._model.setVisible(len(values) > 0 and not self._only_registered)
         if len(values):
@@ -174,7 +175,7 @@ class ConvergencePage(Workspace):
         session, found = self.session, self._mapped.correspondence
         reason = ("Paused." if session.paused else "Running…") if session.optimising else found.reason
         self.reason.setText(reason)
-        ended = [run.correspondence for run in session.runs]
+        ended = [run.correspondence for run in session.trace.runs]
         evaluations = [
             *(one.evaluations for one in ended),
             np.nan if session.optimising else found.evaluations,

@@ -7,10 +7,11 @@ from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtWidgets import QFormLayout, QLineEdit, QScrollArea, QWidget
 
 from carotidmap.core.errors import InputError
+from carotidmap.gui.model.changes import Change
 from carotidmap.gui.model.session import Session
-from carotidmap.gui.widgets.arranging import column, holding, row
 from carotidmap.gui.widgets.choices import Choice
 from carotidmap.gui.widgets.controls import button, label, set_available, tip
+from carotidmap.gui.widgets.layouts import column, holding, row
 from carotidmap.gui.widgets.workspace import Workspace
 from carotidmap.readers.tables import as_number
 from carotidmap.study.model import MappedStudy
@@ -82,10 +83,10 @@ class SettingsForm(Workspace):
         self._explain("method")
         self._filled: Settings | None = None
 
-    def refresh(self, topics: frozenset[str]) -> None:
+    def refresh(self, changes: Change) -> None:
         session, mapped = self.session, self.session.mapped
         assert mapped is not None
-        if not topics & {"settings", "results"}:
+        if not changes & (Change.SETTINGS | Change.RESULTS):
             return
         for name, control in self.controls.items():
             setting, asked = SETTINGS[name], getattr(session.settings, name)
@@ -100,7 +101,7 @@ class SettingsForm(Workspace):
                 control, setting.metadata.get("kind") in (None, mapped.study.manifest.kind)
             )
         self._scrolled.setMinimumWidth(self._form.minimumSize().width() + SCROLL_BAR)
-        if session.settings is not self._filled or "opened" in topics:
+        if session.settings is not self._filled or Change.OPENED in changes:
             self._filled = session.settings
             self._fill(session.settings)
 
@@ -128,13 +129,13 @@ class SettingsForm(Workspace):
         self.trouble.setText(trouble)
         self.trouble.setVisible(bool(trouble))
         set_available(
-            self.apply, trouble or "No setting has been changed." * (edited == self.session.settings)
+            self.apply, trouble or ("No setting has been changed." if edited == self.session.settings else "")
         )
-        set_available(self.defaults, "These are the defaults." * (edited == Settings()))
+        set_available(self.defaults, "These are the defaults." if edited == Settings() else "")
 
     def _apply(self) -> None:
         if self.apply.isEnabled():
-            self.session.set_settings(self._edited())
+            self.session.analyser.set_settings(self._edited())
 
     def _explain(self, name: str) -> None:
         about = SETTINGS[name].metadata

@@ -12,10 +12,11 @@ from carotidmap.figures.geometry.surfaces import landmark_normals
 from carotidmap.figures.geometry.traced import branch_names
 from carotidmap.figures.panels import Panel
 from carotidmap.findings.quantities import Quantity
+from carotidmap.gui.model.changes import Change
 from carotidmap.gui.model.session import Session
-from carotidmap.gui.widgets.arranging import column, grid_of, holding, row, splitter
 from carotidmap.gui.widgets.colour_bar import ColourBar
 from carotidmap.gui.widgets.controls import button, label
+from carotidmap.gui.widgets.layouts import column, grid_of, holding, row, splitter
 from carotidmap.gui.widgets.scene_view import SceneView
 from carotidmap.gui.widgets.workspace import Workspace
 from carotidmap.study.model import MappedStudy
@@ -40,14 +41,14 @@ class ModePage(Workspace):
         side = holding(column(row(label("Shape modes", "heading"), None, self.reset), note, self._list))
         self.setLayout(row(splitter("modes", {holding(column(self.view, self.bar)): 660, side: 340})))
 
-    def refresh(self, topics: frozenset[str]) -> None:
+    def refresh(self, changes: Change) -> None:
         session = self.session
         mapped = session.before if session.view.before and session.before else session.mapped
         assert mapped is not None
         if self._modelled is None or mapped.maps is not self._modelled.maps:
             self._modelled, self.model = mapped, None
             session.background.start("modes", lambda job: shape_model(mapped.maps.shapes), self._take)
-        elif topics & {"look", "theme"}:
+        elif changes & (Change.LOOK | Change.THEME):
             self._draw()
 
     def _take(self, model: ShapeModel) -> None:

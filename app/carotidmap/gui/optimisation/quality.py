@@ -10,12 +10,13 @@ from PySide6.QtGui import QColor, QShowEvent
 
 from carotidmap.core.arrays import Floats
 from carotidmap.correspondence.quality import Quality, model_quality
+from carotidmap.gui.model.changes import Change
 from carotidmap.gui.model.jobs import Job
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.optimisation.convergence import run_colours, run_names
 from carotidmap.gui.theme import theme
-from carotidmap.gui.widgets.arranging import column, growing, row
 from carotidmap.gui.widgets.controls import ElidedLabel, check_box, label
+from carotidmap.gui.widgets.layouts import column, growing, row
 from carotidmap.gui.widgets.plot import Plot, pen
 from carotidmap.gui.widgets.workspace import Workspace
 from carotidmap.study.coupling import coupled, separate
@@ -62,22 +63,23 @@ class QualityPage(Workspace):
             charts.addLayout(growing(2, column(*words, plot, None, spacing=2)), 1)
         self.setLayout(column(row(self.note, None, self.coupling), 6, charts))
 
-    def refresh(self, topics: frozenset[str]) -> None:
+    def refresh(self, changes: Change) -> None:
         mapped = self.session.mapped
         assert mapped is not None
         layered = mapped.study.manifest.kind == "layer" and bool(mapped.layout.thickness)
         self.coupling.setVisible(layered)
         self.coupling.setChecked(layered and self.coupling.isChecked())
-        if self._scored is not (None if self.session.optimising else mapped.maps) or "opened" in topics:
+        if self._scored is not (None if self.session.optimising else mapped.maps) or Change.OPENED in changes:
             self._compute()
-        elif "theme" in topics:
+        elif Change.THEME in changes:
             self._draw(self.qualities)
         elif self._scored and not self.qualities and "quality" not in self.session.background.jobs:
             self.note.setText("Scoring did not finish. It starts again when you come back to this page.")
 
     def showEvent(self, event: QShowEvent) -> None:
         if not self.qualities and "quality" not in self.session.background.jobs:
-            self._scored = self._pending = None
+            self._scored = None
+            self.invalidate(Change.OPENED)
         super().showEvent(event)
 
     def _compute(self) -> None:
@@ -88,7 +90,7 @@ class QualityPage(Workspace):
         self._draw([])
         if not session.optimising:
             work: Callable[[Job], list[Quality]] = partial(
-                _qualities, mapped, [run.shapes for run in session.runs]
+                _qualities, mapped, [run.shapes for run in session.trace.runs]
             )
             work = partial(_coupling, mapped) if self.coupling.isChecked() else work
             session.background.start("quality", work, self._take, title="Scoring the shape model")

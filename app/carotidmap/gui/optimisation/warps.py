@@ -13,12 +13,13 @@ from carotidmap.core.motions import rigid_fit, transform
 from carotidmap.figures.geometry.camera import default_camera
 from carotidmap.figures.geometry.surfaces import surface
 from carotidmap.figures.subject_panels import warp_panels
+from carotidmap.gui.model.changes import EVERYTHING, Change
 from carotidmap.gui.model.jobs import Job
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.optimisation.scans import ScanChoice
 from carotidmap.gui.theme import theme
-from carotidmap.gui.widgets.arranging import column, holding, row
 from carotidmap.gui.widgets.controls import ElidedLabel, label
+from carotidmap.gui.widgets.layouts import column, holding, row
 from carotidmap.gui.widgets.linked_maps import LinkedMaps
 from carotidmap.gui.widgets.scene_view import SceneView
 from carotidmap.gui.widgets.workspace import Workspace
@@ -63,7 +64,7 @@ class _FromInitial(Workspace):
 
     def showEvent(self, event: QShowEvent) -> None:
         if not self._initial:  # finding them was cancelled
-            self._pending = None
+            self.invalidate(EVERYTHING)
         super().showEvent(event)
 
     def lay_out(self, tools: QLayout, views: QWidget) -> None:
@@ -93,7 +94,7 @@ class _FromInitial(Workspace):
         def done(found: dict[int, Floats]) -> None:
             if mapped.layout is self._layout:
                 self._initial |= found
-            self._note(frozenset({"maps"}))
+            self.invalidate(Change.MAPS)
 
         def work(job: Job) -> dict[int, Floats]:
             return {scan: initial_shape(mapped, scan, job) for scan in scans}
@@ -117,11 +118,11 @@ class WarpPage(_FromInitial):
         )
         self.lay_out(row(about, None, self.scan), self.maps)
 
-    def refresh(self, topics: frozenset[str]) -> None:
-        if topics & {"maps", "artery", "look", "theme"}:
+    def refresh(self, changes: Change) -> None:
+        if changes & (Change.MAPS | Change.ARTERY | Change.LOOK | Change.THEME):
             self.scan.refresh()
             self._update()
-        if "landmark" in topics:
+        if Change.LANDMARK in changes:
             self.maps.pin(self.session.view.landmark)
 
     def _update(self) -> None:
@@ -161,8 +162,8 @@ class MatchPage(_FromInitial):
         tools = row(about, None, keys[0], self.first, 6, keys[1], self.second)
         self.lay_out(tools, holding(column(row(*heads, spacing=0), self.view)))
 
-    def refresh(self, topics: frozenset[str]) -> None:
-        if topics & {"maps", "artery", "theme"}:
+    def refresh(self, changes: Change) -> None:
+        if changes & (Change.MAPS | Change.ARTERY | Change.THEME):
             pair = self.first.value, self.second.value
             self.first.refresh()
             self.second.refresh()

@@ -2,14 +2,15 @@
 
 from PySide6.QtWidgets import QTabWidget, QWidget
 
+from carotidmap.gui.model.changes import Change
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.optimisation.convergence import ConvergencePage
 from carotidmap.gui.optimisation.form import SettingsForm
 from carotidmap.gui.optimisation.modes import ModePage
 from carotidmap.gui.optimisation.quality import QualityPage
 from carotidmap.gui.optimisation.warps import MatchPage, WarpPage
-from carotidmap.gui.widgets.arranging import GAP, card, column, holding, row, splitter
 from carotidmap.gui.widgets.controls import tip
+from carotidmap.gui.widgets.layouts import GAP, card, column, holding, row, splitter
 from carotidmap.gui.widgets.workspace import Workspace
 
 PAGES = {
@@ -63,8 +64,10 @@ class OptimisationWorkspace(QWidget):
                 if scans < fewest and place == self.tabs.currentIndex():
                     self.tabs.setCurrentIndex(0)
                 self.tabs.setTabEnabled(place, scans >= fewest)
-                self.tabs.setTabToolTip(place, tip(f"This takes at least {fewest} scans." * (scans < fewest)))
+                self.tabs.setTabToolTip(
+                    place, tip(f"This takes at least {fewest} scans." if scans < fewest else "")
+                )
 
-    def _changed(self, topics: frozenset[str]) -> None:
-        if "results" in topics:
+    def _changed(self, changes: Change) -> None:
+        if Change.RESULTS in changes:
             self._offer()

@@ -119,7 +119,7 @@ class Anatomy:
         start, end = np.round(sector_angles(self.carotid, corners)) % 360
         start, end = (start, end) if (end - start) % 360 <= 180 else (end, start)
         bottom, top = np.round(np.sort(corners[:, 2]), 1)
-        spare = 0.5 * (top - bottom < 1)
+        spare = 0.5 if top - bottom < 1 else 0.0
         return Sector(float(bottom - spare), float(top + spare), float(start), float(end + (start == end)))
 
 

@@ -9,8 +9,8 @@ from carotidmap.core.arrays import Floats
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.review.anatomy import Anatomy, slice_image
 from carotidmap.gui.theme import theme
-from carotidmap.gui.widgets.arranging import column, holding, row
 from carotidmap.gui.widgets.controls import ElidedLabel, label
+from carotidmap.gui.widgets.layouts import column, holding, row
 from carotidmap.gui.widgets.linked_maps import LUMEN
 from carotidmap.gui.widgets.plane_view import PlaneView
 from carotidmap.gui.widgets.scene_view import SceneView

@@ -6,13 +6,14 @@ from PySide6.QtWidgets import QScrollArea
 
 from carotidmap.core.manifest import ScanKey
 from carotidmap.core.text import counted, sentence
+from carotidmap.gui.model.changes import Change
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.review.anatomy import Anatomy, anatomy_of, scan_of
-from carotidmap.gui.review.correcting import Correcting
+from carotidmap.gui.review.correction_form import CorrectionForm
 from carotidmap.gui.review.views import ScanViews
 from carotidmap.gui.review.worklist import STATES, Item, describe, worklist
-from carotidmap.gui.widgets.arranging import GAP, card, column, growing, holding, row, splitter
 from carotidmap.gui.widgets.controls import ElidedLabel, button, label, set_available
+from carotidmap.gui.widgets.layouts import GAP, card, column, growing, holding, row, splitter
 from carotidmap.gui.widgets.table import Table
 from carotidmap.gui.widgets.workspace import Workspace
 
@@ -31,7 +32,7 @@ class ReviewWorkspace(Workspace):
         self.log.stretched = 3
         self.log.chosen.connect(self._choose_entry)
         self.views = ScanViews(session)
-        self.correcting = Correcting(session, self.views)
+        self.correcting = CorrectionForm(session, self.views)
         self.tally, self.name, self.branches = (
             ElidedLabel(role="muted"),
             ElidedLabel(role="title"),
@@ -45,8 +46,10 @@ class ReviewWorkspace(Workspace):
         self.withdraw = button(
             "Withdraw", self._withdraw, role="quiet", about="Take back the selected correction"
         )
-        self.undo = button("Undo", session.undo, role="quiet", about="Take back the last correction (Ctrl+Z)")
-        self.redo = button("Redo", session.redo, role="quiet")
+        self.undo = button(
+            "Undo", session.reviewer.undo, role="quiet", about="Take back the last correction (Ctrl+Z)"
+        )
+        self.redo = button("Redo", session.reviewer.redo, role="quiet")
         self.next = button("Next in doubt", self._next, about="Go to the next scan with a warning")
         self.kept = ElidedLabel(role="muted")
 
@@ -67,10 +70,10 @@ class ReviewWorkspace(Workspace):
         self.setLayout(row(splitter("review", {listed: 290, right: 1050}), margin=GAP))
         self.setFocusProxy(self.scans)
 
-    def refresh(self, topics: frozenset[str]) -> None:
+    def refresh(self, changes: Change) -> None:
         study, mapped = self.session.study, self.session.mapped
         assert study is not None and mapped is not None
-        if not topics & {"study", "results", "theme"}:
+        if not changes & (Change.STUDY | Change.RESULTS | Change.THEME):
             return
         self.items = worklist(study, mapped)
         states = [f"⚠ {item.state}" if item.state in URGENT else item.state for item in self.items]
@@ -79,12 +82,12 @@ class ReviewWorkspace(Workspace):
         self.tally.setText(f"{urgent} of {len(self.items)} to look at" if urgent else "None is in doubt")
         self.next.setVisible(bool(urgent))
         self._fill_log()
-        if "opened" in topics:
+        if Change.OPENED in changes:
             self.views.show_message("")  # first, as the scan on show is of the last study
             self.correcting.begin()
-        if "theme" in topics:
+        if Change.THEME in changes:
             self._drawn = None
-        self._choose(0 if "opened" in topics else self._place(self.key))
+        self._choose(0 if Change.OPENED in changes else self._place(self.key))
 
     def _place(self, key: ScanKey | None) -> int:
         return next((place for place, item in enumerate(self.items) if item.key == key), 0)
@@ -101,7 +104,7 @@ class ReviewWorkspace(Workspace):
         self.name.setText(item.name)
         self._show_notes(item)
         ratio = getattr(scan, "branch_ratio", None)
-        mirrored = "  ·  mirrored to a left artery" * (item.key.side == "right")
+        mirrored = "  ·  mirrored to a left artery" if item.key.side == "right" else ""
         self.branches.setText(f"ICA area is {ratio:.2f} × the ECA's{mirrored}" if ratio else "")
         if self.views.anatomy is None or self.views.anatomy.key != item.key:
             self._drawn = None
@@ -122,9 +125,9 @@ class ReviewWorkspace(Workspace):
         self.correcting.show_scan(anatomy.key)
 
     def _show_notes(self, item: Item) -> None:
-        advice = ["Confirm or swap the ICA to bring this artery into group results."] * (
-            item.state == "Confirm ICA"
-        )
+        advice = []
+        if item.state == "Confirm ICA":
+            advice.append("Confirm or swap the ICA to bring this artery into group results.")
         for words, notes in ((self.doubts, [*item.doubts, *advice]), (self.repairs, item.repairs)):
             words.setText("\n".join(f"{sentence(note).rstrip('.')}." for note in notes))
             words.setVisible(bool(notes))
@@ -143,11 +146,11 @@ class ReviewWorkspace(Workspace):
             for c in reversed(study.corrections)
         ]
         self.log.show_frame(pd.DataFrame(entries, columns=["When", "Scan", "What", "Reason"]))
-        self._logged.setVisible(bool(entries or session.undone))
+        self._logged.setVisible(bool(entries or session.reviewer.undone))
         where = "beside the manifest" if study.manifest.path else "when you save the project"
         self.kept.setText(f"{counted(len(entries), 'correction')}, kept {where}")
         set_available(self.undo, "" if entries else "No correction has been made.")
-        set_available(self.redo, "" if session.undone else "No correction has been undone.")
+        set_available(self.redo, "" if session.reviewer.undone else "No correction has been undone.")
         set_available(self.withdraw, "Select a correction in the log.")
 
     def _choose_entry(self, place: int) -> None:
@@ -157,4 +160,4 @@ class ReviewWorkspace(Workspace):
 
     def _withdraw(self) -> None:
         assert self.session.study is not None and self.log.current is not None
-        self.session.withdraw(len(self.session.study.corrections) - 1 - self.log.current)
+        self.session.reviewer.withdraw(len(self.session.study.corrections) - 1 - self.log.current)

@@ -1,16 +1,20 @@
 """What is running: its progress in the status bar, and the optimiser's curve beside its buttons."""
 
-from PySide6.QtCore import QPointF, Qt
+from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen, QPolygonF
 from PySide6.QtWidgets import QProgressBar, QWidget
 
+from carotidmap.gui.model.changes import Change
 from carotidmap.gui.model.jobs import Job, Runner
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.theme import theme
-from carotidmap.gui.widgets.arranging import row
 from carotidmap.gui.widgets.controls import ElidedLabel, button, tip
+from carotidmap.gui.widgets.layouts import row
 
 ABOUT_DL = "DL, the description length, falls as points are better matched between scans."
+CURVE = QRectF(3, 5, 52, 20)
+"""Pixels that the small curve takes, left of its value."""
+CURVE_POINTS = 60
 
 
 def show_progress(bar: QProgressBar, job: Job) -> str:
@@ -39,8 +43,8 @@ class Activity(QWidget):
         runners = (self.session.pipeline, self.session.background)
         return next(((r, key, job) for r in runners for key, job in r.jobs.items() if job.title), None)
 
-    def _refresh(self, topics: frozenset[str]) -> None:
-        if "status" in topics:
+    def _refresh(self, changes: Change) -> None:
+        if Change.STATUS in changes:
             first = self._first()
             self.setVisible(first is not None)
             if first:
@@ -49,8 +53,11 @@ class Activity(QWidget):
 
     def _cancel(self) -> None:
         if first := self._first():
-            runner, key, _ = first
-            self.session.cancel() if key == "analysis" else runner.cancel(key)
+            runner, key, job = first
+            if job is self.session.job:
+                self.session.analyser.cancel()
+            else:
+                runner.cancel(key)
 
 
 class Convergence(QWidget):
@@ -62,26 +69,32 @@ class Convergence(QWidget):
         self.setFixedSize(64 + self.fontMetrics().horizontalAdvance("DL 0000.0"), 30)
         session.changed.connect(self._refresh)
 
-    def _refresh(self, topics: frozenset[str]) -> None:
-        if "steps" in topics:
-            history, mapped = self.session.history, self.session.mapped
+    def _refresh(self, changes: Change) -> None:
+        if Change.STEPS in changes:
+            history, mapped = self.session.trace.history, self.session.mapped
             self.setVisible(len(history) > 1)
             if mapped and history:
-                course = (
-                    f"from {history[0][2]:.1f} to {history[-1][2]:.1f} in {history[-1][0]:.0f} iterations"
-                )
+                first, last = history[0], history[-1]
+                course = f"from {first.description_length:.1f} to {last.description_length:.1f}"
                 reason = "" if self.session.optimising else mapped.correspondence.reason
-                self.setToolTip(tip(f"{ABOUT_DL} It went {course}.\n{reason}".strip()))
+                self.setToolTip(
+                    tip(f"{ABOUT_DL} It went {course} in {last.iteration:.0f} iterations.\n{reason}".strip())
+                )
             self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        history = self.session.history
+        history = self.session.trace.history
         if len(history) < 2:
             return
-        lengths = [row[2] for row in (*history[:: len(history) // 60 + 1], history[-1])]
+        lengths = [
+            row.description_length for row in (*history[:: len(history) // CURVE_POINTS + 1], history[-1])
+        ]
         low, span = min(lengths), max(lengths) - min(lengths) or 1
         points = [
-            QPointF(3 + 52 * i / (len(lengths) - 1), 25 - 20 * (y - low) / span)
+            QPointF(
+                CURVE.left() + CURVE.width() * i / (len(lengths) - 1),
+                CURVE.bottom() - CURVE.height() * (y - low) / span,
+            )
             for i, y in enumerate(lengths)
         ]
         with QPainter(self) as painter:
@@ -91,5 +104,5 @@ class Convergence(QWidget):
             painter.setBrush(QColor(theme.colours.accent))
             painter.drawEllipse(points[-1], 1.8, 1.8)
             painter.setPen(QColor(theme.colours.muted))
-            text = f"DL {lengths[-1]:.{int(lengths[-1] < 1e4)}f}"
+            text = f"DL {lengths[-1]:.1f}" if lengths[-1] < 1e4 else f"DL {lengths[-1]:.0f}"
             painter.drawText(self.rect().adjusted(63, 0, 0, 0), Qt.AlignmentFlag.AlignVCenter, text)

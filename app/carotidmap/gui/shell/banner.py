@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 
 from PySide6.QtWidgets import QFrame
 
-from carotidmap.gui.widgets.arranging import row
 from carotidmap.gui.widgets.controls import ElidedLabel, button, styled
+from carotidmap.gui.widgets.layouts import row
 
 
 class Banner(QFrame):

@@ -6,17 +6,21 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, qVersion
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
-from PySide6.QtWidgets import QMenu
+from PySide6.QtWidgets import QMainWindow, QMenu
 
 from carotidmap import __version__
+from carotidmap.gui.model.results import Phase
+from carotidmap.gui.model.session import Session
+from carotidmap.gui.shell.files import Files
+from carotidmap.gui.shell.notices import show_notices
+from carotidmap.gui.shell.workspaces import WORKSPACES
 from carotidmap.gui.theme import theme
 from carotidmap.gui.widgets.controls import literal, set_available
 from carotidmap.gui.widgets.dialogs import Message
 
 if TYPE_CHECKING:
-    from carotidmap.gui.window import MainWindow
+    from carotidmap.gui.export.commands import Exports
 
-WORKSPACES = ("Subject", "Group", "Trial", "Optimisation", "Review")
 NO_STUDY = "Open a study first."
 ABOUT = f"""Maps of vessel wall thickness, its change and the significance of that change.
 
@@ -37,14 +41,17 @@ Ctrl+C in a table copies it for a spreadsheet."""
 
 
 class Commands(QObject):
-    def __init__(self, window: "MainWindow") -> None:
+    def __init__(
+        self, window: QMainWindow, session: Session, files: Files, exports: Callable[[], "Exports"]
+    ) -> None:
+        """`exports` gives the export commands of the workspace in front."""
         super().__init__(window)
-        self.window, self.session = window, window.session
+        self.window, self.session, self.files, self.exports = window, session, files, exports
         self.actions: dict[str, QAction] = {}
         self._file_menu(window.menuBar().addMenu("&File"))
         edit = window.menuBar().addMenu("&Edit")
-        self._add(edit, "undo", "&Undo correction", self.session.undo, QKeySequence.StandardKey.Undo)
-        self._add(edit, "redo", "&Redo correction", self.session.redo, QKeySequence.StandardKey.Redo)
+        self._add(edit, "undo", "&Undo correction", self.session.reviewer.undo, QKeySequence.StandardKey.Undo)
+        self._add(edit, "redo", "&Redo correction", self.session.reviewer.redo, QKeySequence.StandardKey.Redo)
         edit.addSeparator()
         self._add(
             edit,
@@ -53,15 +60,17 @@ class Commands(QObject):
             partial(self.session.choose, landmark=None, cluster=None),
             "Esc",
         )
-        self._add(edit, "copy", "&Copy figure", partial(window.export, "copy"), "Ctrl+Shift+C")
+        self._add(edit, "copy", "&Copy figure", lambda: self.exports().copy(), "Ctrl+Shift+C")
         self._view_menu(window.menuBar().addMenu("&View"))
         analysis = window.menuBar().addMenu("&Analysis")
-        self._add(analysis, "optimise", "&Optimise", self.session.optimise, "F5")
-        self._add(analysis, "pause", "&Pause", self.session.pause, "F6")
-        self._add(analysis, "stop", "&Stop", self.session.stop, "F7")
+        self._add(analysis, "optimise", "&Optimise", self.session.analyser.optimise, "F5")
+        self._add(analysis, "pause", "&Pause", self.session.analyser.pause, "F6")
+        self._add(analysis, "stop", "&Stop", self.session.analyser.stop, "F7")
         analysis.addSeparator()
-        self._add(analysis, "settings", "S&ettings", partial(window.reveal, "Optimisation"), "Ctrl+,")
-        self._add(analysis, "notices", "&Notices", window.show_notices)
+        self._add(
+            analysis, "settings", "S&ettings", partial(self.session.revealed.emit, "Optimisation"), "Ctrl+,"
+        )
+        self._add(analysis, "notices", "&Notices", partial(show_notices, window, session))
         help_ = window.menuBar().addMenu("&Help")
         self._add(
             help_, "keys", "&Pointer and keys", partial(Message, window, "Pointer and keys", POINTER), "F1"
@@ -83,7 +92,7 @@ class Commands(QObject):
         return action
 
     def _file_menu(self, menu: QMenu) -> None:
-        window, files, session = self.window, self.window.files, self.session
+        window, files, session = self.window, self.files, self.session
         self._add(menu, "open", "&Open study…", files.choose_study, "Ctrl+O")
         self._add(menu, "folder", "Open &folder…", files.choose_folder, "Ctrl+Shift+O")
         self._recent = menu.addMenu("Open &recent")
@@ -97,16 +106,16 @@ class Commands(QObject):
         self._add(menu, "save", "&Save project", files.save, "Ctrl+S")
         self._add(menu, "save as", "Sa&ve project as…", partial(files.save, ask=True), "Ctrl+Shift+S")
         menu.addSeparator()
-        self._add(menu, "figure", "&Export figure…", partial(window.export, "figure"), "Ctrl+E")
-        self._add(menu, "report", "Export study re&port…", partial(window.export, "report"))
-        self._add(menu, "pages", "Export s&ubject pages…", partial(window.export, "pages"))
-        self._add(menu, "data", "Export da&ta…", partial(window.export, "data"))
+        self._add(menu, "figure", "&Export figure…", lambda: self.exports().figure(), "Ctrl+E")
+        self._add(menu, "report", "Export study re&port…", lambda: self.exports().report())
+        self._add(menu, "pages", "Export s&ubject pages…", lambda: self.exports().pages())
+        self._add(menu, "data", "Export da&ta…", lambda: self.exports().data())
         menu.addSeparator()
         self._add(menu, "close", "&Close study", partial(files.guarded, session.close_study), "Ctrl+W")
         self._add(menu, "quit", "&Quit", window.close, "Ctrl+Q")
 
     def _list_recent(self) -> None:
-        files = self.window.files
+        files = self.files
         self._recent.clear()
         for path in files.recent:
             self._recent.addAction(literal(str(path)), partial(files.open, [path]))
@@ -114,9 +123,9 @@ class Commands(QObject):
         self._recent.addAction("Clear the list", files.clear_recent)
 
     def _view_menu(self, menu: QMenu) -> None:
-        window, session = self.window, self.session
+        session = self.session
         for number, name in enumerate(WORKSPACES, 1):
-            self._add(menu, name, f"&{name}", partial(window.reveal, name), f"Ctrl+{number}")
+            self._add(menu, name, f"&{name}", partial(self.session.revealed.emit, name), f"Ctrl+{number}")
         menu.addSeparator()
         before = self._add(
             menu,
@@ -143,12 +152,12 @@ class Commands(QObject):
         waiting = "Wait for the analysis to finish." if job else "Press Optimise to finish the analysis."
         unfinished = waiting if session.stale or session.analysis is None else ""
         reasons |= dict.fromkeys(("report", "pages", "data"), unfinished)
-        testing = "Wait for the group test to finish." * (session.view.group is None)
+        testing = "Wait for the group test to finish." if session.view.group is None else ""
         reasons |= dict.fromkeys(("figure", "copy"), unfinished or testing)
         reasons["undo"] = (
             "" if session.study and session.study.corrections else "No correction has been made."
         )
-        reasons["redo"] = "" if session.undone else "No correction has been undone."
+        reasons["redo"] = "" if session.reviewer.undone else "No correction has been undone."
         reasons["stop"] = "" if session.optimising else "The optimiser is not running."
         reasons["pause"] = "The optimiser is paused." if session.paused else reasons["stop"]
         reasons["optimise"] = "The analysis is running." if job and not session.paused else ""
@@ -157,7 +166,7 @@ class Commands(QObject):
             return dict.fromkeys(reasons, NO_STUDY)
         if len({key.subject for key in mapped.keys}) < 2:
             reasons["Group"] = "A group takes at least two people."
-        if session.glimpsing:
+        if session.phase is Phase.FIRST_LOOK:
             return reasons | dict.fromkeys(
                 (*WORKSPACES[1:], "settings", "before", "undo"), "Not every subject is mapped yet."
             )

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 
 from carotidmap.core.files import PROJECT_SUFFIX, first_free, is_project, numbered
 from carotidmap.core.manifest import Manifest
+from carotidmap.gui.model.changes import Change
 from carotidmap.gui.model.jobs import Job
 from carotidmap.gui.model.preferences import Preferences
 from carotidmap.gui.model.session import Session
@@ -41,9 +42,13 @@ class Files(QObject):
     def recent(self) -> list[Path]:
         return [Path(str(name)) for name in self.preferences.get("recent", [])]
 
-    def _remember(self, topics: frozenset[str]) -> None:
+    def _remember(self, changes: Change) -> None:
         study = self.session.study
-        if topics & {"opened", "saved"} and study and (source := self.session.path or study.manifest.path):
+        if (
+            changes & (Change.OPENED | Change.SAVED)
+            and study
+            and (source := self.session.document.path or study.manifest.path)
+        ):
             paths = dict.fromkeys([Path(source).absolute(), *self.recent])
             self.preferences.set("recent", [str(path) for path in paths][:RECENT])
             self.recent_changed.emit()
@@ -71,7 +76,7 @@ class Files(QObject):
 
         if (parent := self.ask_folder(title)) is None:
             return None
-        stem = safe_name(f"{self.session.name} {holding}")
+        stem = safe_name(f"{self.session.document.name} {holding}")
         return first_free(parent / name for name in numbered(stem, "_"))
 
     def ask_destination(self, title: str, name: str, kind: str, suffix: str) -> Path | None:
@@ -111,9 +116,9 @@ class Files(QObject):
         def known(is_study: bool) -> None:
             if is_study:
                 self.guarded(partial(self.session.open, paths[0]))
-            elif self.session.study is None or (adding and not self.session.demo):
+            elif self.session.study is None or (adding and not self.session.document.demo):
                 self._import(paths, adding)
-            elif self.session.demo:
+            elif self.session.document.demo:
                 self._import(paths, False)
             else:
                 answers = {
@@ -121,7 +126,12 @@ class Files(QObject):
                     "Start a new study": partial(self._import, paths, False),
                     "Add to this study": partial(self._import, paths, True),
                 }
-                Message(self.window, "Where do these files belong?", f"{self.session.name} is open.", answers)
+                Message(
+                    self.window,
+                    "Where do these files belong?",
+                    f"{self.session.document.name} is open.",
+                    answers,
+                )
 
         runner = self.session.background if self.session.study else self.session.pipeline
         runner.start("open", partial(_is_study, paths), known, title=f"Opening {paths[0].name}")
@@ -139,7 +149,7 @@ class Files(QObject):
     def _add(self, manifest: Manifest) -> None:
         session = self.session
         if session.stale or not (session.mapped and session.mapped.correspondence.finished):
-            session.add_scans(manifest, frozen=False)
+            session.analyser.add_scans(manifest, frozen=False)
             return
         text = (
             "With the template frozen, the new scans are fitted to it and every existing map stays exactly "
@@ -147,23 +157,25 @@ class Files(QObject):
         )
         answers = {
             "Cancel": None,
-            "Analyse everything again": partial(session.add_scans, manifest, False),
-            "Freeze the template": partial(session.add_scans, manifest, True),
+            "Analyse everything again": partial(session.analyser.add_scans, manifest, False),
+            "Freeze the template": partial(session.analyser.add_scans, manifest, True),
         }
         Message(self.window, "Keep the existing maps?", text, answers)
 
     def guarded(self, act: Callable[[], object]) -> None:
         """Do something that ends the open study, after asking about unsaved work."""
-        if not self.session.dirty:
+        if not self.session.document.dirty:
             act()
             return
         answers = {"Don't save": act, "Cancel": None, "Save": partial(self.save, act)}
         text = "A project file keeps the scans, corrections, settings and results, and reopens at once."
-        Message(self.window, f"Save {self.session.name}?", text, answers)
+        Message(self.window, f"Save {self.session.document.name}?", text, answers)
 
     def save(self, then: Callable[[], object] = lambda: None, ask: bool = False) -> None:
-        path = self.session.path
+        path = self.session.document.path
         if ask or path is None:
-            path = self.ask_destination("Save the project", self.session.name, "Projects", PROJECT_SUFFIX)
+            path = self.ask_destination(
+                "Save the project", self.session.document.name, "Projects", PROJECT_SUFFIX
+            )
         if path:
             self.session.save(path, then)

@@ -5,12 +5,13 @@ from PySide6.QtGui import QAction, QResizeEvent
 from PySide6.QtWidgets import QFrame, QTabBar, QToolButton
 
 from carotidmap.core.text import counted
+from carotidmap.gui.model.changes import Change
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.shell.activity import Convergence
-from carotidmap.gui.shell.commands import WORKSPACES
-from carotidmap.gui.widgets.arranging import column, holding, row
+from carotidmap.gui.shell.workspaces import WORKSPACES
 from carotidmap.gui.widgets.choices import Segments
 from carotidmap.gui.widgets.controls import ElidedLabel, button, set_available, styled, tip
+from carotidmap.gui.widgets.layouts import column, holding, row
 
 ROOM_FOR_NAME, ROOM_FOR_WORDS = 1230, 1050
 """Least widths in pixels."""
@@ -60,7 +61,7 @@ class Header(QFrame):
                 style.ToolButtonTextBesideIcon if words else style.ToolButtonIconOnly
             )
 
-    def refresh(self, topics: frozenset[str], reasons: dict[str, str]) -> None:
+    def refresh(self, changes: Change, reasons: dict[str, str]) -> None:
         session, mapped = self.session, self.session.mapped
         for name, control in (*self.buttons.items(), ("before", self.before)):
             set_available(control, reasons[name])
@@ -69,12 +70,13 @@ class Header(QFrame):
                 self.tabs.setTabEnabled(place, not reasons[name])
                 self.tabs.setTabToolTip(place, tip(reasons[name]))
         self.before.value = session.view.before
-        self._name.setText(session.name + " •" * session.dirty)
+        document = session.document
+        self._name.setText(f"{document.name} •" if document.dirty else document.name)
         if mapped is None:
             return
         halted = not (session.job or mapped.correspondence.finished)
         self.buttons["optimise"].setText("Resume" if session.paused else "Continue" if halted else "Optimise")
-        if "results" in topics and session.study:
+        if Change.RESULTS in changes and session.study:
             people = counted(len({key.subject for key in session.study.keys}), "subject")
             self._summary.setText(f"{people}, {counted(len(session.study.keys), 'scan')}")
             self.buttons["notices"].setText(str(len(mapped.notices)))

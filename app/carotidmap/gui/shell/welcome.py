@@ -10,11 +10,12 @@ from PySide6.QtWidgets import QApplication, QProgressBar, QPushButton, QWidget
 
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.shell.activity import show_progress
-from carotidmap.gui.widgets.arranging import card, column, holding, row
 from carotidmap.gui.widgets.controls import ElidedLabel, button, label, styled
 from carotidmap.gui.widgets.icons import icon
+from carotidmap.gui.widgets.layouts import card, column, holding, row
 
 WIDTH = 720
+RECENT_SHOWN = 5
 
 
 class _Picture(QPushButton):
@@ -90,7 +91,7 @@ class Welcome(QWidget):
         while item := self._recent.takeAt(0):
             if widget := item.widget():
                 widget.deleteLater()
-        for path in paths[:5]:
+        for path in paths[:RECENT_SHOWN]:
             entry = _link(path.name, "row")
             entry.setLayout(row(6, ElidedLabel(path.name), 8, ElidedLabel(str(path.parent), "muted"), None))
             entry.clicked.connect(partial(self._chosen, path))

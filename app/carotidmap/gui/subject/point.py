@@ -18,12 +18,15 @@ from carotidmap.findings.change import TimeCourse, time_course
 from carotidmap.findings.quantities import measure
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.theme import theme
-from carotidmap.gui.widgets.arranging import column, row
 from carotidmap.gui.widgets.choices import Choice
 from carotidmap.gui.widgets.controls import ElidedLabel, label, tip
+from carotidmap.gui.widgets.layouts import column, row
 from carotidmap.gui.widgets.plane_view import PlaneView
 from carotidmap.gui.widgets.plot import Plot, pen
 from carotidmap.study.model import MappedStudy
+
+SETTLING = 0.09
+"""Seconds that the maps have to be drawn in, before the cross-section is computed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +95,7 @@ class PointDetail(QWidget):
         assert self._point is not None
         point, visit = self._point, self.visit.value
         self.session.previews.start(
-            "point", lambda job: _detail(*point, visit), self._draw, failed=self._fail, after=0.09
+            "point", lambda job: _detail(*point, visit), self._draw, failed=self._fail, after=SETTLING
         )
 
     def _fail(self, why: str) -> None:

@@ -10,29 +10,32 @@ from PySide6.QtGui import QKeySequence, QShortcut
 from carotidmap.core.arrays import extreme
 from carotidmap.core.text import sentence
 from carotidmap.figures.geometry.camera import Camera
-from carotidmap.figures.panels import SUBJECT_OVERLAYS, Panel, SubjectView
+from carotidmap.figures.panels import SUBJECT_OVERLAYS, Panel, Shown, SubjectView
 from carotidmap.figures.subject_panels import subject_panels, with_measure
 from carotidmap.findings.quantities import measure
 from carotidmap.findings.selection import select
 from carotidmap.findings.subjects import quality_flags
-from carotidmap.gui.model.prepared import prepare_arteries
+from carotidmap.gui.model.changes import Change
+from carotidmap.gui.model.render_cache import prepare_arteries
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.subject.point import PointDetail
-from carotidmap.gui.subject.roster import Roster
-from carotidmap.gui.widgets.arranging import GAP, card, row, splitter
+from carotidmap.gui.subject.subject_table import SubjectTable
 from carotidmap.gui.widgets.choices import Choice
 from carotidmap.gui.widgets.controls import ElidedLabel, button, check_box, set_available
+from carotidmap.gui.widgets.layouts import GAP, card, row, splitter
 from carotidmap.gui.widgets.linked_maps import LinkedMaps
 from carotidmap.gui.widgets.overlay import OverlayChoice
 from carotidmap.gui.widgets.workspace import Workspace
 from carotidmap.study.model import MappedStudy
 
+WHAT_IS_MAPPED = Change.ARTERY | Change.VISITS | Change.PER_YEAR | Change.MEASURE | Change.COLUMNS
+
 
 class SubjectWorkspace(Workspace):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.roster, self.point, self.maps = (
-            Roster(session),
+        self.subjects, self.point, self.maps = (
+            SubjectTable(session),
             PointDetail(session),
             LinkedMaps(session, "subject"),
         )
@@ -48,17 +51,17 @@ class SubjectWorkspace(Workspace):
         for place, title in enumerate(self.maps.titles):
             title.chosen.connect(partial(self._choose_column, place))
         tools = row(4, self.name, self.flags, None, self.measure, self.lumen, 4, self.overlay, self.jump)
-        roster = card(self.roster)
-        self.roster.resized.connect(roster.setMaximumHeight)
-        side = splitter("subject side", {roster: 620, card(self.point): 400}, vertical=True)
+        subjects = card(self.subjects)
+        self.subjects.resized.connect(subjects.setMaximumHeight)
+        side = splitter("subject side", {subjects: 620, card(self.point): 400}, vertical=True)
         self.setLayout(row(splitter("subject", {side: 400, card(tools, self.maps): 940}), margin=GAP))
-        self.setFocusProxy(self.roster.table)
+        self.setFocusProxy(self.subjects.table)
         for control in (*self.findChildren(Choice), self.lumen):  # a click leaves the arrow keys to the table
             control.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         for keys, act in (
             ("J", self.jump.click),
-            ("PgDown", partial(self.roster.step, 1)),
-            ("PgUp", partial(self.roster.step, -1)),
+            ("PgDown", partial(self.subjects.step, 1)),
+            ("PgUp", partial(self.subjects.step, -1)),
         ):
             QShortcut(QKeySequence(keys), self, act, context=Qt.ShortcutContext.WindowShortcut)
 
@@ -66,38 +69,30 @@ class SubjectWorkspace(Workspace):
     def camera(self) -> Camera:
         return self.maps.view.camera
 
-    def refresh(self, topics: frozenset[str]) -> None:
+    def refresh(self, changes: Change) -> None:
         session, mapped = self.session, self.session.shown
         assert mapped is not None
         state, view = session.view, session.subject_view
-        redrawn = topics & {
-            "maps",
-            "artery",
-            "visits",
-            "per_year",
-            "measure",
-            "columns",
-            "look",
-            "lumen",
-            "theme",
-        }
+        redrawn = changes & (WHAT_IS_MAPPED | Change.MAPS | Change.LOOK | Change.LUMEN | Change.THEME)
         if redrawn:
             self._draw(mapped, view)
-        if redrawn or topics & {"cluster", "region"}:
+        if redrawn or changes & (Change.CLUSTER | Change.REGION):
             self.maps.show_selection()
         landmark = self._largest if state.landmark is None else state.landmark
-        if topics & {"opened", "artery"}:
-            self.maps.frame(landmark, turn="opened" in topics)
-        if landmark is not None and ("landmark" in topics or ("artery" in topics and state.landmark is None)):
+        if changes & (Change.OPENED | Change.ARTERY):
+            self.maps.frame(landmark, turn=Change.OPENED in changes)
+        if landmark is not None and (
+            Change.LANDMARK in changes or (Change.ARTERY in changes and state.landmark is None)
+        ):
             self.maps.face(landmark)
-        if redrawn or "landmark" in topics:
+        if redrawn or Change.LANDMARK in changes:
             self.maps.pin(landmark)
             peak = "largest change" if len(self.maps.panels) == 3 else "maximum"
             heading = "At the chosen point" if state.landmark is not None else f"At the {peak}"
             self.point.show_point(with_measure(mapped, view.measure), view.artery, landmark or 0, heading)
-        if topics & {"artery", "results", "before"}:
-            self.roster.catch_up()
-            neighbours = self.roster.neighbours
+        if changes & (Change.ARTERY | Change.RESULTS | Change.BEFORE):
+            self.subjects.catch_up()
+            neighbours = self.subjects.neighbours
             session.previews.start("neighbours", lambda job: prepare_arteries(mapped, neighbours))
 
     def _draw(self, mapped: MappedStudy, view: SubjectView) -> None:
@@ -114,7 +109,8 @@ class SubjectWorkspace(Workspace):
             panels = panels[: min(len(own), 2)]
         inner = bool(np.isfinite(mapped.maps.inner[own[0]]).any())
         self.maps.show_panels(mapped, panels, self.session.view.lumen and inner)
-        self.maps.explain(panels[-1].caption * (not panels[-1].empty) if followed else plain[2].caption)
+        caption = "" if panels[-1].empty else panels[-1].caption
+        self.maps.explain(caption if followed else plain[2].caption)
         self.name.setText(str(view.artery))
         self.flags.setText("; ".join(quality_flags(mapped, view.artery)))
         self.measure.offer(
@@ -152,13 +148,15 @@ class SubjectWorkspace(Workspace):
         self.maps.titles[2].offer(options | {(view.per_year, "detectable"): "Smallest detectable"})
         self.maps.titles[2].value = (view.per_year, view.shown[2])
 
-    def _choose_column(self, place: int, option: tuple[str | bool, str]) -> None:
+    def _choose_column(self, place: int, option: tuple[str | bool, Shown]) -> None:
         mapped, view = self.session.shown, self.session.subject_view
         assert mapped is not None
-        columns = (*view.shown[:place], option[1], *view.shown[place + 1 :])
+        shown = list(view.shown)
+        shown[place] = option[1]
+        columns = (shown[0], shown[1], shown[2])
         if place == 2:
             self.session.choose(
-                columns=columns, per_year=option[0], visits=None if option[0] else view.visits
+                columns=columns, per_year=bool(option[0]), visits=None if option[0] else view.visits
             )
             return
         visits = [mapped.keys[scan].visit for scan in mapped.study.arteries[view.artery]]

@@ -14,9 +14,9 @@ from carotidmap.gui.theme import theme
 from carotidmap.gui.trial.rescan import RescanSD
 from carotidmap.gui.trial.result_table import ResultTable
 from carotidmap.gui.trial.results import Results, in_region
-from carotidmap.gui.widgets.arranging import column, growing, holding, row, splitter
 from carotidmap.gui.widgets.choices import Choice
 from carotidmap.gui.widgets.controls import ElidedLabel, label
+from carotidmap.gui.widgets.layouts import column, growing, holding, row, splitter
 from carotidmap.gui.widgets.plot import Plot, pen
 
 KEY = ["comparison", "region", "biomarker"]

@@ -13,9 +13,9 @@ from carotidmap.gui.model.session import Session
 from carotidmap.gui.theme import theme
 from carotidmap.gui.trial.result_table import ResultTable
 from carotidmap.gui.trial.results import Results, in_region
-from carotidmap.gui.widgets.arranging import column, holding, row, splitter
 from carotidmap.gui.widgets.choices import Title
 from carotidmap.gui.widgets.controls import label
+from carotidmap.gui.widgets.layouts import column, holding, row, splitter
 from carotidmap.gui.widgets.plot import Plot, pen
 
 NOTE = "Over the extent that an artery's visits share. Means are weighted by true surface area."

@@ -11,7 +11,7 @@ from carotidmap.gui.model.session import Session
 from carotidmap.gui.theme import theme
 from carotidmap.gui.trial.result_table import ResultTable
 from carotidmap.gui.trial.results import DRAWN, Results, in_region
-from carotidmap.gui.widgets.arranging import column, growing
+from carotidmap.gui.widgets.layouts import column, growing
 from carotidmap.gui.widgets.table import Index
 
 TESTED = "The person is the unit; p-values are not corrected for multiple endpoints."
@@ -51,8 +51,9 @@ class Forest(QStyledItemDelegate):
         if np.isfinite(lower + upper):
             painter.setPen(QPen(colour, 2, c=Qt.PenCapStyle.RoundCap))
             painter.drawLine(QPointF(x(lower), y), QPointF(x(upper), y))
-            for end, inward in [(low, 5)] * bool(lower < low) + [(high, -5)] * bool(upper > high):  # an arrow
-                painter.drawPolyline([QPointF(x(end) + inward * abs(k), y + 4 * k) for k in (-1, 0, 1)])
+            for cut_short, end, inward in ((lower < low, low, 5), (upper > high, high, -5)):
+                if cut_short:  # an arrow
+                    painter.drawPolyline([QPointF(x(end) + inward * abs(k), y + 4 * k) for k in (-1, 0, 1)])
         if low <= effect <= high:
             painter.setPen(QPen(colour, 8, c=Qt.PenCapStyle.RoundCap))
             painter.drawPoint(QPointF(x(effect), y))
@@ -86,13 +87,13 @@ class Endpoints(QWidget):
             effect = "Slope" if contrast.covariate else "Difference" if contrast.arms[1:] else "Mean change"
             shown = shown.rename(columns={"Effect": effect})
         adjusted = (len(contrast.arms) == 2 or bool(contrast.covariate)) and contrast.outcome != "value"
-        note = (
-            "Effects are adjusted for baseline. " * adjusted
-            + (TESTED if table["p"].notna().any() else "There are too few people for an interval or a test.")
-            + " The plot's lines are one SD apart." * bool(np.isfinite(self._forest.intervals).any())
-            + " A region drawn after seeing the results is exploratory, and its p-values are too small."
-            * bool((table["region"] == DRAWN).any())
-        )
+        note = TESTED if table["p"].notna().any() else "There are too few people for an interval or a test."
+        if adjusted:
+            note = f"Effects are adjusted for baseline. {note}"
+        if np.isfinite(self._forest.intervals).any():
+            note += " The plot's lines are one SD apart."
+        if (table["region"] == DRAWN).any():
+            note += " A region drawn after seeing the results is exploratory, and its p-values are too small."
         self.effects.show_table(mapped, table, note, _why_empty(results), shown)
         self.counts.show_table(mapped, results.counts)
         self.counts.table.fit_height(4)

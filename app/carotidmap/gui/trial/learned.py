@@ -13,9 +13,9 @@ from carotidmap.gui.model.session import Session
 from carotidmap.gui.theme import theme
 from carotidmap.gui.trial.result_table import ResultTable
 from carotidmap.gui.trial.results import Results
-from carotidmap.gui.widgets.arranging import column, holding, row, splitter
 from carotidmap.gui.widgets.colour_bar import ColourBar
 from carotidmap.gui.widgets.controls import label
+from carotidmap.gui.widgets.layouts import column, holding, row, splitter
 from carotidmap.gui.widgets.map_view import MapView
 from carotidmap.gui.widgets.painting import REGION
 from carotidmap.gui.widgets.plot import Plot, pen
@@ -49,7 +49,7 @@ class Learned(QWidget):
             return
         about, kind = measure(mapped), results.contrast.outcome
         name = sentence(about.label) if kind == "value" else f"Change in {about.label}"
-        outcome = str(Quantity(name, f"{about.unit}{' a year' * (kind == 'rate')}".strip()))
+        outcome = str(Quantity(name, f"{about.unit}{' a year' if kind == 'rate' else ''}".strip()))
         arms = np.array([arm_of(mapped)[subject] for subject in learned.subjects])
         table = pd.DataFrame({"subject": learned.subjects, "group": arms, "learned_region": learned.values})
         shown = for_display(mapped, table).set_axis(["Subject", "Arm", outcome], axis=1)
@@ -68,7 +68,7 @@ class Learned(QWidget):
         p = quantity(mapped, "p").format(learned.p)
         difference = true_minus(about.format(learned.treated_mean - learned.control_mean))
         self.verdict.setText(
-            f"Difference {difference} {about.unit}; p {'= ' * (p[0] != '<')}{p} by permutation."
+            f"Difference {difference} {about.unit}; p {'= ' if p[0] != '<' else ''}{p} by permutation."
         )
         self.plot.clear()
         order, means = results.contrast.arms[::-1], (learned.control_mean, learned.treated_mean)

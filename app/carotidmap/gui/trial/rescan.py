@@ -12,8 +12,8 @@ from carotidmap.findings.change import estimate_rescan_sd, rescan_sd, rescan_sd_
 from carotidmap.findings.quantities import measure
 from carotidmap.gui.model.jobs import Job
 from carotidmap.gui.model.session import Session
-from carotidmap.gui.widgets.arranging import column, growing, holding, row
 from carotidmap.gui.widgets.controls import button, label, set_available
+from carotidmap.gui.widgets.layouts import column, growing, holding, row
 from carotidmap.storage.studies import load_study
 from carotidmap.study.model import MappedStudy
 
@@ -56,7 +56,9 @@ class RescanSD(QWidget):
         self.default.setVisible(mapped.settings.rescan_sd is not None)
         no_measure = "" if mapped.settings.measure else "This study measures shape alone."
         revisited = any(len(scans) > 1 for scans in mapped.study.arteries.values())
-        set_available(self.here, no_measure or "Nothing in this study was scanned twice." * (not revisited))
+        set_available(
+            self.here, no_measure or ("Nothing in this study was scanned twice." if not revisited else "")
+        )
         set_available(self.other, no_measure)
 
     def _from_here(self) -> None:
@@ -85,4 +87,4 @@ class RescanSD(QWidget):
         self.session.background.start("rescan", work, done, title="Estimating the rescan SD")
 
     def _set(self, sd: float | None) -> None:
-        self.session.set_settings(replace(self.session.settings, rescan_sd=sd))
+        self.session.analyser.set_settings(replace(self.session.settings, rescan_sd=sd))

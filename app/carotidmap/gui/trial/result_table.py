@@ -11,8 +11,8 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 from carotidmap.findings.quantities import Quantity, for_display, quantity
 from carotidmap.gui.model.jobs import Job
 from carotidmap.gui.model.session import Session
-from carotidmap.gui.widgets.arranging import column, row
 from carotidmap.gui.widgets.controls import ElidedLabel, button, label, set_available
+from carotidmap.gui.widgets.layouts import column, row
 from carotidmap.gui.widgets.table import Table
 from carotidmap.study.model import MappedStudy
 
@@ -70,7 +70,9 @@ class ResultTable(QWidget):
         if session.stale:
             session.said.emit("The results are out of date; export them once they have been updated.")
             return
-        name = f"{session.name} {self.title.lower()}{' before optimisation' * session.view.before}"
+        name = f"{session.document.name} {self.title.lower()}"
+        if session.view.before:
+            name += " before optimisation"
         ask: Callable[..., Path | None] = self.window().files.ask_destination  # type: ignore[attr-defined]
 
         def write(path: Path, job: Job) -> str:

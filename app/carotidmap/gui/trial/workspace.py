@@ -4,15 +4,16 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSizePolicy, QStackedWidget, QTabBar
 
 from carotidmap.findings.contrasts import available_contrasts
+from carotidmap.gui.model.changes import Change
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.trial.agreement import Agreement
 from carotidmap.gui.trial.biomarkers import Biomarkers
 from carotidmap.gui.trial.endpoints import Endpoints, SampleSizes
 from carotidmap.gui.trial.learned import Learned
 from carotidmap.gui.trial.results import DRAWN, Results, results_of
-from carotidmap.gui.widgets.arranging import GAP, card, row
 from carotidmap.gui.widgets.choices import Choice
 from carotidmap.gui.widgets.controls import label
+from carotidmap.gui.widgets.layouts import GAP, card, row
 from carotidmap.gui.widgets.workspace import Workspace
 
 
@@ -57,14 +58,16 @@ class TrialWorkspace(Workspace):
         self._asked: tuple[object, ...] = (None, None, None)
         self._new_study, self._trouble = True, ""
 
-    def refresh(self, topics: frozenset[str]) -> None:
+    def refresh(self, changes: Change) -> None:
         session, view = self.session, self.session.view
         analysis = None if view.before and not session.before else session.concluded
-        self._new_study |= "opened" in topics
+        self._new_study |= Change.OPENED in changes
         fits = analysis and view.region is not None and len(view.region) == len(analysis.template.points)
         drawn = view.region if fits else None  # the initial maps may have another template
         asked = (analysis, view.contrast, drawn)
-        if "opened" in topics or any(new is not old for new, old in zip(asked, self._asked, strict=True)):
+        if Change.OPENED in changes or any(
+            new is not old for new, old in zip(asked, self._asked, strict=True)
+        ):
             newly_drawn = drawn is not None and drawn is not self._asked[2]
             self._asked, self.results, self._trouble = asked, None, ""
             session.background.cancel("trial")
@@ -75,7 +78,7 @@ class TrialWorkspace(Workspace):
                     lambda results: self._take(results, newly_drawn),
                     failed=self._fail,
                 )
-        if self.results is None or topics & {"theme", "look", "group"}:
+        if self.results is None or changes & (Change.THEME | Change.LOOK | Change.GROUP):
             self._show()
 
     def _fail(self, why: str) -> None:

@@ -6,8 +6,8 @@ from typing import Any
 from PySide6.QtCore import QSize, Signal
 from PySide6.QtWidgets import QButtonGroup, QComboBox, QFrame, QSizePolicy, QStyledItemDelegate
 
-from carotidmap.gui.widgets.arranging import row
 from carotidmap.gui.widgets.controls import button, styled, tip
+from carotidmap.gui.widgets.layouts import row
 
 
 class Choice(QComboBox):

@@ -12,9 +12,9 @@ from carotidmap.figures.panels import Panel
 from carotidmap.figures.scales import DIVERGING, SEQUENTIAL, Scale
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.theme import theme
-from carotidmap.gui.widgets.arranging import form, row
 from carotidmap.gui.widgets.choices import Choice
 from carotidmap.gui.widgets.controls import button, styled
+from carotidmap.gui.widgets.layouts import form, row
 from carotidmap.gui.widgets.painting import draw_text, picture, smaller
 
 WIDEST = 240

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QPlainTextEdit, QPushButton, QWidget
 
-from carotidmap.gui.widgets.arranging import card, column, row
 from carotidmap.gui.widgets.controls import label, literal, styled
+from carotidmap.gui.widgets.layouts import card, column, row
 
 LONG = 600
 """Characters beyond which a message scrolls."""

@@ -11,10 +11,10 @@ from carotidmap.figures.geometry.traced import branch_names, context_mesh, inner
 from carotidmap.figures.panels import Panel
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.theme import theme
-from carotidmap.gui.widgets.arranging import column, holding, row, splitter
 from carotidmap.gui.widgets.choices import Title
 from carotidmap.gui.widgets.colour_bar import ColourBar
 from carotidmap.gui.widgets.controls import ElidedLabel
+from carotidmap.gui.widgets.layouts import column, holding, row, splitter
 from carotidmap.gui.widgets.map_view import MapView
 from carotidmap.gui.widgets.painting import CLUSTER, REGION
 from carotidmap.gui.widgets.scene_view import SceneView
@@ -106,8 +106,8 @@ class LinkedMaps(QWidget):
     def _write_caption(self) -> None:
         state = self.session.view
         keys = [
-            "Pink: the chosen cluster" * bool(state.cluster),
-            "Green: the drawn region" * (state.region is not None),
+            "Pink: the chosen cluster" if state.cluster else "",
+            "Green: the drawn region" if state.region is not None else "",
         ]
         self.caption.setText("   ·   ".join(filter(None, [*self._notes, *keys])))
 

@@ -8,7 +8,7 @@ from carotidmap.core.arrays import Mask
 from carotidmap.core.template import Template
 from carotidmap.figures.geometry.flat import FlatMap
 from carotidmap.figures.panels import Panel
-from carotidmap.gui.model.prepared import screen_map
+from carotidmap.gui.model.render_cache import screen_map
 from carotidmap.gui.theme import theme
 from carotidmap.gui.widgets.painting import INK, REGION, draw_marker
 from carotidmap.gui.widgets.plane_view import PlaneView

@@ -8,9 +8,9 @@ from carotidmap.core.text import sentence
 from carotidmap.figures.panels import Overlay
 from carotidmap.figures.scales import STYLES
 from carotidmap.gui.model.session import Session
-from carotidmap.gui.widgets.arranging import row
 from carotidmap.gui.widgets.choices import Choice
 from carotidmap.gui.widgets.controls import set_available
+from carotidmap.gui.widgets.layouts import row
 
 NAMES: dict[Overlay, str] = {
     "default": "Significant",
@@ -41,4 +41,4 @@ class OverlayChoice(QWidget):
         self.overlay.value = look.overlay if look.overlay in self.overlay.options else "default"
         self.drawn_as.value = look.style
         set_available(self.overlay, why_not)
-        set_available(self.drawn_as, why_not or "Choose an overlay first." * (look.overlay == "none"))
+        set_available(self.drawn_as, why_not or "Choose an overlay first." if look.overlay == "none" else "")

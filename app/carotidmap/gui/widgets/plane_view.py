@@ -25,6 +25,9 @@ from carotidmap.gui.widgets.painting import draw_message, draw_tag, draw_text, p
 
 Extent = tuple[float, float, float, float]
 Align = Qt.AlignmentFlag
+ZOOM_STEP = 1.0015
+"""For each eighth of a degree that the wheel turns."""
+ZOOM_LIMITS = (1, 12)
 DRAG = 4
 """Pixels that the pointer moves before a click becomes a drag."""
 
@@ -193,7 +196,7 @@ class PlaneView(QWidget):
         self.moved.emit(self._zoom, self._centre)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
-        zoom = float(np.clip(self._zoom * 1.0015 ** event.angleDelta().y(), 1, 12))
+        zoom = float(np.clip(self._zoom * ZOOM_STEP ** event.angleDelta().y(), *ZOOM_LIMITS))
         offset = self.place_of(event.position()) - self.place_of(self.frame.center())
         self._steer(zoom, self._centre + offset * (1 - self._zoom / zoom))
 

@@ -13,7 +13,7 @@ from carotidmap.core.template import Template
 from carotidmap.core.tracing import Mesh
 from carotidmap.figures.geometry.surfaces import Surface
 from carotidmap.figures.panels import Panel
-from carotidmap.gui.model.prepared import geometry, locator, skin
+from carotidmap.gui.model.render_cache import geometry, locator, skin
 from carotidmap.gui.widgets.painting import INK
 from carotidmap.gui.widgets.polydata import LIFT, lines_polydata
 

@@ -12,13 +12,18 @@ from carotidmap.core.arrays import Floats, unit
 from carotidmap.figures.geometry.camera import Camera
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.theme import theme
-from carotidmap.gui.turns import turns
+from carotidmap.gui.ui_queue import ui_queue
 from carotidmap.gui.widgets.painting import draw_marker, draw_message, draw_tag, smaller
 from carotidmap.gui.widgets.plane_view import DRAG
 from carotidmap.gui.widgets.scene import MAP, Scene
 
 TURN = 0.01
 """Radians for each pixel of a drag."""
+ZOOM_STEP = 1.0012
+"""For each eighth of a degree that the wheel turns."""
+ZOOM_LIMITS = (0.3, 20)
+FILL = 0.9
+"""The share of a pane that a framed surface takes."""
 REST = 180
 """Milliseconds without a redraw after which the picture is polished."""
 SOFTWARE = re.compile("llvmpipe|softpipe|swrast|Basic Render|Software Render")
@@ -122,7 +127,7 @@ class SceneView(QWidget):
     @property
     def _per_mm(self) -> float:
         area = self.area(0)
-        return 0.9 * self._zoom * max(min(area.width() / self._span[0], area.height() / self._span[1]), 1e-6)
+        return FILL * self._zoom * max(min(area.width() / self._span[0], area.height() / self._span[1]), 1e-6)
 
     @property
     def _depth(self) -> Floats:
@@ -143,7 +148,7 @@ class SceneView(QWidget):
         if self._rendered:
             self.plotter.update()
         else:
-            turns.take(self, self._render, first=True)
+            ui_queue.add(self, self._render, first=True)
 
     def _render(self) -> None:
         if not self.isVisible():
@@ -152,7 +157,7 @@ class SceneView(QWidget):
             self._draw_panes(0)  # Qt renders at once, and again for the frame
             self.plotter.resize(self.size())
             self._draw_panes(self._shown)
-            turns.take(self, self._render, first=True)
+            ui_queue.add(self, self._render, first=True)
         elif self.plotter.isValid() and (window := self.plotter.render_window):
             self._rendered = True
             window.Render()
@@ -188,7 +193,7 @@ class SceneView(QWidget):
             self._accelerated = not SOFTWARE.search(window.ReportCapabilities())
         for scene in self.scenes:
             scene.renderer.SetUseFXAA(True)
-        turns.take(self, self._render)
+        ui_queue.add(self, self._render)
 
     def mark(self, pinned: int | None, hovered: int | None = None) -> None:
         if (pinned, hovered) != self.marks:
@@ -245,7 +250,7 @@ class SceneView(QWidget):
         self.frame(*self.home)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
-        self._zoom = float(np.clip(self._zoom * 1.0012 ** event.angleDelta().y(), 0.3, 20))
+        self._zoom = float(np.clip(self._zoom * ZOOM_STEP ** event.angleDelta().y(), *ZOOM_LIMITS))
         self.redraw()
 
     def leaveEvent(self, event: QEvent) -> None:

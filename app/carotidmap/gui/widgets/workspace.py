@@ -3,18 +3,9 @@
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
+from carotidmap.gui.model.changes import EVERYTHING, NOTHING, Change
 from carotidmap.gui.model.session import Session
-from carotidmap.gui.turns import turns
-
-
-class _Everything(frozenset[str]):
-    """The topics of a first refresh."""
-
-    def __contains__(self, topic: object) -> bool:
-        return True
-
-    def __and__(self, other: object) -> frozenset[str]:
-        return frozenset(other)  # type: ignore[call-overload]
+from carotidmap.gui.ui_queue import ui_queue
 
 
 class Workspace(QWidget):
@@ -23,27 +14,28 @@ class Workspace(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.session = session
-        self._pending: frozenset[str] | None = None  # None is everything
-        session.changed.connect(self._note)
+        self._pending = EVERYTHING
+        session.changed.connect(self.invalidate)
 
-    def refresh(self, topics: frozenset[str]) -> None:
-        """Redraw what depends on `topics` (see `Session`); test them with `in` or `topics & {...}`.
+    def refresh(self, changes: Change) -> None:
+        """Redraw what depends on `changes`.
 
-        `session.shown` is never None here. The first call for each study has every topic.
+        `session.shown` is never None here. The first call for each study has every change.
         """
         raise NotImplementedError
 
-    def _note(self, topics: frozenset[str]) -> None:
-        self._pending = None if self._pending is None or "opened" in topics else self._pending | topics
+    def invalidate(self, changes: Change) -> None:
+        """Have `refresh` called soon, or when the page is next on show."""
+        self._pending |= changes
         if self.isVisible():
-            turns.take(self, self.catch_up)
+            ui_queue.add(self, self.catch_up)
 
     def catch_up(self) -> None:
         """Refresh now, if anything is waiting."""
-        if self.session.shown is not None and self.isVisible() and self._pending != frozenset():
-            topics, self._pending = self._pending or _Everything(), frozenset()
-            self.refresh(topics)
+        if self.session.shown is not None and self.isVisible() and self._pending:
+            changes, self._pending = self._pending, NOTHING
+            self.refresh(changes)
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
-        turns.take(self, self.catch_up, first=True)
+        ui_queue.add(self, self.catch_up, first=True)

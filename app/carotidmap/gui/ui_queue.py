@@ -18,12 +18,12 @@ TURN = 0.005
 """Seconds after which no further piece is begun in the same turn."""
 
 
-class Turns:
+class UiQueue:
     def __init__(self) -> None:
         self.waiting: deque[tuple[QObject, Piece]] = deque()
         self._timer: QTimer | None = None
 
-    def take(self, owner: QObject, piece: Piece, first: bool = False) -> None:
+    def add(self, owner: QObject, piece: Piece, first: bool = False) -> None:
         """Do `piece` soon, unless it is already waiting or `owner` is gone by then."""
         if (owner, piece) not in self.waiting:
             (self.waiting.appendleft if first else self.waiting.append)((owner, piece))
@@ -46,10 +46,10 @@ class Turns:
         self._arm()  # behind every timer that has fallen due meanwhile
 
 
-turns = Turns()
+ui_queue = UiQueue()
 
 
-class Frames(QObject):
+class QueuedPainting(QObject):
     """Makes painting a window a piece like any other, so that it follows all that is waiting."""
 
     def __init__(self, window: QWidget) -> None:
@@ -59,7 +59,7 @@ class Frames(QObject):
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if wanted := event.type() == QEvent.Type.UpdateRequest:
-            turns.take(self, self._paint)
+            ui_queue.add(self, self._paint)
         return wanted
 
     def _paint(self) -> None:

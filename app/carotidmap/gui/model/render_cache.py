@@ -19,6 +19,8 @@ from carotidmap.figures.subject_panels import subject_panels
 from carotidmap.gui.widgets.polydata import polydata
 from carotidmap.study.model import MappedStudy
 
+SCREEN_MAP_PIXELS = 420
+
 geometry = lru_cache(2 * KEPT)(polydata)
 """A mesh with its normals, for VTK. It is shared: copy it before adding colours."""
 
@@ -33,7 +35,7 @@ def locator(mesh: Mesh) -> Any:
 
 
 def screen_map(template: Template) -> FlatMap:
-    return flat_map(template, 420)
+    return flat_map(template, SCREEN_MAP_PIXELS)
 
 
 def skin(template: Template, shape: Floats) -> Surface:

@@ -61,12 +61,12 @@ def _meant(name: str, text: str) -> str:
 
 
 class _Model(QAbstractTableModel):
-    def __init__(self, sheet: "Sheet") -> None:
-        super().__init__(sheet)
-        self.sheet = sheet
+    def __init__(self, table: "FileTable") -> None:
+        super().__init__(table)
+        self.table = table
 
     def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
-        return len(self.sheet.entries)
+        return len(self.table.entries)
 
     def columnCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
         return len(COLUMNS)
@@ -76,11 +76,11 @@ class _Model(QAbstractTableModel):
         return super().flags(index) | (Qt.ItemFlag.ItemIsEditable if typed else Qt.ItemFlag.NoItemFlags)
 
     def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
-        sheet, name = self.sheet, NAMES[index.column()]
-        cell, causes = sheet.entries[index.row()].get(name, ""), sheet.troubles.get(index.row(), ())
+        table, name = self.table, NAMES[index.column()]
+        cell, causes = table.entries[index.row()].get(name, ""), table.troubles.get(index.row(), ())
         if role in (Role.DisplayRole, Role.EditRole):
             if name == "path":
-                return "⚠ " * bool(causes) + sheet.name_of(index.row())
+                return ("⚠ " if causes else "") + table.name_of(index.row())
             return CHOICES[name].get(cell, cell) if cell and name in CHOICES else cell
         if role == Role.ToolTipRole and name == "path":
             return tip("\n".join([cell, *causes]))
@@ -92,7 +92,7 @@ class _Model(QAbstractTableModel):
         if orientation != Qt.Orientation.Horizontal:
             return None
         heading, about = COLUMNS[NAMES[section]]
-        if role == Role.DisplayRole and kind_of(self.sheet.entries) == "layer":
+        if role == Role.DisplayRole and kind_of(self.table.entries) == "layer":
             heading = heading.replace("Lumen", "Inner").replace("Wall", "Outer")
         return {Role.DisplayRole: heading, Role.ToolTipRole: tip(about)}.get(Role(role))
 
@@ -100,9 +100,9 @@ class _Model(QAbstractTableModel):
 class _Typing(QStyledItemDelegate):
     """What is typed goes into every selected cell of the column. A column with a menu has an arrow."""
 
-    def __init__(self, sheet: "Sheet") -> None:
-        super().__init__(sheet)
-        self.sheet, self.arrow = sheet, icon("down")
+    def __init__(self, table: "FileTable") -> None:
+        super().__init__(table)
+        self.table, self.arrow = table, icon("down")
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         super().paint(painter, option, index)
@@ -113,10 +113,10 @@ class _Typing(QStyledItemDelegate):
     def setModelData(self, editor: QWidget, model: QAbstractItemModel, index: Index) -> None:
         assert isinstance(editor, QLineEdit)
         if editor.isModified():
-            self.sheet.set_selected(index, editor.text())
+            self.table.set_selected(index, editor.text())
 
 
-class Sheet(QTableView):
+class FileTable(QTableView):
     edited = Signal()
 
     def __init__(self) -> None:
@@ -187,7 +187,7 @@ class Sheet(QTableView):
     def duplicate_selected(self) -> None:
         twice = set(self.selected_rows)
         self.set_entries(
-            [dict(e) for place, e in enumerate(self.entries) for _ in range(1 + (place in twice))]
+            [dict(e) for place, e in enumerate(self.entries) for _ in range(2 if place in twice else 1)]
         )
 
     def _paste(self) -> None:

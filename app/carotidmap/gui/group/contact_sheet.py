@@ -29,12 +29,13 @@ from carotidmap.gui.widgets.painting import CLUSTER, draw_marker, draw_text, pat
 WIDTHS = range(330, 149, -10)
 """Pixels that a tile may take; the widest at which all are in sight is used."""
 MARGIN = 9
+TILE_PIXELS = 200
 
 
 class _Tiles(QWidget):
     """Only the tiles in sight are drawn, so that a large trial costs no more than a small one."""
 
-    def __init__(self, sheet: "Sheet") -> None:
+    def __init__(self, sheet: "ContactSheet") -> None:
         super().__init__()
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.sheet = sheet
@@ -78,7 +79,7 @@ class _Tiles(QWidget):
                 self.sheet.opened.emit(self.sheet.subjects[person])
 
 
-class Sheet(QScrollArea):
+class ContactSheet(QScrollArea):
     opened = Signal(str)  # a subject's map was clicked
 
     def __init__(self) -> None:
@@ -96,7 +97,7 @@ class Sheet(QScrollArea):
 
     def show_result(self, template: Template, result: GroupResult, panel: Panel) -> None:
         """`panel` holds the scale and the quantity."""
-        self.flat, self.subjects, self._images = flat_map(template, 200), result.subjects, {}
+        self.flat, self.subjects, self._images = flat_map(template, TILE_PIXELS), result.subjects, {}
         self._result, self._panel = result, panel
         self._arrange()
 

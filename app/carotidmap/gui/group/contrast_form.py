@@ -6,9 +6,9 @@ from PySide6.QtWidgets import QWidget
 
 from carotidmap.findings.contrasts import Contrast, available_contrasts, covariates, default_contrast
 from carotidmap.gui.model.session import Session
-from carotidmap.gui.widgets.arranging import form
 from carotidmap.gui.widgets.choices import Choice
 from carotidmap.gui.widgets.controls import set_available
+from carotidmap.gui.widgets.layouts import form
 from carotidmap.study.model import MappedStudy
 
 
@@ -20,7 +20,7 @@ def _comparison(contrast: Contrast) -> str:
     return " minus ".join(contrast.arms) or "Everyone together"
 
 
-class Question(QWidget):
+class ContrastForm(QWidget):
     """Sets the session's contrast."""
 
     def __init__(self, session: Session) -> None:

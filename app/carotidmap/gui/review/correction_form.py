@@ -22,8 +22,8 @@ from carotidmap.core.arrays import Floats
 from carotidmap.core.manifest import ScanKey
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.review.views import ScanViews
-from carotidmap.gui.widgets.arranging import column, grid_of, holding, row
 from carotidmap.gui.widgets.controls import button, label, set_available
+from carotidmap.gui.widgets.layouts import column, grid_of, holding, row
 from carotidmap.study.model import Correction
 
 FARTHEST_MOVE = 10.0
@@ -59,14 +59,14 @@ ACTIONS = {  # the button, what to do, and some usual reasons
 
 def _box(name: str, low: float, high: float, unit: str) -> QDoubleSpinBox:
     angle = unit == "°"
-    box = QDoubleSpinBox(decimals=int(not angle), minimum=low, maximum=high, suffix=unit)
+    box = QDoubleSpinBox(decimals=0 if angle else 1, minimum=low, maximum=high, suffix=unit)
     box.setWrapping(angle)
     box.setSingleStep(5 if angle else 0.5)
     box.setAccessibleName(name)
     return box
 
 
-class Correcting(QWidget):
+class CorrectionForm(QWidget):
     def __init__(self, session: Session, views: ScanViews) -> None:
         super().__init__()
         self.session, self.views = session, views
@@ -139,8 +139,8 @@ class Correcting(QWidget):
             why = ""
         settled = any(c.action in ("swap", "confirm") for c in own[0])
         return dict.fromkeys(ACTIONS, why) | {
-            "confirm": why or "The ICA has been confirmed." * settled,
-            "exclude": "A study needs at least one scan." * (study.keys == (key,)),
+            "confirm": why or ("The ICA has been confirmed." if settled else ""),
+            "exclude": "A study needs at least one scan." if study.keys == (key,) else "",
         }
 
     def begin(self, action: str | None = None) -> None:
@@ -198,7 +198,7 @@ class Correcting(QWidget):
             why = "Choose another slice, or type a distance."
         elif self.action == "unreadable" and not self._sector:
             why = "Click two corners of the sector, or type its heights and angles."
-        set_available(self.apply, why or "Give a reason." * (not self.reason.currentText().strip()))
+        set_available(self.apply, why or ("Give a reason." if not self.reason.currentText().strip() else ""))
 
     def _apply(self) -> None:
         assert self.key is not None
@@ -208,7 +208,7 @@ class Correcting(QWidget):
             self.key, self.action, self.reason.currentText().strip(), now, shift, self._sector
         )
         self.begin()
-        self.session.correct(correction)
+        self.session.reviewer.correct(correction)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Escape:

@@ -85,7 +85,8 @@ def holding(layout: QLayout, role: str = "") -> QFrame:
 
 def card(*parts: Part, title: str = "", margin: int = 10) -> QFrame:
     """A rounded panel with its parts in a column."""
-    return holding(column(*[label(title, "heading")] * bool(title), *parts, margin=margin), "card")
+    heading = [label(title, "heading")] if title else []
+    return holding(column(*heading, *parts, margin=margin), "card")
 
 
 def splitter(name: str, parts: Mapping[QWidget, int], vertical: bool = False) -> QSplitter:

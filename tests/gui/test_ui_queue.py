@@ -5,7 +5,7 @@ import pytest
 from PySide6.QtCore import QObject, Qt, QTimer
 from shiboken6 import delete
 
-from carotidmap.gui.turns import TURN, turns
+from carotidmap.gui.ui_queue import TURN, ui_queue
 from tests.gui.driving import catch_up
 
 
@@ -13,9 +13,9 @@ def test_pieces_run_once_in_order_unless_their_owner_has_gone(qapp):
     owner, gone, done = QObject(), QObject(), []
     a, b, c, d = (partial(done.append, name) for name in "abcd")
     for piece in (a, b, a):
-        turns.take(owner, piece)
-    turns.take(owner, c, first=True)
-    turns.take(gone, d)
+        ui_queue.add(owner, piece)
+    ui_queue.add(owner, c, first=True)
+    ui_queue.add(gone, d)
     delete(gone)
     assert not done
     catch_up()
@@ -27,7 +27,7 @@ def test_the_event_loop_turns_between_long_pieces(qapp):
     timer = QTimer(interval=1, timerType=Qt.TimerType.PreciseTimer, timeout=lambda: seen.append("."))
     timer.start()
     for _ in range(5):
-        turns.take(owner, lambda: (time.sleep(2 * TURN), seen.append("x")))
+        ui_queue.add(owner, lambda: (time.sleep(2 * TURN), seen.append("x")))
     catch_up()
     timer.stop()
     assert seen.count("x") == 5 and "xx" not in "".join(seen)
@@ -37,7 +37,7 @@ def test_the_event_loop_turns_between_long_pieces(qapp):
 def test_a_piece_that_fails_does_not_hold_up_the_rest(qapp, monkeypatch):
     owner, seen = QObject(), []
     monkeypatch.setattr("sys.excepthook", lambda kind, *_: seen.append(kind))
-    turns.take(owner, lambda: 1 / 0)
-    turns.take(owner, lambda: seen.append("next"))
+    ui_queue.add(owner, lambda: 1 / 0)
+    ui_queue.add(owner, lambda: seen.append("next"))
     catch_up()
     assert seen == [ZeroDivisionError, "next"]

@@ -9,9 +9,10 @@ from carotidmap.core.manifest import Artery
 from carotidmap.core.text import first_few
 from carotidmap.findings.contrasts import arm_of
 from carotidmap.findings.quantities import Quantity, quantity
+from carotidmap.gui.model.changes import Change
 from carotidmap.gui.model.session import Session
-from carotidmap.gui.widgets.arranging import column, row
 from carotidmap.gui.widgets.controls import label
+from carotidmap.gui.widgets.layouts import column, row
 from carotidmap.gui.widgets.table import Table
 from carotidmap.gui.widgets.workspace import Workspace
 
@@ -24,9 +25,12 @@ SHORT = {
 }
 SEARCHABLE = 20
 """Arteries above which the table can be filtered."""
+FEW = 6
+"""Arteries below which the table gives its spare height to the cross-section."""
+ANY_HEIGHT = 100_000
 
 
-class Roster(Workspace):
+class SubjectTable(Workspace):
     resized = Signal(int)  # the most height that it can use
 
     def __init__(self, session: Session) -> None:
@@ -43,10 +47,10 @@ class Roster(Workspace):
         heading = row(label("Subjects", "heading"), self._span, None, self.search)
         self.setLayout(column(heading, self.table, self.visits, self._failed))
 
-    def refresh(self, topics: frozenset[str]) -> None:
-        if topics & {"results", "before"}:
+    def refresh(self, changes: Change) -> None:
+        if changes & (Change.RESULTS | Change.BEFORE):
             self._fill()
-        elif "artery" in topics:
+        elif Change.ARTERY in changes:
             self._highlight()
 
     def _fill(self) -> None:
@@ -67,7 +71,7 @@ class Roster(Workspace):
             frame["subject"] += np.where(found["flags"] != "", " ⚠", "")
             frame["flags"] = found["flags"]
         self.search.setVisible(len(arteries) > SEARCHABLE)
-        wanted_text = self.search.text().strip() * (len(arteries) > SEARCHABLE)
+        wanted_text = self.search.text().strip() if len(arteries) > SEARCHABLE else ""
         frame = frame[frame["subject"].str.contains(wanted_text, case=False, regex=False)]
         self._arteries = [arteries[at] for at in frame.index]
 
@@ -78,8 +82,8 @@ class Roster(Workspace):
 
         self.table.show_frame(frame, about)
         few = self.table.verticalHeader().length() + 8 * self.fontMetrics().height() + 60
-        self.resized.emit(few if len(arteries) < 6 else 100_000)
-        self._span.setText("first to last visit" * followed)
+        self.resized.emit(few if len(arteries) < FEW else ANY_HEIGHT)
+        self._span.setText("first to last visit" if followed else "")
         failed = first_few(list(mapped.study.excluded), 4)
         self._failed.setText(f"Left out (see the notices): {failed}")
         self._failed.setVisible(bool(failed))
@@ -89,7 +93,9 @@ class Roster(Workspace):
         artery, mapped = self.session.view.artery, self.session.shown
         assert artery is not None and mapped is not None
         records = [mapped.study.records[mapped.keys[scan]] for scan in mapped.study.arteries[artery]]
-        visits = ", ".join(filter(None, (r.key.visit + f" ({r.date[:10]})" * bool(r.date) for r in records)))
+        visits = ", ".join(
+            filter(None, (f"{r.key.visit} ({r.date[:10]})" if r.date else r.key.visit for r in records))
+        )
         self.visits.setText(visits and f"Visits: {visits}")
         self.table.select(self._arteries.index(artery) if artery in self._arteries else None)
 

@@ -3,42 +3,45 @@
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject
+from PySide6.QtWidgets import QWidget
 
 from carotidmap.core.text import counted
+from carotidmap.gui.model.changes import Change
+from carotidmap.gui.model.recovery import Recovery
+from carotidmap.gui.model.results import Phase
+from carotidmap.gui.model.session import Session
 from carotidmap.gui.shell.banner import Banner
+from carotidmap.gui.shell.files import Files
+from carotidmap.gui.shell.notices import show_notices
 from carotidmap.gui.widgets.controls import ElidedLabel, label
-
-if TYPE_CHECKING:
-    from carotidmap.gui.window import MainWindow
 
 UPDATING = "The results shown are out of date, and are being updated."
 
 
-class Standing(QObject):
+class ResultStatus(QObject):
     """The window places the parts. A passing update gets the `note`: a banner would move every view."""
 
-    def __init__(self, window: "MainWindow") -> None:
+    def __init__(self, window: QWidget, session: Session, files: Files, recovery: Recovery) -> None:
         super().__init__(window)
-        self.window, self.session = window, window.session
+        self.window, self.session, self.files, self.recovery = window, session, files, recovery
         self.line, self.banner, self.note = ElidedLabel(role="muted"), Banner(), label(UPDATING, "urgent")
         self.line.setContentsMargins(12, 0, 0, 0)
-        self._abandoned = window.recovery.abandoned()
+        self._abandoned = recovery.abandoned()
         self._dismissed: object = None
 
     def refresh(self) -> None:
         session = self.session
         self.line.setText(self._state())
         self.banner.say(*self._urgent())
-        self.note.setVisible(bool(session.stale and session.job and not session.glimpsing))
+        self.note.setVisible(session.phase is Phase.OUT_OF_DATE and session.job is not None)
 
     def _state(self) -> str:
         session, mapped = self.session, self.session.mapped
         if mapped is None:
             return ""
-        if session.glimpsing:
+        if session.phase is Phase.FIRST_LOOK:
             return "A first look at one subject; the others " + (
                 "are being mapped." if session.job else "are not mapped yet."
             )
@@ -58,18 +61,18 @@ class Standing(QObject):
 
     def _urgent(self) -> tuple[str, dict[str, Callable[[], object]]]:
         session, mapped = self.session, self.session.mapped
-        if session.glimpsing:
+        if session.phase is Phase.FIRST_LOOK:
             return (
                 ("", {})
                 if session.job
-                else ("Only one subject has been mapped.", {"Map the rest": session.update})
+                else ("Only one subject has been mapped.", {"Map the rest": session.analyser.update})
             )
         if session.stale and not session.job:
-            return "The results shown are out of date.", {"Update": session.update}
+            return "The results shown are out of date.", {"Update": session.analyser.update}
         self._abandoned = [copy for copy in self._abandoned if copy.exists()]  # another window may take one
         if self._abandoned:
             when = time.strftime("%d %B at %H:%M", time.localtime(self._abandoned[0].stat().st_mtime))
-            recover = partial(self.window.files.guarded, self._recover)
+            recover = partial(self.files.guarded, self._recover)
             return f"CarotidMap ended with unsaved work on {when}.", {
                 "Recover it": recover,
                 "Discard it": self._discard,
@@ -78,20 +81,20 @@ class Standing(QObject):
             hide = {"Hide": partial(self._dismiss, doubts)}
             if doubts[0]:
                 text = f"The results leave out {counted(len(doubts[0]), 'scan')} that could not be read."
-                return text, {"Show why": self.window.show_notices, **hide}
+                return text, {"Show why": partial(show_notices, self.window, session), **hide}
             if doubts[1]:
                 arteries = counted(len(doubts[1]), "artery", "arteries")
                 text = f"The group results leave out {arteries} until the ICA is confirmed."
-                return text, {"Review": partial(self.window.reveal, "Review"), **hide}
+                return text, {"Review": partial(session.revealed.emit, "Review"), **hide}
         return "", {}
 
     def _dismiss(self, doubts: object) -> None:
         self._dismissed = doubts
-        self.session.announce("status")
+        self.session.announce(Change.STATUS)
 
     def _recover(self) -> None:
-        self.window.recovery.recover(self._abandoned.pop(0))
+        self.recovery.recover(self._abandoned.pop(0))
 
     def _discard(self) -> None:
         self._abandoned.pop(0).unlink(missing_ok=True)
-        self.session.announce("status")
+        self.session.announce(Change.STATUS)

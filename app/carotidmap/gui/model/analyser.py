@@ -1,0 +1,275 @@
+"""Takes an open study through its phases: mapping, optimising and the statistics.
+
+The pipeline is imported inside the methods, so that the first screen need not wait for it.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject, QTimer
+
+from carotidmap.core.manifest import Manifest
+from carotidmap.core.monitor import Monitor, Step
+from carotidmap.gui.model import opening
+from carotidmap.gui.model.changes import EVERYTHING, NOTHING, Change
+from carotidmap.gui.model.jobs import Job
+from carotidmap.gui.model.optimiser_trace import HistoryRow
+from carotidmap.gui.model.results import Phase, Results
+from carotidmap.gui.model.state import StudyState
+from carotidmap.study.settings import Settings
+
+if TYPE_CHECKING:
+    from carotidmap.core.arrays import Floats
+    from carotidmap.findings.analysis import Analysis
+    from carotidmap.study.model import MappedStudy, Study
+
+FIRST_FRAME = 0.3
+"""Seconds that the first subject has to be drawn in, before the rest take every core."""
+LIVE_INTERVAL = 0.2
+"""Least seconds between the steps, and the maps, shown while the optimiser runs."""
+LIVE_SPACING = 5
+"""The optimiser works this many times as long as a live map took, before it makes the next."""
+NEW_RESULTS = (Change.RESULTS | Change.MAPS | Change.STEPS | Change.STATUS) | (
+    Change.ARTERY | Change.GROUP | Change.CLUSTER | Change.REGION
+)
+
+
+class Analyser(QObject):
+    """Each command starts a job. This class alone sets the phase and the results of an open study."""
+
+    def __init__(self, state: StudyState) -> None:
+        super().__init__(state)
+        self.state = state
+        self._read_whole: Callable[[Monitor], Study] | None = None  # see `Opened.whole`
+        self._when_mapped: Callable[[], object] | None = None
+        self._steps = QTimer(self, singleShot=True, interval=round(1000 * LIVE_INTERVAL))
+        self._steps.timeout.connect(self._announce_steps)
+
+    def _announce_steps(self) -> None:
+        self.state.announce(Change.STEPS)
+
+    @property
+    def _results(self) -> Results:
+        assert self.state.results is not None
+        return self.state.results
+
+    def begin(self, opened: opening.Opened) -> None:
+        """Show a study that has just been opened, and do what is left of its analysis."""
+        state, mapped = self.state, opened.mapped
+        state.study, state.settings = opened.study, opened.settings
+        state.results = Results(mapped, opened.settings)
+        state.view = replace(state.view, artery=opened.artery)
+        self._read_whole, self._when_mapped = opened.whole, None
+        first_look = mapped.study is not opened.study or opened.whole is not None
+        self._show(mapped, EVERYTHING, Phase.FIRST_LOOK if first_look else None)
+        if first_look:
+            self.update()
+        elif state.analysis is None:
+            self._proceed(optimise=not opened.saved)
+
+    # Mapping
+
+    def set_settings(self, settings: Settings) -> None:
+        """Analyse again with other settings. If the study refuses them, the old ones return."""
+        if settings != self.state.settings:
+            self.state.settings = settings
+            self.update()
+
+    def restart(self, settings: Settings | None = None) -> None:
+        """Optimise from the initial landmarks, even if nothing has changed."""
+        self.state.settings = settings or self.state.settings
+        self.update(afresh=True)
+
+    def update(self, afresh: bool = False) -> None:
+        """Bring the results up to date with `study` and `settings`, redoing only what depends on a change."""
+        from carotidmap.study.mapping import map_study
+
+        study, settings, previous = self.state.study, self.state.settings, self.state.mapped
+        read_whole = self._read_whole
+        if study is None or previous is None:
+            return
+        if afresh:  # no warps match settings whose method is open, so only the layout is used again
+            previous = replace(previous, settings=Settings())
+
+        def work(job: Job) -> MappedStudy:
+            complete = read_whole(job).with_corrections(study.corrections) if read_whole else study
+            return map_study(complete, settings, previous=previous, monitor=job)
+
+        self._remap(work)
+
+    def add_scans(self, manifest: Manifest, frozen: bool = True) -> None:
+        """Go on to a manifest with more scans; with `frozen`, every existing map stays as it is."""
+        from carotidmap.study.mapping import extend, map_study
+
+        old, settings, mapped = self.state.study, self.state.settings, self._results.mapped
+        assert old is not None
+
+        def work(job: Job) -> MappedStudy:
+            study = opening.with_more_scans(old, manifest, job)
+            if frozen:
+                return extend(mapped, study, job)
+            return map_study(study, settings, previous=mapped, monitor=job)
+
+        self._remap(work, "Adding scans")
+
+    def when_mapped(self, act: Callable[[], object]) -> None:
+        """Do something once the maps reflect the latest corrections and settings."""
+        if self.state.stale:
+            self._when_mapped = act
+            self.optimise()
+        else:
+            act()
+
+    def _remap(self, work: Callable[[Job], MappedStudy], title: str = "Mapping") -> None:
+        from carotidmap.gui.model.render_cache import prepare
+
+        state = self.state
+        settings, artery = state.settings, state.view.artery
+        first_look = state.phase is Phase.FIRST_LOOK
+
+        def prepared(job: Job) -> MappedStudy:
+            mapped = work(job)
+            prepare(mapped, artery)
+            return mapped
+
+        def done(mapped: MappedStudy) -> None:
+            state.trace.keep_run(self._results.mapped, mapped)
+            state.background.cancel("before")
+            state.study, self._read_whole = mapped.study, None
+            state.results = replace(self._results, asked=settings, before=None)
+            self._show(mapped, Change.STUDY | Change.RUNS)
+            self._proceed()
+            act, self._when_mapped = self._when_mapped, None
+            if act:
+                act()
+
+        def failed(text: str) -> None:
+            results = self._results
+            state.settings, self._when_mapped = results.asked, None
+            if not first_look and results.mapped.study is state.study:
+                self._show(results.mapped)
+            state.announce(Change.SETTINGS | Change.STATUS)
+            state.failed.emit(title, text)
+
+        if not first_look:
+            state.phase, state.document.dirty = Phase.OUT_OF_DATE, True
+        delay = FIRST_FRAME if first_look else 0.0
+        state.pipeline.start("analysis", prepared, done, title=title, failed=failed, after=delay)
+        state.announce(Change.SETTINGS | Change.STATUS)
+
+    # Optimising and concluding
+
+    def optimise(self) -> None:
+        """Resume if paused, continue a stopped run, finish what was cancelled, or else start again."""
+        state = self.state
+        if state.job:
+            self.pause(False)
+        elif state.stale:
+            self.update()
+        elif state.mapped and (state.analysis is None or not state.mapped.correspondence.finished):
+            self._proceed()
+        else:
+            self.restart()
+
+    def pause(self, paused: bool = True) -> None:
+        if job := self.state.job:
+            job.pause(paused)
+            self.state.announce(Change.STATUS)
+
+    def stop(self) -> None:
+        """End the optimiser where it is, and run the statistics on that."""
+        if job := self.state.job:
+            job.stop()
+            self.state.announce(Change.STATUS)
+
+    def cancel(self) -> None:
+        """Abandon the analysis in progress; the last finished stage stays."""
+        self.state.pipeline.cancel("analysis")
+        self._when_mapped = None
+        if self.state.optimising:
+            self._show(self._results.mapped)
+
+    def _proceed(self, optimise: bool = True) -> None:
+        from carotidmap.findings.analysis import conclude
+        from carotidmap.gui.model.render_cache import prepare, prepare_arteries
+        from carotidmap.study import optimising as optimiser
+
+        state, mapped = self.state, self._results.mapped
+        optimising = optimise and not mapped.correspondence.finished
+        live_due = 0.0
+
+        def on_step(job: Job, step: Step) -> None:
+            nonlocal live_due
+            row = HistoryRow(step.iteration, step.seconds, step.description_length)
+            job.post(self._show_step, row, step.eigenvalues)
+            if (began := time.perf_counter()) > live_due or job.paused:
+                live = optimiser.with_displacement(mapped, step.displacement())
+                prepare_arteries(live, [state.view.artery])
+                job.post(self._show_live, live)
+                ended = time.perf_counter()
+                live_due = ended + max(LIVE_INTERVAL, LIVE_SPACING * (ended - began))
+
+        def work(job: Job) -> Analysis:
+            result = mapped
+            if optimising:
+                job.on_step = partial(on_step, job)
+                result = optimiser.optimise(mapped, job)
+                prepare(result, state.view.artery)
+                job.post(self._show, result)
+            return conclude(result, job)
+
+        def done(analysis: Analysis) -> None:
+            if optimise and not state.document.demo:
+                state.document.dirty = True
+            self._show(analysis)
+
+        def failed(text: str) -> None:
+            self.cancel()
+            state.failed.emit("Analysing", text)
+
+        if optimising:
+            state.phase = Phase.OPTIMISING
+        state.pipeline.start("analysis", work, done, title="Analysing", failed=failed)
+
+    def _show_step(self, row: HistoryRow, eigenvalues: Floats) -> None:
+        self.state.trace.add_step(row, eigenvalues)
+        if not self._steps.isActive():
+            self._steps.start()
+
+    def _show_live(self, live: MappedStudy) -> None:
+        state, changes = self.state, Change.MAPS
+        if state.analysis:  # a stopped run goes on, and its statistics no longer describe the maps
+            changes |= Change.RESULTS
+        state.results = replace(self._results, live=live, analysis=None)
+        if not state.view.before:
+            state.background.cancel("group")
+            state.view = replace(state.view, group=None, cluster=None)
+            changes |= Change.GROUP | Change.CLUSTER
+        state.announce(changes)
+
+    def _show(self, mapped: MappedStudy, also: Change = NOTHING, phase: Phase | None = None) -> None:
+        """Take a finished stage, and drop the choices that no longer apply to it."""
+        from carotidmap.findings.analysis import Analysis
+
+        state, old = self.state, self._results.mapped
+        analysis = mapped if isinstance(mapped, Analysis) else None
+        state.results = replace(self._results, mapped=mapped, analysis=analysis, live=None)
+        state.phase = phase or (Phase.CONCLUDED if analysis else Phase.PROVISIONAL)
+        state.trace.reset_to(mapped.correspondence)
+        view = replace(state.view, group=None, cluster=None)
+        if view.artery not in mapped.study.arteries:
+            view = replace(view, artery=next(iter(mapped.study.arteries)), visits=None)
+        if old.template != mapped.template:
+            view = replace(view, landmark=None, region=None)
+        if old.settings.measure != mapped.settings.measure:
+            view = replace(view, look=replace(state.look, ranges={}))
+        if old.keys != mapped.keys:
+            view = replace(view, contrast=None, visits=None)
+        state.view = view
+        state.announce(NEW_RESULTS | also)
+        state.follow_results()

@@ -1,0 +1,7 @@
+"""The workspaces' names, in the order of their tabs. Each is built from `gui/NAME/workspace.py`."""
+
+WORKSPACES = ("Subject", "Group", "Trial", "Optimisation", "Review")
+
+
+def module_of(workspace: str) -> str:
+    return f"carotidmap.gui.{workspace.lower()}.workspace"
