@@ -9,6 +9,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from carotidmap.core.arrays import Floats, Ints
+from carotidmap.core.geometry import moved
+from carotidmap.core.scan import ALL_HEIGHTS, BoundaryName
+from carotidmap.core.tracing import Mesh
 
 RING_POINTS = 96
 MAIN, SIDE = 0, 1
@@ -78,6 +81,18 @@ class CarotidScan:
         stack = self.wall or self.lumen
         assert stack is not None
         return stack
+
+    def boundary(
+        self, name: BoundaryName, pose: Floats, repeat: int = 0, heights: tuple[float, float] = ALL_HEIGHTS
+    ) -> Mesh | None:
+        """See `Scan.boundary`."""
+        from carotidmap.carotid.meshes import stack_mesh
+
+        stack = self.wall if name == "outer" else self.lumen
+        if stack is None or repeat >= len(stack.index):
+            return None
+        pose = pose @ np.linalg.inv(self.pose)
+        return moved(stack_mesh(stack, heights[0] - pose[2, 3], heights[1] - pose[2, 3], repeat), pose)
 
     def swapped(self) -> "CarotidScan":
         """The same scan with the other branch as its ICA."""

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from carotidmap.core.arrays import Floats, dot, unit
+from carotidmap.core.arrays import Floats, Ints, dot, unit
+from carotidmap.core.motions import transform
 from carotidmap.core.tracing import Mesh
 
 
@@ -55,3 +56,44 @@ def bulge(mesh: Mesh) -> float:
 
 def turned_over(mesh: Mesh) -> Mesh:
     return Mesh(mesh.vertices, np.ascontiguousarray(mesh.faces[:, ::-1]), mesh.values)
+
+
+def moved(mesh: Mesh, matrix: Floats) -> Mesh:
+    """After a motion (4, 4), still wound outward if that reflects."""
+    return Mesh(transform(matrix, mesh.vertices), mesh.faces[:, :: int(np.sign(np.linalg.det(matrix)))])
+
+
+def quads(table: Ints) -> Ints:
+    """(F, 3) two triangles for each cell of a table (rows, columns) of vertex numbers."""
+    a, b, c, d = (part.ravel() for part in (table[:-1, :-1], table[:-1, 1:], table[1:, 1:], table[1:, :-1]))
+    return np.r_[np.c_[a, b, c], np.c_[a, c, d]]
+
+
+def tube(rings: int, points: int) -> Ints:
+    """(F, 3) triangles that join closed rings of equally many points."""
+    table = np.arange(rings * points).reshape(rings, points)
+    return quads(np.c_[table, table[:, 0]])
+
+
+def merged(meshes: list[Mesh]) -> Mesh:
+    """Several meshes as one."""
+    starts = np.cumsum([0, *(len(mesh.vertices) for mesh in meshes)])
+    faces = [mesh.faces + start for mesh, start in zip(meshes, starts, strict=False)]
+    return Mesh(
+        np.concatenate([np.zeros((0, 3)), *(m.vertices for m in meshes)]),
+        np.concatenate([np.zeros((0, 3), int), *faces]),
+    )
+
+
+def border_edges(faces: Ints) -> Ints:
+    """(K, 2) the edges that only one triangle has."""
+    edges = np.sort(np.stack([faces, np.roll(faces, -1, 1)], -1).reshape(-1, 2), 1).astype(np.int64)
+    _, first, count = np.unique(edges[:, 0] << 32 | edges[:, 1], return_index=True, return_counts=True)
+    return edges[first[count == 1]]
+
+
+def weights_of(corners: Ints, weights: Floats, landmarks: int) -> sparse.csr_array:
+    """(M, N) from each point's landmarks (M, k) and their weights."""
+    rows = np.repeat(np.arange(len(corners)), corners.shape[1])
+    shares = np.broadcast_to(weights, corners.shape).astype(np.float32).ravel()
+    return sparse.csr_array((shares, (rows, corners.ravel())), shape=(len(corners), landmarks))

@@ -6,11 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
+from carotidmap.core import measures
 from carotidmap.core.arrays import Floats, Mask, dot, kernel, known_mean
 from carotidmap.core.motions import transform
 from carotidmap.core.template import Template
 
-THICKNESS = "thickness"
+THICKNESS = measures.THICKNESS.name
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +44,9 @@ class Maps:
     @property
     def thickness(self) -> Floats:
         """(S, N) mm; all NaN in a study of one boundary."""
-        return self.values.get(THICKNESS, np.full_like(self.areas, np.nan))
+        if THICKNESS in self.values:
+            return self.values[THICKNESS]
+        return np.broadcast_to(np.float32(np.nan), self.areas.shape)
 
     @cached_property
     def mean_shape(self) -> Floats:

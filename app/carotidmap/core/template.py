@@ -8,7 +8,13 @@ from typing import ClassVar
 import numpy as np
 from scipy import sparse
 
-from carotidmap.core.arrays import Floats, Ints, Mask
+from carotidmap.core.arrays import Floats, Ints, Mask, known_mean, unit
+from carotidmap.core.geometry import vertex_normals, weights_of
+from carotidmap.core.motions import rigid
+from carotidmap.core.tracing import Mesh
+
+WHOLE = "Whole"
+"""The name of the region that holds every landmark."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +26,15 @@ class Grid:
     corners: Floats  # (F, 3 or 2, D) template coordinates, unwrapped so that no cell is torn by a seam
 
 
+@dataclass(frozen=True, eq=False)
+class FlatSheet:
+    """A template spread out in the plane of `Template.flat`, whole: its seams are drawn on both sides."""
+
+    points: Floats  # (M, 2)
+    faces: Ints  # (F, 3)
+    weights: sparse.csr_array  # (M, N) reads anything given for the landmarks at the points
+
+
 class Template(ABC):
     """N landmarks with D coordinates each: D is 1 on a curve, 2 in a plane and 3 on a sphere.
 
@@ -27,8 +42,11 @@ class Template(ABC):
     Mapped surfaces are stored as images (charts); `to_chart` says where a coordinate lies in them.
     """
 
-    name: ClassVar[str]  # "carotid", "disk", "sphere" or "curve"
+    name: ClassVar[str]  # for people and files; no code branches on it
     axis_labels: ClassVar[tuple[str, str]] = ("", "")  # of `flat`; empty where the axes have no meaning
+    pinned_labels: ClassVar[tuple[str, ...]] = ()  # the `labels` that name a point, not an area
+    view_tilt: ClassVar[float] = 0.0  # how far below face on the home camera is: the tangent of the angle
+    section_depth: ClassVar[float] = np.inf  # mm either side of a section within which visits are fitted
 
     @property
     @abstractmethod
@@ -70,7 +88,7 @@ class Template(ABC):
     @property
     def levels(self) -> list[tuple[Ints, Grid]]:
         """Coarse to fine: the landmarks that estimate description length, and the cells held in shape."""
-        grids = [self.coarse] * (len(self.coarse.landmarks) < len(self.points)) + [self.grid]
+        grids = [self.coarse, self.grid] if len(self.coarse.landmarks) < len(self.points) else [self.grid]
         return [(grid.landmarks, grid) for grid in grids]
 
     def mobility(self, covered: Mask) -> Floats:
@@ -125,3 +143,66 @@ class Template(ABC):
             side = others[1] - first
             spans = (spans[[1, 2, 0]] * side[[2, 0, 1]] - spans[[2, 0, 1]] * side[[1, 2, 0]]) / 2
         return self.to_landmarks(np.fmax(np.sqrt(np.einsum("if,if->f", spans, spans)), 0))
+
+    # How it is drawn. The defaults suit a template of triangles whose coordinates lie in a plane.
+
+    @property
+    def has_area(self) -> bool:
+        """False for a curve."""
+        return self.grid.cells.shape[1] == 3
+
+    def sheet(self) -> FlatSheet:
+        grid = self.grid
+        if grid.corners.shape[1:] != (3, 2):
+            raise NotImplementedError(f"{type(self).__name__} is not flat, so it must give its own sheet")
+        corners = np.column_stack([grid.corners.reshape(-1, 2), grid.cells.ravel()])
+        points, faces = np.unique(corners, axis=0, return_inverse=True)
+        weights = weights_of(points[:, 2:].astype(int), np.ones(1), len(self.points))
+        return FlatSheet(points[:, :2], faces.reshape(-1, 3), weights)
+
+    def grid_lines(self, displacement: Floats) -> Floats:
+        """(K, 2, 2) the coarse grid's edges on the sheet, after the landmarks have moved by (N, D)."""
+        grid = self.coarse
+        corners = grid.corners + displacement[grid.landmarks][grid.cells]
+        return np.stack([corners, np.roll(corners, 1, 1)], 2).reshape(-1, 2, corners.shape[2])
+
+    def mesh(self, shape: Floats) -> Mesh:
+        """The cells of a shape (N, 3) that are whole. Missing landmarks keep their numbers, in no triangle.
+
+        A subclass may give several vertices for each landmark: vertex v then belongs to landmark v % N.
+        """
+        shape, cells = shape.astype(float), self.grid.cells
+        known = np.isfinite(shape[:, 0])
+        vertices = np.where(known[:, None], shape, np.nan_to_num(known_mean(shape)))
+        return Mesh(vertices, cells[known[cells].all(1)])
+
+    def normals(self, shape: Floats) -> Floats:
+        """(N, 3) outward unit normals of a shape."""
+        return vertex_normals(self.mesh(shape))
+
+    def home_view(self, shape: Floats, facing: Floats) -> tuple[Floats, Floats]:
+        """The directions toward the eye and upward that show a shape's form: by default as its map lies.
+
+        `facing` (3,) is the normal of a place that should be in sight, or zero.
+        """
+        right, up = unit(self.flat.T @ np.nan_to_num(shape - known_mean(shape)).astype(float))
+        return self._tilted(unit(np.cross(right, up)), up)
+
+    def _tilted(self, toward: Floats, up: Floats) -> tuple[Floats, Floats]:
+        return toward - self.view_tilt * up, up + self.view_tilt * toward
+
+    def open_ends(self, shape: Floats, context: Mesh | None) -> dict[str, Floats]:
+        """By name, points (n, 3) round each place to label on a shape and its `StudyKind.context`."""
+        return {}
+
+    def section_frame(self, shape: Floats, inner: Floats, landmark: int) -> Floats:
+        """(4, 4) to a frame in which the cross-section at a landmark is z = 0.
+
+        By default it holds the thickness line to `inner` (N, 3), outward up, and the shape's longest way.
+        """
+        up, line = self.normals(shape)[landmark], shape[landmark] - inner[landmark]
+        if np.linalg.norm(line) > 1e-6:
+            up = unit(line) if line @ up >= 0 else -unit(line)
+        centred = np.nan_to_num(shape - known_mean(shape))
+        right = np.linalg.svd(centred - np.outer(centred @ up, up), full_matrices=False)[2][0]
+        return rigid(np.array([right, up, np.cross(right, up)]), shape[landmark])

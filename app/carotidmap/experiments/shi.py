@@ -52,7 +52,7 @@ def run(folder: Path, monitor: Monitor, experiments: dict[str, Experiment] = EXP
         runs = _landmark(start, monitor)
         tables.append(_scores(name, runs))
         summary[name] = {"subjects": len(study.keys), "landmarks": len(start.template.points)}
-        if start.template.name == "curve":
+        if not start.template.has_area:
             _save(partial(_contour_figure, start, runs), folder / "shi-fig4-landmarks")
     table = pd.concat(tables)
     groups = table[table.modes <= MODES].groupby(

@@ -38,7 +38,7 @@ class FigureLayout:
 
 
 def _readers(request: Request) -> bool:
-    scans = request.mapped.layout.scans if request.mapped.study.manifest.kind == "carotid" else ()
+    scans = request.mapped.layout.scans
     return sum(len({reader for _, reader in scan.tracings} - {""}) > 1 for scan in scans) > 1
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from carotidmap import __version__
+from carotidmap.core.text import counted, sentence
 from carotidmap.findings.change import rescan_sd
 from carotidmap.findings.groups import GroupResult
 from carotidmap.findings.quantities import measure
@@ -24,27 +25,15 @@ def methods(mapped: MappedStudy, group: GroupResult | None = None) -> str:
 
 
 def _mapping(mapped: MappedStudy) -> str:
-    settings, template, count = mapped.settings, mapped.template, len(mapped.keys)
+    settings, kind = mapped.settings, mapped.kind
     text = (
-        f"{count:,} {'scan was' if count == 1 else 'scans were'} mapped with CarotidMap {__version__} onto "
+        f"{counted(len(mapped.keys), 'scan was', 'scans were')} mapped with CarotidMap {__version__} onto "
+        f"{kind.describe_template(mapped)}."
     )
-    if template.name == "carotid":
-        s = template.points[:, 1]
-        text += (
-            f"the L-shaped carotid template (Chen and Chiu 2016), from {-s.min():.1f} mm below the "
-            f"bifurcation to {s.max():.1f} mm above it, with {len(s):,} landmarks "
-            f"{settings.spacing:g} mm apart."
-        )
-    else:
-        text += (
-            f"a {template.name} (Shi et al. 2007), with {len(template.points):,} landmarks on the "
-            f"{settings.master_surface} surface."
-        )
     if (np.linalg.det(mapped.maps.poses) < 0).any():
         text += " Sides were mirrored to match."
     if "thickness" in mapped.maps.values and settings.thickness in _THICKNESS:
-        name = "Vessel-wall-plus-plaque thickness (VWT)" if template.name == "carotid" else "Thickness"
-        text += f" {name} was measured {_THICKNESS[settings.thickness]}."
+        text += f" {sentence(kind.words.thickness)} was measured {_THICKNESS[settings.thickness]}."
     if settings.measure not in (None, "thickness"):
         text += f" The measure analysed was {settings.measure}."
     return text

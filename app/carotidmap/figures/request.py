@@ -6,6 +6,7 @@ from weakref import WeakKeyDictionary
 
 from carotidmap.core.arrays import Floats
 from carotidmap.core.monitor import Monitor
+from carotidmap.core.text import sentence
 from carotidmap.figures.geometry.camera import Camera
 from carotidmap.figures.panels import GroupView, SubjectView
 from carotidmap.findings.analysis import Analysis
@@ -41,7 +42,7 @@ class Request:
     @property
     def stages(self) -> dict[str, MappedStudy]:
         """The study before and after its landmarks were optimised, by name; one stage if they never were."""
-        name = "Arc length" if self.mapped.study.manifest.kind == "carotid" else "Initial"
+        name = sentence(self.mapped.kind.words.initial_map)
         before = {name: arc_length(self.mapped, self.monitor)}
         return before if self.mapped.settings.method == "arc-length" else before | {"Optimised": self.mapped}
 

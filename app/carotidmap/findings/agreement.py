@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from carotidmap.core.arrays import Floats, known_mean
-from carotidmap.core.surface import THICKNESS
-from carotidmap.findings.biomarkers import BIOMARKERS, Extent, biomarkers, by_scan, standard_regions
+from carotidmap.findings.biomarkers import Extent, biomarker_names, biomarkers, by_scan, standard_regions
 from carotidmap.findings.contrasts import Contrast, default_contrast
 from carotidmap.findings.people import gather
 from carotidmap.statistics.reliability import Agreement, agreement
@@ -41,8 +40,8 @@ def rescan_pairs(mapped: MappedStudy, table: pd.DataFrame | None = None) -> pd.D
 
 def reader_pairs(mapped: MappedStudy) -> pd.DataFrame:
     """The biomarkers of each scan by each two of its readers, a reader's own repeats averaged."""
-    regions, rows = standard_regions(mapped), []
-    columns = [(region, name) for region in regions for name in BIOMARKERS]
+    regions, names, rows = standard_regions(mapped), biomarker_names(mapped), []
+    columns = [(region, name) for region in regions for name in names]
     for artery, scans in mapped.study.arteries.items():
         readers = {i: [reader for _, reader in mapped.layout.scans[i].tracings] for i in scans}
         if not (shared := [i for i in scans if len(set(readers[i]) - {""}) > 1]):
@@ -51,11 +50,11 @@ def reader_pairs(mapped: MappedStudy) -> pd.DataFrame:
         for scan in shared:
             traced = np.array(
                 [
-                    [row[name] for row in extent.rows(scan, regions, repeat + 1) for name in BIOMARKERS]
+                    [row[name] for row in extent.rows(scan, regions, repeat + 1) for name in names]
                     for repeat in range(len(readers[scan]))
                 ]
             )
-            if mapped.settings.measure != THICKNESS:  # no other map is kept for each tracing
+            if not mapped.measure.has_repeats:
                 traced[:, [name.endswith("_value") for _, name in columns]] = np.nan
             for two in combinations(sorted(set(readers[scan]) - {""}), 2):
                 both = np.stack([known_mean(traced[np.array(readers[scan]) == reader]) for reader in two])

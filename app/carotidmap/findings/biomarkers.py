@@ -1,22 +1,21 @@
 """Single numbers for each scan and region."""
 
 from collections.abc import Iterator
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
 
-from carotidmap.carotid.biomarkers import Profile, profile
 from carotidmap.core.arrays import Floats, Mask
 from carotidmap.core.manifest import Artery
-from carotidmap.core.motions import transform
+from carotidmap.core.measures import Measure
 from carotidmap.core.surface import THICKNESS, sample
+from carotidmap.core.template import WHOLE as WHOLE
 from carotidmap.findings.contrasts import arm_of
-from carotidmap.findings.quantities import PLAQUE_THICKNESS
 from carotidmap.findings.selection import measured
 from carotidmap.statistics.pointwise import weighted_mean
 from carotidmap.study.model import MappedStudy
 
-WHOLE = "Whole"
 BIOMARKERS = (
     "wall_volume",
     "lumen_volume",
@@ -27,49 +26,24 @@ BIOMARKERS = (
     "lumen_diameter",
     "stenosis",
 )
+"""Those of every study. `biomarker_names` adds the volumes of its components."""
 Row = dict[str, float]
 
 
 class Extent:
-    """The part of one artery that all its visits share, in landmarks and in slices."""
+    """The part of one artery that all its visits share."""
 
     def __init__(self, mapped: MappedStudy, artery: Artery) -> None:
         self.mapped, self.scans = mapped, mapped.study.arteries[artery]
-        self.shared = (mapped.maps.areas[list(self.scans)] > 0).all(0)
+        self.shared: Mask = mapped.maps.areas[list(self.scans)].min(0) > 0
         if mapped.settings.measure is not None:
             self.shared &= np.isfinite(measured(mapped, self.scans).value).all(0)
-        self.sliced = mapped.study.manifest.kind == "carotid" and bool(self.shared.any())
-        if self.sliced:
-            # Matched landmarks tell how far apart the visits' bifurcations were found.
-            levels = np.array([self._heights(i).mean() for i in self.scans])
-            self._shifts = dict(zip(self.scans, levels - levels.mean(), strict=True))
-            self._profiles = {i: profile(mapped.layout.scans[i], 0, self._shifts[i]) for i in self.scans}
-            self._bottom = max(p.heights.min(initial=np.inf) for p in self._profiles.values())
-            self._top = min(p.heights.max(initial=-np.inf) for p in self._profiles.values())
-
-    def _heights(self, scan: int) -> Floats:
-        to_slices = self.mapped.layout.scans[scan].pose @ np.linalg.inv(self.mapped.maps.poses[scan])
-        return transform(to_slices, self.mapped.maps.shapes[scan, self.shared])[:, 2]
-
-    def _from_slices(self, slices: Profile, region: Mask, whole: bool) -> Row:
-        """Each row of landmarks stands for half a step either way, so that the regions sum to the whole."""
-        s = self.mapped.template.points[:, 1]
-        half = np.diff(np.unique(s)).min() / 2
-        low = max(s[region].min() - half, s.min(), self._bottom)
-        high = min(s[region].max() + half, s.max(), self._top)
-        wall, lumen = slices.volume(slices.wall, low, high), slices.volume(slices.lumen, low, high)
-        return {
-            "wall_volume": wall,
-            "lumen_volume": lumen,
-            "wall_index": wall / (wall + lumen) if lumen > 0 else np.nan,
-            "lumen_diameter": slices.narrowest(low, high),
-            "stenosis": slices.stenosis(self._top) if whole else np.nan,
-        }
+        self._own = mapped.kind.own_biomarkers(mapped, self.scans, self.shared) if self.shared.any() else None
 
     def _volumes(self, scan: int) -> Floats:
         """(N,) mm³ under each landmark: prisms between the surfaces, for which Simpson's rule is exact."""
         template, maps = self.mapped.template, self.mapped.maps
-        if template.grid.cells.shape[1] != 3 or np.isnan(maps.inner[scan]).all():
+        if not template.has_area or np.isnan(maps.inner[scan]).all():
             return np.full(len(template.points), np.nan)
         outer, inner = maps.shapes[scan][template.grid.cells], maps.inner[scan][template.grid.cells]
         layers = np.stack([outer, (outer + inner) / 2, inner])
@@ -90,29 +64,39 @@ class Extent:
 
     def rows(self, scan: int, regions: dict[str, Mask], repeat: int = 0) -> Iterator[Row]:
         """The biomarkers of each region, for the mean boundaries or for one tracing (1, 2, ...)."""
-        mapped = self.mapped
+        mapped, plaque = self.mapped, self.mapped.kind.plaque_thickness
         thickness = self._traced_thickness(scan, repeat) if repeat else mapped.maps.thickness[scan]
         values = thickness if mapped.settings.measure == THICKNESS else measured(mapped, (scan,)).value[0]
-        shadowed = self.sliced and any(mapped.layout.scans[i].unreadable for i in self.scans)
-        if self.sliced:
-            slices = self._profiles[scan]
-            if repeat:
-                slices = profile(mapped.layout.scans[scan], repeat, self._shifts[scan])
-        standard = standard_regions(mapped)
+        standard, volumes = standard_regions(mapped), cache(partial(self._volumes, scan))
         for name, region in regions.items():
-            at, all_round = region & self.shared, name in standard and np.array_equal(region, standard[name])
+            at = region & self.shared
             areas = mapped.maps.areas[scan, at].astype(float)
-            row = dict.fromkeys(BIOMARKERS, np.nan) | {"area": areas.sum()}
+            row: Row = {"area": areas.sum()}
             if at.any():
                 row["mean_value"] = float(weighted_mean(values[at], areas))
                 row["max_value"] = float(np.fmax.reduce(values[at]))
-                if self.sliced:
-                    row |= self._from_slices(slices, at, all_round and name == WHOLE)
-                    if np.isfinite(thickness[at]).any():
-                        row["plaque_area"] = areas[thickness[at] > PLAQUE_THICKNESS].sum()
-                if not self.sliced or shadowed or not all_round:
-                    row["wall_volume"] = np.nan if repeat else self._volumes(scan)[at].sum()
-            yield row
+                if plaque is not None and np.isfinite(thickness[at]).any():
+                    row["plaque_area"] = areas[thickness[at] > plaque].sum()
+                if self._own:
+                    is_standard = name in standard and np.array_equal(region, standard[name])
+                    row |= self._own(scan, at, name if is_standard else "", repeat)
+                if not repeat:  # the thickness lines are those of the mean boundaries
+                    if "wall_volume" not in row:
+                        row["wall_volume"] = volumes()[at].sum()
+                    for part in _components(mapped):
+                        share = mapped.maps.values[part.name][scan, at] / np.maximum(thickness[at], 1e-6)
+                        if part.volume_name not in row and np.isfinite(share).any():
+                            row[part.volume_name] = np.nansum(share * volumes()[at])
+            yield dict.fromkeys(biomarker_names(mapped), np.nan) | row
+
+
+def _components(mapped: MappedStudy) -> list[Measure]:
+    return [measure for measure in mapped.measures if measure.is_component]
+
+
+def biomarker_names(mapped: MappedStudy) -> tuple[str, ...]:
+    """The columns of a study's `biomarkers` that hold one."""
+    return (*BIOMARKERS, *(part.volume_name for part in _components(mapped)))
 
 
 def standard_regions(mapped: MappedStudy) -> dict[str, Mask]:
@@ -121,7 +105,7 @@ def standard_regions(mapped: MappedStudy) -> dict[str, Mask]:
 
 
 def biomarkers(mapped: MappedStudy, regions: dict[str, Mask] | None = None) -> pd.DataFrame:
-    """One row for each scan and region: subject, side, visit, group, region, the `BIOMARKERS`, and area.
+    """One row for each scan and region: subject, side, visit, group, region, each biomarker, and area.
 
     `regions` are named landmark masks (N,), such as one drawn on the map; by default `standard_regions`.
     """
@@ -143,5 +127,6 @@ def by_scan(mapped: MappedStudy, table: pd.DataFrame) -> tuple[Floats, list[tupl
         dict.fromkeys(labels[3]),
     )
     rows = [row_of[*key, region] for key in mapped.keys for region in regions]
-    values = table[list(BIOMARKERS)].to_numpy(float)[rows]
-    return values.reshape(len(mapped.keys), -1), [(region, name) for region in regions for name in BIOMARKERS]
+    names = biomarker_names(mapped)
+    values = table[list(names)].to_numpy(float)[rows]
+    return values.reshape(len(mapped.keys), -1), [(region, name) for region in regions for name in names]

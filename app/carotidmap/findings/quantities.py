@@ -4,11 +4,8 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from carotidmap.core.surface import THICKNESS
+from carotidmap.core.text import sentence
 from carotidmap.study.model import MappedStudy
-
-PLAQUE_THICKNESS = 1.5
-"""mm above which the wall counts as plaque."""
 
 
 @dataclass(frozen=True)
@@ -31,23 +28,23 @@ class Quantity:
         return "< 0.001" if self.label.endswith("p-value") and value < 0.001 else f"{value:z.{self.digits}f}"
 
 
-# {name} and {unit} stand for the study's measure.
+# {name} and {unit} stand for the study's measure; {tissue} and {plaque} come from its kind.
 _QUANTITIES = {
     "group": Quantity("Arm"),
     "earlier": Quantity("From"),
     "later": Quantity("To"),
     "flags": Quantity("Quality flags"),
-    "wall_volume": Quantity("Wall volume", "mm³", 0),
+    "wall_volume": Quantity("{Tissue} volume", "mm³", 0),
     "lumen_volume": Quantity("Lumen volume", "mm³", 0),
     "mean_value": Quantity("Mean {name}", "{unit}", 2),
     "max_value": Quantity("Maximum {name}", "{unit}", 2),
-    "plaque_area": Quantity(f"Area above {PLAQUE_THICKNESS} mm", "mm²", 0),
-    "wall_index": Quantity("Normalised wall index", "", 3),
+    "plaque_area": Quantity("Area above {plaque} mm", "mm²", 0),
+    "wall_index": Quantity("Normalised {tissue} index", "", 3),
     "lumen_diameter": Quantity("Minimum lumen diameter", "mm", 1),
     "stenosis": Quantity("NASCET stenosis", "%", 0),
     "learned_region": Quantity("Mean {name} in the learned region", "{unit}", 2),
     "area": Quantity("Area", "mm²", 1),
-    "wall_volume_change": Quantity("Change in wall volume", "mm³", 0),
+    "wall_volume_change": Quantity("Change in {tissue} volume", "mm³", 0),
     "mean_change": Quantity("Mean change", "{unit}", 2),
     "largest_change": Quantity("Largest change", "{unit}", 2),
     "largest_place": Quantity("Place of largest change"),
@@ -86,20 +83,22 @@ _IN_BIOMARKER_UNITS = {
 
 def measure(mapped: MappedStudy) -> Quantity:
     """What the study's statistics are run on, worded for the middle of a sentence."""
-    name = mapped.settings.measure or THICKNESS
-    label = "VWT" if name == THICKNESS and mapped.study.manifest.kind == "carotid" else name
-    return Quantity(label, "mm" if name in (THICKNESS, "radius") else "", 2)
+    return Quantity(mapped.measure.label, mapped.measure.unit, mapped.measure.digits)
 
 
 def quantity(mapped: MappedStudy, column: str) -> Quantity:
     """The label and unit of any column of the result tables, or of a name in their `biomarker` column."""
     if column not in _QUANTITIES:
+        for part in mapped.measures:
+            if part.is_component and column == part.volume_name:
+                return Quantity(f"{sentence(part.label)} volume", "mm³", 1)
         return Quantity(column.replace("_", " ").capitalize())
-    known, measured = _QUANTITIES[column], measure(mapped)
-    label, unit = known.label.format(name=measured.label), known.unit.format(unit=measured.unit)
-    if mapped.study.manifest.kind == "layer":
-        label = label.replace("Wall", "Layer").replace("wall", "layer")
-    return Quantity(label, unit, known.digits)
+    known, kind, measured = _QUANTITIES[column], mapped.kind, mapped.measure
+    tissue = kind.words.tissue
+    label = known.label.format(
+        name=measured.label, tissue=tissue, Tissue=sentence(tissue), plaque=kind.plaque_thickness
+    )
+    return Quantity(label, known.unit.format(unit=measured.unit), known.digits)
 
 
 def for_display(mapped: MappedStudy, table: pd.DataFrame) -> pd.DataFrame:

@@ -7,7 +7,6 @@ import numpy as np
 
 from carotidmap.core.arrays import Floats, Mask
 from carotidmap.core.manifest import Artery
-from carotidmap.core.surface import THICKNESS
 from carotidmap.statistics.pointwise import Estimate, slope_weights
 from carotidmap.study.model import MappedStudy
 
@@ -63,7 +62,7 @@ def measured(mapped: MappedStudy, scans: tuple[int, ...]) -> Estimate:
     maps, name, rows = mapped.maps, mapped.settings.measure, list(scans)
     unknown = np.full((len(rows), maps.areas.shape[1]), np.nan)
     values = maps.values[name][rows].astype(float) if name in maps.values else unknown
-    if name != THICKNESS:
+    if not mapped.measure.has_repeats or name is None:
         return Estimate(values, unknown, unknown)
     se, df = maps.thickness_se[rows].astype(float), maps.thickness_df[rows].astype(float)
     copies = ~(se > 1e-5).any(1)  # identical tracings say nothing of tracing error

@@ -5,15 +5,19 @@ from functools import cached_property
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, Ints
+from carotidmap.core.arrays import Floats, Ints, unit
 from carotidmap.core.errors import InputError
-from carotidmap.core.template import Grid
+from carotidmap.core.geometry import tube, weights_of
+from carotidmap.core.template import FlatSheet, Grid
 from carotidmap.core.tracing import Contours, Mesh
 from carotidmap.layers.parameterise import round_circle
 from carotidmap.layers.template import LayerTemplate, bearing, circle
 from carotidmap.layers.topology import steps
 
 FLATNESS = 0.01  # of a contour's size: how far it may stray from its layer's plane
+DRAWN_WIDTH = 0.025  # of a contour's size: half the width at which it is drawn in 3D
+RING = (0.85, 1.15)  # the radii between which the flat map is drawn
+RING_STEPS = 180  # the fewest steps round it
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,35 @@ class CurveTemplate(LayerTemplate):
 
     def describe(self, landmark: int) -> str:
         return f"{landmark / self.count:.0%} of the way round"
+
+    def sheet(self) -> FlatSheet:
+        """A ring with some width."""
+        count = self.count
+        steps = count * -(-RING_STEPS // count)
+        at = np.arange(steps) * count / steps
+        around = np.c_[np.cos(2 * np.pi * at / count), np.sin(2 * np.pi * at / count)]
+        corners, weights = (at.astype(int)[:, None] + [0, 1]) % count, np.c_[1 - at % 1, at % 1]
+        return FlatSheet(
+            np.r_[RING[0] * around, RING[1] * around],
+            tube(2, steps),
+            weights_of(np.tile(corners, (2, 1)), np.tile(weights, (2, 1)), count),
+        )
+
+    def grid_lines(self, displacement: Floats) -> Floats:
+        """A spoke across the ring at each landmark."""
+        angles = self.points + displacement
+        return np.stack([np.cos(angles), np.sin(angles)], -1) * np.array(RING)[:, None]
+
+    def mesh(self, shape: Floats) -> Mesh:
+        """A flat band along the curve."""
+        shape = shape.astype(float)
+        across = DRAWN_WIDTH * np.ptp(shape, axis=0).max() * self.normals(shape)
+        return Mesh(np.r_[shape + across, shape - across], tube(2, len(shape)))
+
+    def normals(self, shape: Floats) -> Floats:
+        """In the curve's plane."""
+        along = np.roll(shape, -1, 0) - np.roll(shape, 1, 0)
+        return unit(np.cross(along, np.cross(shape - shape.mean(0), along).sum(0)))
 
 
 def plane_of(contours: Contours) -> tuple[Floats, Floats]:

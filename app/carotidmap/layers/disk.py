@@ -24,6 +24,7 @@ class DiskTemplate(SubdividedTemplate):
     rows: int
 
     name = "disk"
+    view_tilt = 0.6
 
     @classmethod
     def near(cls, landmarks: int, pixels: int) -> "DiskTemplate":

@@ -7,8 +7,9 @@ import numpy as np
 
 from carotidmap.core.arrays import Floats, dot, known_mean
 from carotidmap.core.errors import InputError
-from carotidmap.core.geometry import bulge, radius, turned_over, vertex_areas, vertex_normals
+from carotidmap.core.geometry import bulge, moved, radius, turned_over, vertex_areas, vertex_normals
 from carotidmap.core.manifest import ScanKey
+from carotidmap.core.scan import ALL_HEIGHTS, BoundaryName
 from carotidmap.core.tracing import Boundary, Contours, Mesh, Tracing
 from carotidmap.layers.curve import plane_of, ribbon, ribbon_places
 from carotidmap.layers.parameterise import parameterise
@@ -57,6 +58,15 @@ class LayerScan:
     file: str  # for messages
     notices: tuple[str, ...] = ()  # every repair
     crossed: float = 0.0  # share of the outer surface that lies well inside the inner
+
+    def boundary(
+        self, name: BoundaryName, pose: Floats, repeat: int = 0, heights: tuple[float, float] = ALL_HEIGHTS
+    ) -> Mesh | None:
+        """See `Scan.boundary`."""
+        shell = self.outer if name == "outer" else self.inner
+        if shell is None or repeat > len(shell.repeats):
+            return None
+        return moved((shell.mesh, *shell.repeats)[repeat], pose)
 
 
 def layer_scan(key: ScanKey, tracings: Sequence[Tracing]) -> LayerScan:

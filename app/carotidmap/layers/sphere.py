@@ -5,9 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, Ints, dot, unit
+from carotidmap.core.arrays import Floats, Ints, dot, known_mean, unit
+from carotidmap.core.geometry import quads, weights_of
+from carotidmap.core.template import FlatSheet
+from carotidmap.core.tracing import Mesh
+from carotidmap.layers.search import Finder
 from carotidmap.layers.subdivision import PARTS, subdivide
 from carotidmap.layers.template import SubdividedTemplate, bearing, circle
+
+SHEET_ROWS = 80
+"""The fewest parallels that the flat map is drawn from."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +28,7 @@ class SphereTemplate(SubdividedTemplate):
     rows: int
 
     name = "sphere"
+    view_tilt = 0.25
 
     @classmethod
     def near(cls, landmarks: int, pixels: int) -> "SphereTemplate":
@@ -106,3 +114,34 @@ class SphereTemplate(SubdividedTemplate):
         north = round(np.degrees(np.arcsin(np.clip(self.points[landmark, 2], -1, 1))))
         east = round(np.degrees(self._longitude[landmark]))
         return f"at {abs(north)}° {'S' if north < 0 else 'N'}, {abs(east)}° {'W' if east < 0 else 'E'}"
+
+    def sheet(self) -> FlatSheet:
+        """A net of meridians and parallels, finer than the landmarks."""
+        rows = max(int(1.5 * np.sqrt(len(self.points))), SHEET_ROWS)
+        latitude, longitude = np.meshgrid(
+            np.linspace(-1, 1, rows) * np.pi / 2, np.linspace(-1, 1, 2 * rows) * np.pi, indexing="ij"
+        )
+        across = np.cos(latitude)
+        places = np.stack([across * np.cos(longitude), across * np.sin(longitude), np.sin(latitude)], -1)
+        spots = Finder(Mesh(self.points, self.grid.cells)).closest(places.reshape(-1, 3))
+        return FlatSheet(
+            _hammer(longitude, latitude).reshape(-1, 2),
+            quads(np.arange(latitude.size).reshape(latitude.shape)),
+            weights_of(spots.corners, spots.weights, len(self.points)),
+        )
+
+    def grid_lines(self, displacement: Floats) -> Floats:
+        x, y, z = np.moveaxis(super().grid_lines(displacement), -1, 0)
+        longitude = np.arctan2(y, x)
+        return _hammer(longitude, np.arctan2(z, np.hypot(x, y)))[np.ptp(longitude, axis=1) < np.pi]
+
+    def home_view(self, shape: Floats, facing: Floats) -> tuple[Floats, Floats]:
+        """Along the shape's shortest axis, with its longest lying across."""
+        axes = np.linalg.svd(np.nan_to_num(shape - known_mean(shape)).astype(float), full_matrices=False)[2]
+        _, up, toward = axes * np.sign(axes[[0, 1, 2], np.abs(axes).argmax(1)])[:, None]
+        return self._tilted(-toward if toward @ facing < 0 else toward, up)
+
+
+def _hammer(longitude: Floats, latitude: Floats) -> Floats:
+    stretch = np.sqrt(2 / (1 + np.cos(latitude) * np.cos(longitude / 2)))
+    return np.stack([2 * np.cos(latitude) * np.sin(longitude / 2) * stretch, np.sin(latitude) * stretch], -1)

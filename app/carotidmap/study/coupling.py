@@ -75,5 +75,5 @@ def _ordered(mapped: MappedStudy, master: Floats, other: Floats, seconds: float)
 
 
 def _require_two_surfaces(mapped: MappedStudy) -> None:
-    if mapped.study.manifest.kind != "layer" or not mapped.layout.thickness:
+    if not mapped.kind.coupled_surfaces or not mapped.layout.thickness:
         raise InputError("coupled and separate landmarks need a layer study with `outer` and `inner`")

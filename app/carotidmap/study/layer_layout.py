@@ -60,8 +60,8 @@ def lay_out(
     if previous and _still_valid(previous, study, settings):
         return previous
     fixed = previous if frozen else None
-    scans: tuple[LayerScan, ...] = tuple(study.scans[key] for key in study.keys)
-    domain = _domain(scans, fixed.scans if fixed else (), settings.master_surface)
+    scans = tuple(cast(LayerScan, study.scans[key]) for key in study.keys)
+    domain = _domain(scans, cast(Sequence[LayerScan], fixed.scans) if fixed else (), settings.master_surface)
     prepare = partial(_layer, settings.master_surface, _mirrored_side(study, fixed))
     layers = dict(zip(study.keys, for_each(prepare, scans, "Parameterising", monitor), strict=True))
     groups = [[key] for key in study.keys]

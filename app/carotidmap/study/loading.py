@@ -15,10 +15,11 @@ from carotidmap.core.errors import InputError, Problem
 from carotidmap.core.manifest import SIMULATED, SIMULATION_RECORD, Kind, Manifest, ScanKey, ScanRecord
 from carotidmap.core.monitor import Monitor
 from carotidmap.core.parallel import for_each
+from carotidmap.core.scan import Scan
 from carotidmap.core.tracing import Tracing
 from carotidmap.study.corrections import read_corrections
-from carotidmap.study.kinds import stages_of
-from carotidmap.study.model import Scan, Study
+from carotidmap.study.kinds import kind_named
+from carotidmap.study.model import Study
 
 HEADERS = (".mhd", ".nhdr", ".hdr")
 LARGEST_HASHED = 32 << 20
@@ -103,11 +104,11 @@ def _build_all(
     jobs: Sequence[Job],
     monitor: Monitor | None,
 ) -> tuple[dict[ScanKey, Scan], dict[ScanKey, tuple[Problem, ...]]]:
-    stages_of(kind)  # imported once here, not by several threads at once
+    kind_named(kind)  # imported once here, not by several threads at once
     outcomes = for_each(partial(_build, kind), jobs, "Reading scans", monitor or Monitor())
     found = {record.key: outcome for (record, _), outcome in zip(jobs, outcomes, strict=True)}
     skipped = {key: outcome.problems for key, outcome in found.items() if isinstance(outcome, InputError)}
-    return {key: scan for key, scan in found.items() if key not in skipped}, skipped
+    return {key: scan for key, scan in found.items() if not isinstance(scan, InputError)}, skipped
 
 
 def _build(kind: Kind, job: Job) -> Scan | InputError:
@@ -116,6 +117,6 @@ def _build(kind: Kind, job: Job) -> Scan | InputError:
     record, tracings = job
     try:
         tracings = tracings or read_tracings(record, kind)
-        return stages_of(kind).build_scan(record, tracings)
+        return kind_named(kind).build_scan(record, tracings)
     except InputError as error:
         return InputError(error.problems, record.key.subject, tracings[0].file if tracings else "")

@@ -9,7 +9,6 @@ from carotidmap.core.errors import InputError
 from carotidmap.core.monitor import Monitor
 from carotidmap.core.surface import THICKNESS, sample_maps
 from carotidmap.correspondence import mdl
-from carotidmap.study.kinds import stages_of
 from carotidmap.study.model import Layout, MappedStudy, Study
 from carotidmap.study.optimising import limits_of, master_of, objective_of, owners_of, unwarped
 from carotidmap.study.settings import STATISTICAL, Settings
@@ -38,9 +37,7 @@ def map_study(
         return kept
     if previous and (previous.layout.frozen or previous.study.manifest.kind != study.manifest.kind):
         previous = None
-    layout = stages_of(study.manifest.kind).lay_out(
-        study, settings, previous and previous.layout, monitor or Monitor()
-    )
+    layout = study.kind.lay_out(study, settings, previous.layout if previous else None, monitor or Monitor())
     settings = replace(
         settings, thickness=layout.thickness or None, measure=_measure(layout, settings.measure)
     )
@@ -69,7 +66,7 @@ def extend(mapped: MappedStudy, study: Study, monitor: Monitor | None = None) ->
         raise InputError("let the optimiser finish before adding scans to a frozen template")
     if settings.method == "mdl" and all(len(visits) == 1 for visits in mapped.study.arteries.values()):
         settings = replace(settings, method="paired")  # the same thing so far, and right for a later visit
-    layout = stages_of(study.manifest.kind).lay_out(study, settings, mapped.layout, monitor, frozen=True)
+    layout = study.kind.lay_out(study, settings, mapped.layout, monitor, frozen=True)
     layout = replace(layout, frozen=True)
     owners, had = owners_of(study, settings), np.array([study.keys.index(key) for key in mapped.keys])
     warps = np.zeros((owners.max() + 1, *layout.template.points.shape))
@@ -96,7 +93,7 @@ def _with_defaults(study: Study, settings: Settings) -> Settings:
     revisited = any(len(visits) > 1 for visits in study.arteries.values())
     weight = settings.thickness_weight
     if weight is None:
-        weight = float(study.manifest.kind == "layer" and not revisited)
+        weight = study.kind.thickness_weight(revisited)
     return replace(
         settings, method=settings.method or ("paired" if revisited else "mdl"), thickness_weight=weight
     )

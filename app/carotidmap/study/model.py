@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 from carotidmap.carotid.scan import Sector
 from carotidmap.core.correspondence import Correspondence, Registration
 from carotidmap.core.errors import Problem
 from carotidmap.core.manifest import Artery, Manifest, ScanKey, ScanRecord
+from carotidmap.core.measures import THICKNESS, Measure
+from carotidmap.core.scan import Scan
 from carotidmap.core.surface import MappedSurface, Maps
 from carotidmap.core.template import Template
+from carotidmap.study.kinds import StudyKind, kind_named
 from carotidmap.study.settings import Settings
-
-Scan = Any
-"""A `CarotidScan` or a `LayerScan`, as the manifest's kind says. Both have `notices`."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,10 @@ class Study:
     corrections: tuple[Correction, ...] = ()  # oldest first; undo drops the last
     stamps: dict[ScanKey, str] = field(default_factory=dict)  # changes when a scan's files or row do
     seconds: float = 0.0
+
+    @property
+    def kind(self) -> StudyKind:
+        return kind_named(self.manifest.kind)
 
     @cached_property
     def records(self) -> dict[ScanKey, ScanRecord]:
@@ -106,6 +110,20 @@ class MappedStudy:
     correspondence: Correspondence
     maps: Maps
     seconds: dict[str, float]  # "load", "map", "optimize", and "statistics" once they have run
+
+    @property
+    def kind(self) -> StudyKind:
+        return self.study.kind
+
+    @property
+    def measures(self) -> tuple[Measure, ...]:
+        """What each of `maps.values` is."""
+        return tuple(map(self.kind.measure, self.maps.values))
+
+    @property
+    def measure(self) -> Measure:
+        """The one that statistics are run on; thickness, all unknown, in a study of shape alone."""
+        return self.kind.measure(self.settings.measure or THICKNESS.name)
 
     @property
     def template(self) -> Template:

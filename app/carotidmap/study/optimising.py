@@ -13,7 +13,7 @@ from carotidmap.core.errors import InputError
 from carotidmap.core.manifest import ScanKey
 from carotidmap.core.monitor import Monitor
 from carotidmap.core.surface import sample_maps
-from carotidmap.correspondence import mdl, published
+from carotidmap.correspondence import mdl
 from carotidmap.correspondence.objective import Objective
 from carotidmap.study.model import Layout, MappedStudy, Study
 from carotidmap.study.settings import Settings
@@ -41,12 +41,9 @@ def optimise(mapped: MappedStudy, monitor: Monitor | None = None) -> MappedStudy
                 polish=settings.method == "mdl",
                 **limits,
             )
-        elif mapped.study.manifest.kind == "carotid":
-            found = published.descend(objective, start, master=master_of(mapped.study, settings), **limits)
         else:
-            from carotidmap.correspondence import gaussian
-
-            found = gaussian.descend(objective, start, master=master_of(mapped.study, settings), **limits)
+            descend = mapped.kind.published_optimiser()
+            found = descend(objective, start, master=master_of(mapped.study, settings), **limits)
     seconds = mapped.seconds | {"optimize": mapped.seconds["optimize"] + time.perf_counter() - began}
     return replace(_with_correspondence(mapped, found), seconds=seconds)
 

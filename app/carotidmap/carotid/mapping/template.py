@@ -11,14 +11,23 @@ import numpy as np
 from scipy import linalg, sparse
 
 from carotidmap.carotid.mapping.chart import ECA_COLUMNS, ICA_COLUMNS, ROW_STEP
+from carotidmap.carotid.meshes import branch_ends
 from carotidmap.core.arrays import Floats, Ints, Mask, kernel
+from carotidmap.core.motions import rigid
 from carotidmap.core.template import Grid, Template
+from carotidmap.core.tracing import Mesh
 
 COARSE_SPACING = 1.0
 BULB = (-5.0, 5.0)
 """The bulb's extent in s."""
 TAPER = 2.0
 """mm over which a warp fades out toward the bifurcation, or toward the end of a short scan."""
+BEHIND = 0.45
+"""The artery is seen with its ICA on the right, as on the map, unless a normal points this far back."""
+FORK_TURN = (20.0, 50.0)
+"""Degrees, least and most, by which it is turned from face on. Further, one branch hides the other."""
+VIEW_RISE = 0.2
+"""The tangent of the angle from which it is seen from above."""
 
 
 @kernel
@@ -56,6 +65,8 @@ class CarotidTemplate(Template):
 
     name = "carotid"
     axis_labels = ("Around the artery, r (mm)", "From the bifurcation, s (mm)")
+    pinned_labels = ("BF",)
+    section_depth = 4.0
 
     @property
     def widths(self) -> tuple[float, float]:
@@ -212,6 +223,26 @@ class CarotidTemplate(Template):
         region = next(name for name, mask in self.regions.items() if mask[landmark])
         level = f"{abs(s):.0f} mm {'above' if s > 0 else 'below'}" if abs(s) >= 0.5 else "at"
         return f"{region}, {wall}, {level} the bifurcation"
+
+    def grid_lines(self, displacement: Floats) -> Floats:
+        """With no diagonals."""
+        corners = self.coarse.corners
+        sides = (corners - np.roll(corners, 1, 1)).reshape(-1, 2)
+        return super().grid_lines(displacement)[(np.abs(sides) < 1e-9).any(1)]
+
+    def home_view(self, shape: Floats, facing: Floats) -> tuple[Floats, Floats]:
+        """Upright, and turned no further than shows both branches."""
+        turn = np.degrees(np.arctan2(abs(facing[0]), abs(facing[1])))
+        turn = np.radians(np.clip(turn, *FORK_TURN)) * (-1 if facing[0] < 0 else 1)
+        toward = [np.sin(turn), np.cos(turn) * (1 if facing[1] > BEHIND else -1), VIEW_RISE]
+        return np.array(toward), np.array([0.0, 0.0, 1.0])
+
+    def open_ends(self, shape: Floats, context: Mesh | None) -> dict[str, Floats]:
+        return branch_ends(shape, context, self)
+
+    def section_frame(self, shape: Floats, inner: Floats, landmark: int) -> Floats:
+        """Across the axis, seen from the head."""
+        return rigid(np.eye(3), shape[landmark] * [0, 0, 1])
 
 
 def _fade(distance: Floats) -> Floats:

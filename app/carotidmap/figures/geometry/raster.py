@@ -67,10 +67,3 @@ def rounded(mask: Mask, cells: Ints) -> Floats:
     for _ in range(3 * bool(mask.any())):
         heights = np.bincount(corners, np.repeat(heights[cells].mean(1), cells.shape[1]), len(mask)) / count
     return np.where(mask, np.maximum(heights, 0.1), np.minimum(heights, -0.1))
-
-
-def border_edges(faces: Ints) -> Ints:
-    """(K, 2) the edges that only one triangle has."""
-    edges = np.sort(np.stack([faces, np.roll(faces, -1, 1)], -1).reshape(-1, 2), 1).astype(np.int64)
-    _, first, count = np.unique(edges[:, 0] << 32 | edges[:, 1], return_index=True, return_counts=True)
-    return edges[first[count == 1]]

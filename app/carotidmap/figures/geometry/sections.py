@@ -7,17 +7,14 @@ from itertools import count
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, unit
+from carotidmap.core.arrays import Floats
 from carotidmap.core.manifest import Artery, Kind, ScanKey, ScanRecord, Source
 from carotidmap.core.motions import rigid, rigid_fit, transform
+from carotidmap.core.scan import BoundaryName
 from carotidmap.figures.geometry.raster import level_segments
-from carotidmap.figures.geometry.surfaces import landmark_normals
-from carotidmap.figures.geometry.traced import traced
 from carotidmap.readers.images import Image, scan_image
 from carotidmap.study.model import MappedStudy
 
-NEARBY = 4.0
-"""mm either side of the section within which a carotid's landmarks bring its visits together."""
 LINES = 48
 """About so many thickness lines are given."""
 
@@ -39,7 +36,7 @@ class Cut:
 
 @dataclass(frozen=True, eq=False)
 class Section:
-    """A carotid is cut across its axis and seen from the head; a layer along its normal, outward up."""
+    """In the plane that `Template.section_frame` chooses."""
 
     place: str
     cuts: tuple[Cut, ...]  # earliest first; none for a visit that does not reach the landmark
@@ -53,13 +50,11 @@ def section(mapped: MappedStudy, artery: Artery, landmark: int) -> Section:
     if not scans:
         return Section(place, (), (-10, 10, -10, 10))
     first = shapes[scans[0]].astype(float)
-    plane = _plane(mapped, scans[0], landmark)
+    plane = mapped.template.section_frame(first, mapped.maps.inner[scans[0]], landmark)
     target, cuts = transform(plane, first), []
     for scan in scans:
         own = shapes[scan].astype(float)
-        near = np.isfinite(own + first)[:, 0]
-        if mapped.study.manifest.kind == "carotid":
-            near &= np.abs(target[:, 2]) < NEARBY
+        near = np.isfinite(own + first)[:, 0] & (np.abs(target[:, 2]) < mapped.template.section_depth)
         source, goal = own[near], target[near]
         to_plane = (
             rigid_fit(source, goal) if near.sum() > 5 else rigid(plane[:3, :3], source.mean(0), goal.mean(0))
@@ -74,33 +69,20 @@ def section(mapped: MappedStudy, artery: Artery, landmark: int) -> Section:
     return Section(place, tuple(cuts), (x - half, x + half, y - half, y + half))
 
 
-def _plane(mapped: MappedStudy, scan: int, landmark: int) -> Floats:
-    """(4, 4) from a scan's standard frame to one in which the section is z = 0."""
-    shape = mapped.maps.shapes[scan].astype(float)
-    if mapped.study.manifest.kind == "carotid":
-        return rigid(np.eye(3), shape[landmark] * [0, 0, 1])
-    up = landmark_normals(mapped.template, shape)[landmark]
-    line = shape[landmark] - mapped.maps.inner[scan, landmark]
-    if np.linalg.norm(line) > 1e-6:
-        up = unit(line) * (-1 if line @ up < 0 else 1)
-    centred = shape - shape.mean(0)
-    right = np.linalg.svd(centred - np.outer(centred @ up, up), full_matrices=False)[2][0]
-    return rigid(np.array([right, up, np.cross(right, up)]), shape[landmark])
-
-
 def _cut(mapped: MappedStudy, scan: int, landmark: int, to_plane: Floats) -> Cut:
-    height = float(mapped.maps.shapes[scan, landmark, 2])
+    height, depth = float(mapped.maps.shapes[scan, landmark, 2]), mapped.template.section_depth
+    traced, pose = mapped.layout.scans[scan], mapped.maps.poses[scan]
 
-    def boundary(name: str) -> Iterator[Floats]:
+    def boundary(name: BoundaryName) -> Iterator[Floats]:
         """The mean, then each tracing."""
         for repeat in count():
-            if (mesh := traced(mapped, scan, name, (height - NEARBY, height + NEARBY), repeat)) is None:
+            if (mesh := traced.boundary(name, pose, repeat, (height - depth, height + depth))) is None:
                 return
             points = transform(to_plane, mesh.vertices)
             yield level_segments(points[:, :2], mesh.faces, points[:, 2])
 
-    nothing, repeated = np.zeros((0, 2, 2)), len(mapped.layout.scans[scan].tracings) > 1
-    outer, inner = ([*boundary(name)] or [nothing] for name in ("outer", "inner"))
+    nothing, repeated = np.zeros((0, 2, 2)), len(traced.tracings) > 1
+    outer, inner = [*boundary("outer")] or [nothing], [*boundary("inner")] or [nothing]
     ends = transform(to_plane, np.stack([mapped.maps.shapes[scan], mapped.maps.inner[scan]], 1))
     links = mapped.template.adjacency[[landmark]].indices
     step = np.fmin.reduce(np.linalg.norm(ends[links, 0] - ends[landmark, 0], axis=1), initial=np.inf)

@@ -6,13 +6,13 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from carotidmap.core.arrays import Floats, Ints, unit
-from carotidmap.core.geometry import vertex_normals
+from carotidmap.core.geometry import border_edges, merged, vertex_normals, weights_of
 from carotidmap.core.template import Template
 from carotidmap.core.tracing import Mesh
 from carotidmap.figures.geometry.camera import Camera
-from carotidmap.figures.geometry.flat import paint, weights_of
-from carotidmap.figures.geometry.raster import Raster, border_edges, rasterise
-from carotidmap.figures.geometry.surfaces import joined, surface
+from carotidmap.figures.geometry.flat import paint
+from carotidmap.figures.geometry.raster import Raster, rasterise
+from carotidmap.figures.geometry.surfaces import surface
 from carotidmap.figures.panels import Panel
 
 CONTEXT = (186, 188, 192)
@@ -92,7 +92,7 @@ def panel_picture(
 ) -> Image.Image:
     """A panel on its surface, outlined, with the unmapped wall in grey. `pen` is a share of the width."""
     mapped, size = surface(template, panel.shape), _size(width, height)
-    mesh, own = joined([mapped, context] if context else [mapped]), len(mapped.vertices)
+    mesh, own = merged([mapped, context] if context else [mapped]), len(mapped.vertices)
     placed = lens.to_pixels(mesh.vertices, size[1])
     placed[own:, 2] += 0.004 * max(size)  # the map wins where the two all but coincide
     raster = rasterise(placed, mesh.faces, size)

@@ -1,110 +1,28 @@
-"""What was traced round and under a map, as triangles: the lumen, the ECA and the wall beyond."""
+"""What was traced round and under a map, as triangles."""
 
-from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from carotidmap.carotid.rings import as_ring, nearest_all
-from carotidmap.carotid.scan import MAIN, RING_POINTS, SIDE, Stack
+from carotidmap.carotid.meshes import stack_mesh as stack_mesh
 from carotidmap.core.arrays import Floats, known_mean
-from carotidmap.core.geometry import vertex_normals
-from carotidmap.core.motions import transform
 from carotidmap.core.template import Template
 from carotidmap.core.tracing import Mesh
-from carotidmap.figures.geometry.raster import border_edges
-from carotidmap.figures.geometry.surfaces import joined, surface, tube
 from carotidmap.study.model import Layout, MappedStudy
 
-BEYOND = 3.0
-"""mm of traced wall that are shown past each end of the map."""
-INSET = 0.06
-"""mm by which the unmapped wall is shrunk, so that the map lies over it where they overlap."""
 KEPT = 24
 _CONTEXTS: WeakKeyDictionary[Layout, dict[int | None, Mesh | None]] = WeakKeyDictionary()
-
-
-def _in_step(rings: Floats) -> Floats:
-    """Rings (L, P, 2), each started at the point that best matches the start of the one before."""
-    plane = rings[..., 0] + 1j * rings[..., 1]
-    spectra = np.fft.fft(plane - plane.mean(1, keepdims=True))
-    turns = np.fft.ifft(spectra[1:] * spectra[:-1].conj()).real.argmax(1)
-    index = (np.arange(rings.shape[1]) + np.r_[0, turns.cumsum()][:, None]) % rings.shape[1]
-    return np.take_along_axis(rings, index[..., None], 1)
-
-
-def _loft(rings: Floats, heights: Floats) -> Mesh:
-    vertices = np.c_[_in_step(rings.astype(float)).reshape(-1, 2), np.repeat(heights, RING_POINTS)]
-    return Mesh(vertices, tube(len(heights), RING_POINTS))
-
-
-def _share(trunk: Floats, branch: Floats, other: Floats) -> Floats:
-    """The part of the last trunk ring that is nearer to one branch than to the other, closed by a chord."""
-    near, far = (np.abs(nearest_all(ring, trunk.astype(float))[:, 0]) for ring in (branch, other))
-    own = near <= far
-    own |= np.roll(own, 1)
-    return as_ring(trunk[own].astype(float)) if own.sum() > 2 else branch
-
-
-def stack_mesh(stack: Stack, low: float, high: float, repeat: int = 0) -> Mesh:
-    """A boundary between two heights, lofted through its rings: the trunk, then each branch."""
-    index = np.where(((stack.heights >= low) & (stack.heights <= high))[:, None], stack.index[repeat], -1)
-    divided = np.maximum.accumulate(stack.index[repeat, :, SIDE] >= 0)
-    trunk, *branches = (
-        np.flatnonzero((index[:, place] >= 0) & (divided == above))
-        for place, above in ((MAIN, False), (MAIN, True), (SIDE, True))
-    )
-    parts = [(stack.rings[index[trunk, MAIN]], stack.heights[trunk])]
-    for place, levels in enumerate(branches):
-        rings, heights = stack.rings[index[levels, place]], stack.heights[levels]
-        if len(trunk) and len(levels):
-            root, others = parts[0][0][-1], branches[1 - place]
-            root = _share(root, rings[0], stack.rings[index[others[0], 1 - place]]) if len(others) else root
-            rings, heights = np.concatenate([root[None], rings]), np.r_[stack.heights[trunk[-1]], heights]
-        parts.append((rings, heights))
-    return joined([_loft(rings, heights) for rings, heights in parts if len(heights) > 1])
-
-
-def traced(
-    mapped: MappedStudy, scan: int, boundary: str, span: tuple[float, float], repeat: int = 0
-) -> Mesh | None:
-    """The "outer" or "inner" boundary of a scan, in the frame of its landmarks; None if it has none.
-
-    Repeat 0 is the mean. A carotid is cut back to the heights `span`.
-    """
-    source, pose = mapped.layout.scans[scan], mapped.maps.poses[scan]
-    if mapped.study.manifest.kind == "carotid":
-        stack = source.wall if boundary == "outer" else source.lumen
-        if stack is None or repeat >= len(stack.index):
-            return None
-        pose = pose @ np.linalg.inv(source.pose)
-        mesh = stack_mesh(stack, span[0] - pose[2, 3], span[1] - pose[2, 3], repeat)
-    else:
-        shell = getattr(source, boundary)
-        if shell is None or repeat > len(shell.repeats):
-            return None
-        mesh = (shell.mesh, *shell.repeats)[repeat]
-    return Mesh(transform(pose, mesh.vertices), mesh.faces[:, :: int(np.sign(np.linalg.det(pose)))])
-
-
-def _span(mapped: MappedStudy) -> tuple[float, float]:
-    s = mapped.template.points[:, -1]
-    return s.min() - BEYOND, s.max() + BEYOND
 
 
 def inner_mesh(mapped: MappedStudy, scan: int | None) -> Mesh | None:
     """What lies under the mapped surface: the lumen, or a layer's other surface. None means the mean's."""
     if np.isnan(mapped.maps.inner if scan is None else mapped.maps.inner[scan]).all():
         return None
-    if scan is not None and mapped.study.manifest.kind == "carotid":
-        return traced(mapped, scan, "inner", _span(mapped))
-    return surface(
-        mapped.template, known_mean(mapped.maps.inner) if scan is None else mapped.maps.inner[scan]
-    )
+    return mapped.kind.inner_mesh(mapped, scan)
 
 
 def context_mesh(mapped: MappedStudy, scan: int | None) -> Mesh | None:
-    """A carotid's wall where the map is not: the ECA, and a little past each end. None means the mean's.
+    """What was traced where the map is not, such as the ECA. None means the mean's.
 
     Warps only slide landmarks along the wall, so the latest few are kept for as long as their layout is.
     """
@@ -112,67 +30,13 @@ def context_mesh(mapped: MappedStudy, scan: int | None) -> Mesh | None:
     try:
         found = kept.pop(scan)
     except KeyError:
-        found = _context(mapped, scan)
+        found = mapped.kind.context(mapped, scan)
     kept[scan] = found
     for oldest in list(kept)[:-KEPT]:
         kept.pop(oldest, None)
     return found
 
 
-def _context(mapped: MappedStudy, scan: int | None) -> Mesh | None:
-    if mapped.study.manifest.kind != "carotid":
-        return None
-    if scan is None:
-        return _mean_eca(mapped)
-    from scipy.spatial import KDTree
-
-    wall = traced(mapped, scan, "outer" if mapped.layout.scans[scan].wall else "inner", _span(mapped))
-    assert wall is not None
-    covered = surface(mapped.template, mapped.maps.shapes[scan])
-    if not len(covered.faces):
-        return wall
-    used = np.unique(covered.faces)
-    distance, nearest = KDTree(covered.vertices[used]).query(wall.vertices)
-    under = (distance < 1 + mapped.settings.spacing) & ~np.isin(used[nearest], border_edges(covered.faces))
-    inset = np.where(under, 4 * INSET, INSET)[:, None] * vertex_normals(wall)
-    return replace(wall, vertices=wall.vertices - inset, faces=wall.faces[~under[wall.faces].all(1)])
-
-
-def _mean_eca(mapped: MappedStudy, length: int = 7) -> Mesh | None:
-    """A stub that starts on the mean shape's ECA origin and follows the mean of some scans' ECA."""
-    r, s = mapped.template.points.T
-    origin = mapped.maps.mean_shape[(s == 0) & (r <= 0)][::-1].astype(float)
-    heights, stubs = np.arange(1.0, length + 1), []
-    for scan in mapped.layout.scans[:: len(mapped.keys) // 40 + 1]:
-        levels = np.flatnonzero(scan.outer.index[0, :, SIDE] >= 0)
-        if len(levels) and scan.outer.heights[levels[-1]] > length - 0.5:
-            nearest = levels[np.abs(scan.outer.heights[levels] - heights[:, None]).argmin(1)]
-            stubs.append(scan.outer.rings[scan.outer.index[0, nearest, SIDE]])
-    if not stubs or np.isnan(origin).any():
-        return None
-    root = as_ring(origin[:, :2].copy())
-    rings = np.mean([_in_step(np.concatenate([root[None], stub])) for stub in stubs], 0)
-    rings = np.concatenate([root[None], rings])
-    return _loft(rings, np.r_[origin[:, 2].min() - 0.3, origin[:, 2].mean(), heights])
-
-
-def branch_ends(shape: Floats, context: Mesh | None, template: Template) -> dict[str, Floats]:
-    """Points (n, 3) round the open end of each vessel that a carotid's map and its `context_mesh` show."""
-    known = np.isfinite(shape[:, 0])
-    if template.name != "carotid" or not known.any():
-        return {}
-    s = template.points[:, 1]
-    ends = {"CCA": shape[known & (s == s[known].min())], "ICA": shape[known & (s == s[known].max())]}
-    rings = np.zeros((0, RING_POINTS, 3)) if context is None else context.vertices.reshape(-1, RING_POINTS, 3)
-    heights = rings[..., 2].mean(1)
-    pieces = np.split(rings, np.flatnonzero(np.diff(heights) < -1) + 1) if len(rings) else []
-    if len(pieces) > 1:  # the trunk runs on into the ICA, and the ECA starts again from the fork
-        ends = {"CCA": pieces[0][0], "ICA": pieces[0][-1]}
-    if pieces and pieces[-1][0, 0, 2] > -BEYOND:
-        ends["ECA"] = pieces[-1][-1]
-    return ends
-
-
 def branch_names(shape: Floats, context: Mesh | None, template: Template) -> list[tuple[str, Floats]]:
     """Each vessel's name, and the middle (3,) of its open end."""
-    return [(name, known_mean(ring)) for name, ring in branch_ends(shape, context, template).items()]
+    return [(name, known_mean(ring)) for name, ring in template.open_ends(shape, context).items()]

@@ -133,7 +133,7 @@ def convergence(page: Page, request: Request) -> None:
 def quality(page: Page, request: Request) -> None:
     """After Fig. 13, with specificity."""
     page.heading("Quality of the shape model", "Lower is better. Bands are one standard error either way.")
-    coupled = request.mapped.study.manifest.kind == "layer" and np.isfinite(request.mapped.maps.inner).any()
+    coupled = request.mapped.kind.coupled_surfaces and np.isfinite(request.mapped.maps.inner).any()
     models = {
         name: model_quality(
             np.hstack([stage.maps.shapes, stage.maps.inner]) if coupled else stage.maps.shapes

@@ -123,7 +123,7 @@ def correspondence(page: Page, request: Request) -> None:
     lens = Lens.holding(
         request.camera or default_camera(template, first), np.concatenate([m.vertices for m in meshes])
     )
-    facing = (landmark_normals(template, first) @ lens.camera.axes[2] > 0.25) | (template.name == "curve")
+    facing = (landmark_normals(template, first) @ lens.camera.axes[2] > 0.25) | (not template.has_area)
     chosen = _spaced(lens.project(first), facing & both, (lens.extent[1] - lens.extent[0]) / 13)
     initial = [initial_shape(mapped, scan, request.monitor) for scan in pair]
     stages = dict(zip(request.stages, (initial, [first, second]), strict=True))

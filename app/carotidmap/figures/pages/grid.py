@@ -14,7 +14,7 @@ from carotidmap.figures.geometry.camera import Camera
 from carotidmap.figures.geometry.flat import flat_map
 from carotidmap.figures.geometry.shading import Lens, panel_picture
 from carotidmap.figures.geometry.surfaces import surface
-from carotidmap.figures.geometry.traced import branch_ends, context_mesh
+from carotidmap.figures.geometry.traced import context_mesh
 from carotidmap.figures.pages.page import SMALL, Box, Page
 from carotidmap.figures.panels import Panel
 from carotidmap.figures.saving import INK, MUTED
@@ -162,7 +162,7 @@ class MapGrid:
             if cell is boxes[0]:
                 foot = box._replace(top=cell.bottom - 0.3 * em - box.height)
                 draw_scale_bar(page, foot, lens.extent, page.margin if self.has_axes else cell.left)
-                self._name_branches(box, lens, branch_ends(panel.shape, contexts[panel.scan], self.template))
+                self._name_branches(box, lens, self.template.open_ends(panel.shape, contexts[panel.scan]))
 
     def _name_branches(self, box: Box, lens: Lens, ends: dict[str, Floats]) -> None:
         """Just past each vessel's end, while the artery is seen upright and the names stay apart."""
@@ -234,11 +234,13 @@ class MapGrid:
         landmarks = box.place(self.template.flat, flat.extent)
         for name, place in self.template.labels:
             x, y = box.place(np.array(place), flat.extent)
-            if name != "BF" and flat.landmark_at(*place) is None:  # in the notch of the L
+            if (
+                name not in self.template.pinned_labels and flat.landmark_at(*place) is None
+            ):  # in the notch of the L
                 short = page.measure(name, SMALL) > fork[0] - box.left - 0.6 * em
                 page.text(x, fork[1] - 0.7 * em, name.split()[0] if short else name, SMALL, ha="center")
                 continue
-            if name == "BF":
+            if name in self.template.pinned_labels:
                 page.dots((x, y), "white", 3.4)
                 page.dots((x, y), INK, 2.2)
                 x, y = x + em, y + 0.55 * em

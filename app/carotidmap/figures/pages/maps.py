@@ -58,9 +58,9 @@ def subject_maps(page: Page, request: Request) -> None:
     shown, single = _shown(panels), len(request.mapped.study.arteries[request.subject_view.artery]) == 1
     draw_view(page, request.mapped, shown, camera_for(request, next(filter(_has_finding, shown), shown[0])))
     notes = [panel.caption for panel in panels[: 1 if single else 3]]
-    draw_key(
-        page, shown, *notes, "Plain grey: wall beyond the map" * (request.mapped.template.name == "carotid")
-    )
+    if context := request.mapped.kind.words.context:
+        notes.append(f"Plain grey: {context}")
+    draw_key(page, shown, *notes)
 
 
 def subject(page: Page, request: Request) -> None:

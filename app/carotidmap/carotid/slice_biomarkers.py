@@ -1,0 +1,56 @@
+"""Volumes and diameters of a region of the map, taken from the slices that all visits share."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from carotidmap.carotid.biomarkers import Profile, profile
+from carotidmap.carotid.scan import CarotidScan
+from carotidmap.core.arrays import Mask
+from carotidmap.core.motions import transform
+from carotidmap.core.surface import Maps
+from carotidmap.core.template import WHOLE, Template
+
+
+class SliceBiomarkers:
+    """For one artery's `scans`, keyed by their places in `maps`, which all reach the landmarks `shared`."""
+
+    def __init__(
+        self, template: Template, scans: Mapping[int, CarotidScan], maps: Maps, shared: Mask
+    ) -> None:
+        self._scans, self._s = scans, template.points[:, 1]
+        self._half_row = np.diff(np.unique(self._s)).min() / 2
+        # Matched landmarks tell how far apart the visits' bifurcations were found.
+        levels = np.array(
+            [
+                transform(scan.pose @ np.linalg.inv(maps.poses[i]), maps.shapes[i, shared])[:, 2].mean()
+                for i, scan in scans.items()
+            ]
+        )
+        self._shifts = dict(zip(scans, levels - levels.mean(), strict=True))
+        self._profiles: dict[tuple[int, int], Profile] = {}
+        heights = [self._profile(i, 0).heights for i in scans]
+        self._bottom = max(each.min(initial=np.inf) for each in heights)
+        self._top = min(each.max(initial=-np.inf) for each in heights)
+
+    def _profile(self, scan: int, repeat: int) -> Profile:
+        if (scan, repeat) not in self._profiles:
+            self._profiles[scan, repeat] = profile(self._scans[scan], repeat, self._shifts[scan])
+        return self._profiles[scan, repeat]
+
+    def __call__(self, scan: int, region: Mask, name: str, repeat: int) -> dict[str, float]:
+        """Each row of landmarks stands for half a step either way, so that the regions sum to the whole."""
+        slices, s = self._profile(scan, repeat), self._s
+        low = max(s[region].min() - self._half_row, s.min(), self._bottom)
+        high = min(s[region].max() + self._half_row, s.max(), self._top)
+        wall, lumen = slices.volume(slices.wall, low, high), slices.volume(slices.lumen, low, high)
+        found = {
+            "lumen_volume": lumen,
+            "wall_index": wall / (wall + lumen) if lumen > 0 else np.nan,
+            "lumen_diameter": slices.narrowest(low, high),
+            "stenosis": slices.stenosis(self._top) if name == WHOLE else np.nan,
+        }
+        # Whole slices cannot give the wall under a drawn region, nor leave out an unreadable sector.
+        if name and not any(each.unreadable for each in self._scans.values()):
+            found["wall_volume"] = wall
+        return found

@@ -1,0 +1,75 @@
+"""Carotid bifurcations as a kind of study."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import cast
+
+from carotidmap.carotid import meshes
+from carotidmap.carotid.mapping.template import CarotidTemplate
+from carotidmap.carotid.scan import CarotidScan
+from carotidmap.carotid.slice_biomarkers import SliceBiomarkers
+from carotidmap.core.arrays import Mask
+from carotidmap.core.correspondence import Correspondence
+from carotidmap.core.measures import RADIUS, THICKNESS, Measure
+from carotidmap.core.tracing import Mesh
+from carotidmap.correspondence import published
+from carotidmap.study import carotid_layout
+from carotidmap.study.kinds import OwnBiomarkers, StudyKind, Words
+from carotidmap.study.model import MappedStudy
+
+
+class CarotidKind(StudyKind):
+    name = "carotid"
+    words = Words(
+        tissue="wall",
+        thickness="vessel-wall-plus-plaque thickness (VWT)",
+        initial_map="arc length",
+        lumen="lumen",
+        context="wall beyond the map",
+    )
+    measures = (
+        replace(THICKNESS, label="VWT"),
+        RADIUS,
+        Measure("calcification", "calcification", "mm", is_component=True),
+        Measure("lipid", "lipid", "mm", is_component=True),
+        Measure("haemorrhage", "haemorrhage", "mm", is_component=True),
+    )
+    thickness_definitions = ("normal", "in-plane")
+    corrections = ("swap", "confirm", "move", "unreadable", "exclude")
+    plaque_thickness = 1.5
+    maps_organs_alone = True
+
+    build_scan = staticmethod(carotid_layout.build_scan)
+    lay_out = staticmethod(carotid_layout.lay_out)
+
+    def published_optimiser(self) -> Callable[..., Correspondence]:
+        return published.descend
+
+    def describe_template(self, mapped: MappedStudy) -> str:
+        s = mapped.template.points[:, 1]
+        return (
+            f"the L-shaped carotid template (Chen and Chiu 2016), from {-s.min():.1f} mm below the "
+            f"bifurcation to {s.max():.1f} mm above it, with {len(s):,} landmarks "
+            f"{mapped.settings.spacing:g} mm apart"
+        )
+
+    def own_biomarkers(self, mapped: MappedStudy, scans: tuple[int, ...], shared: Mask) -> OwnBiomarkers:
+        return SliceBiomarkers(mapped.template, {i: _scans(mapped)[i] for i in scans}, mapped.maps, shared)
+
+    def context(self, mapped: MappedStudy, scan: int | None) -> Mesh | None:
+        template, maps = cast(CarotidTemplate, mapped.template), mapped.maps
+        if scan is None:
+            return meshes.mean_eca(template, maps.mean_shape, _scans(mapped))
+        own = _scans(mapped)[scan]
+        return meshes.unmapped_wall(template, maps.shapes[scan], own, maps.poses[scan], template.spacing)
+
+    def inner_mesh(self, mapped: MappedStudy, scan: int | None) -> Mesh | None:
+        """A scan's lumen is shown as it was traced, with its ECA."""
+        if scan is None:
+            return super().inner_mesh(mapped, scan)
+        heights = meshes.shown_heights(mapped.template)
+        return mapped.layout.scans[scan].boundary("inner", mapped.maps.poses[scan], heights=heights)
+
+
+def _scans(mapped: MappedStudy) -> Sequence[CarotidScan]:
+    return cast(Sequence[CarotidScan], mapped.layout.scans)
