@@ -15,8 +15,9 @@ from carotidmap.core.monitor import Monitor
 from carotidmap.core.parallel import for_each
 from carotidmap.core.tracing import Tracing
 from carotidmap.simulation.artery import Plaque, random_artery
+from carotidmap.simulation.errors import SHARED_LENGTH, ErrorForm
 from carotidmap.simulation.positioning import random_position
-from carotidmap.simulation.scanner import Scene, smooth_noise, trace, tracing_error
+from carotidmap.simulation.scanner import LUMEN, WALL, Scene, trace
 
 LIMITS = {
     "subjects": (1, 5000),
@@ -26,6 +27,10 @@ LIMITS = {
     "repeats": (1, 100),
     "noise": (0, 1),
     "shared_error": (0, 1),
+    "gain_error": (0, 1),
+    "error_length": (1, 20),
+    "side_wall_error": (1, 5),
+    "plaque_error": (1, 5),
     "repositioning": (0, 5),
     "ica_angle_sd": (0, 20),
     "slice_spacing": (0.1, 5),
@@ -48,6 +53,11 @@ class Design:
     both_sides: bool = False  # else each subject has one artery, left or right
     noise: float = 0.15  # SD of each tracing's error
     shared_error: float = 0.0  # SD of a thickness error that all of a scan's repeats share
+    gain_error: float = 0.0  # SD of a thickness error that is the same all over a scan
+    error_length: float = SHARED_LENGTH  # over which errors are alike
+    heavy_tails: bool = False  # errors are now and then far larger than their SD suggests
+    side_wall_error: float = 1.0  # how many times larger errors are on the side walls
+    plaque_error: float = 1.0  # and over plaque
     repositioning: float = 1.0  # scales tilt, roll, bend, twist and ripple
     ica_angle_sd: float = 0.0  # degrees by which the ICA's angle differs from scan to scan
     ragged: bool = False  # scans cover different lengths, often less than the template
@@ -62,6 +72,15 @@ class Design:
                 raise InputError(f"the {words} must be {least:,} to {most:,}, not {getattr(self, name)}")
         if self.growth not in ("inward", "outward", "mixed"):
             raise InputError(f"the growth must be inward, outward or mixed, not {self.growth!r}")
+
+    @property
+    def error_form(self) -> ErrorForm:
+        return ErrorForm(
+            length=self.error_length,
+            heavy_tails=self.heavy_tails,
+            side_walls=self.side_wall_error,
+            plaque=self.plaque_error,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,9 +168,23 @@ def trace_repeats(
     axes: list[Floats], fields: tuple[Floats, Floats], design: Design, rng: np.random.Generator
 ) -> tuple[Tracing, ...]:
     """Trace a wall and a lumen, given as signed distances on a grid, with the design's errors."""
-    seen = [field + design.shared_error * 0.5**0.5 * smooth_noise(rng, axes, (4, 4, 4)) for field in fields]
-    tracings = []
-    for repeat in range(1, design.repeats + 1):
-        wall, lumen = (trace(axes, field + design.noise * tracing_error(rng, axes)) for field in seen)
-        tracings.append(Tracing(wall, lumen, repeat=str(repeat)))
-    return tuple(tracings)
+    return tuple(
+        Tracing(trace(axes, wall), trace(axes, lumen), repeat=str(repeat))
+        for repeat, (wall, lumen) in enumerate(as_read(axes, fields, design, rng), 1)
+    )
+
+
+def as_read(
+    axes: list[Floats], fields: tuple[Floats, Floats], design: Design, rng: np.random.Generator
+) -> list[list[Floats]]:
+    """The signed distances to the wall and the lumen as each of a scan's tracings has them."""
+    form = design.error_form
+    uneven = form.unevenness(*fields)
+    seen = [field + design.shared_error * 0.5**0.5 * uneven * form.shared(rng, axes) for field in fields]
+    if design.gain_error:
+        offset = rng.normal(0, design.gain_error)
+        seen = [seen[WALL] - offset / 2, seen[LUMEN] + offset / 2]
+    return [
+        [field + design.noise * uneven * form.tracing(rng, axes) for field in seen]
+        for _ in range(design.repeats)
+    ]

@@ -1,4 +1,4 @@
-"""Slicing and tracing of a simulated artery, with a reader's errors."""
+"""Slicing and tracing of a simulated artery, and the truth about it."""
 
 from dataclasses import dataclass
 
@@ -67,22 +67,6 @@ class Scene:
 
 def _grid(axes: list[Floats]) -> Floats:
     return np.stack(np.meshgrid(*axes, indexing="ij")[::-1], -1).astype(np.float32)
-
-
-def smooth_noise(rng: np.random.Generator, axes: list[Floats], widths: tuple[float, float, float]) -> Floats:
-    """A Gaussian field of unit variance on a grid (z, y, x), smooth over `widths` mm along those axes."""
-    kernels = []
-    for axis, width in zip(axes, widths, strict=True):
-        knots = np.arange(axis[0] - width, axis[-1] + 2 * width, width)
-        kernels.append(unit(np.exp(-(((axis[:, None] - knots) / width) ** 2))).astype(np.float32))
-    along, down, across = kernels
-    values = rng.standard_normal([k.shape[1] for k in kernels], np.float32)
-    return down @ np.tensordot(along, values, 1) @ across.T
-
-
-def tracing_error(rng: np.random.Generator, axes: list[Floats]) -> Floats:
-    """Unit variance: half drifts slowly along the artery, half is new on every slice."""
-    return (smooth_noise(rng, axes, (4, 3, 3)) + smooth_noise(rng, axes, (0.5, 3, 3))) * 0.5**0.5
 
 
 def trace(axes: list[Floats], field: Floats) -> Contours:
