@@ -1,0 +1,119 @@
+"""A surface's own Fourier basis: a few hundred cells, and the eigenfunctions of diffusion between them.
+
+Error that is alike everywhere on the surface has nearly independent coefficients in this basis, whatever
+its correlation length, and a Gaussian bump is a product. So a model of the error costs no matrix inverse.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg, sparse
+
+from carotidmap.core.arrays import Floats, Ints, kernel
+
+CELL_RADIUS = 1.25
+"""mm: no landmark is further from a cell's seed, which puts the cells about 1.5 mm apart."""
+FEWEST_CELLS, MOST_CELLS = 150, 600
+"""A smaller surface gets smaller cells, and a larger one larger cells."""
+REACH = 0.75
+"""SD of one step of the diffusion, in pitches."""
+NEIGHBOURS = 12
+"""Cells that a landmark's value is interpolated from."""
+LEAST_GAIN = 0.15
+"""Interpolation undoes one step of diffusion, but amplifies no mode by more than the inverse of this."""
+
+
+@kernel
+def _farthest_points(x: Floats, y: Floats, z: Floats, radius: float, fewest: int, most: int) -> Ints:
+    """The cell of each point. Every seed is the point that lies furthest from the earlier seeds."""
+    nearest, cells = np.full(len(x), np.inf, np.float32), np.zeros(len(x), np.int32)
+    seed = 0
+    for cell in range(most):
+        at_x, at_y, at_z = x[seed], y[seed], z[seed]
+        for n in range(len(x)):
+            squared = (x[n] - at_x) ** 2 + (y[n] - at_y) ** 2 + (z[n] - at_z) ** 2
+            cells[n] = cell if squared < nearest[n] else cells[n]
+            nearest[n] = min(squared, nearest[n])
+        seed = nearest.view(np.int32).argmax()  # positive floats sort as their bits do, and far faster
+        if nearest[seed] == 0 or (cell + 1 >= fewest and nearest[seed] <= radius**2):
+            break
+    return cells
+
+
+@dataclass(frozen=True, eq=False)
+class SurfaceModes:
+    """n cells over N landmarks. Cells come coarse to fine: the first m of them are evenly spread."""
+
+    cells: Ints  # (N,) each landmark's cell
+    shares: Floats  # (N,) its share of that cell's area
+    weights: Floats  # (n,) each cell's area over the mean
+    centres: Floats  # (n, 3) mm
+    pitch: float  # mm between cells
+    functions: Floats  # (n cells, n modes), smoothest first; orthonormal under `weights`
+    wavenumbers: Floats  # (n,) radians a pitch
+    spreading: sparse.csr_array  # (N, n) one step of diffusion, from the cells to the landmarks
+
+    @classmethod
+    def of(cls, points: Floats, areas: Floats) -> "SurfaceModes":
+        """From landmarks (N, 3) and their positive areas (N,). A curve serves as well as a surface."""
+        from scipy.spatial import KDTree, distance
+
+        x, y, z = np.ascontiguousarray(points.T, np.float32)
+        cells = _farthest_points(x, y, z, CELL_RADIUS, FEWEST_CELLS, MOST_CELLS)
+        sizes = np.bincount(cells, areas)
+        shares, weights = areas / sizes[cells], sizes / sizes.mean()
+        centres = np.column_stack([np.bincount(cells, shares * each) for each in (x, y, z)])
+        squared = distance.squareform(distance.pdist(centres, "sqeuclidean")).astype(np.float32)
+        pitch = float(np.sqrt(np.partition(squared, 3, axis=1)[:, 1:4]).mean())
+        step = np.exp(-np.minimum(squared / np.float32(2 * (REACH * pitch) ** 2), 25))
+        balance = np.ones(len(sizes))
+        for _ in range(8):  # Sinkhorn's scaling: diffusion keeps a constant, at the surface's edges too
+            balance = np.sqrt(balance / (step @ (balance * weights).astype(np.float32)))
+        root = (balance * np.sqrt(weights)).astype(np.float32)
+        gains, vectors = linalg.eigh(step * root * root[:, None], driver="evd", check_finite=False)
+        wavenumbers = np.sqrt(-2 * np.log(np.clip(gains[::-1].astype(float), 1e-3, 1))) / REACH
+        functions = np.ascontiguousarray(vectors[:, ::-1] / np.sqrt(weights)[:, None], np.float32)
+
+        gaps, near = KDTree(centres).query(points, min(NEIGHBOURS, len(sizes)))
+        pull = np.exp(-(gaps**2 - gaps[:, :1] ** 2) / (2 * (REACH * pitch) ** 2)) * (balance * weights)[near]
+        pull /= pull.sum(1, keepdims=True)
+        starts = near.shape[1] * np.arange(len(points) + 1)
+        spreading = sparse.csr_array((pull.ravel(), near.ravel(), starts), (len(points), len(sizes)))
+        return cls(cells, shares, weights, centres, pitch, functions, wavenumbers, spreading)
+
+    @cached_property
+    def squares(self) -> Floats:
+        """(n, n) `functions` squared."""
+        return self.functions**2
+
+    def to_cells(self, values: Floats) -> Floats:
+        """(n,) the mean of the landmarks' values (N,) in each cell."""
+        return np.bincount(self.cells, self.shares * values)
+
+    def analyse(self, values: Floats) -> Floats:
+        """The coefficients (n,) of the cells' values (n,)."""
+        return ((self.weights * values).astype(np.float32) @ self.functions).astype(float)
+
+    def synthesise(self, coefficients: Floats) -> Floats:
+        """The cells' values (n, ...) of coefficients (n, ...)."""
+        return (self.functions @ coefficients.astype(np.float32)).astype(float)
+
+    def blur(self, width: float) -> Floats:
+        """(n,) what a Gaussian of that SD, in pitches, multiplies each coefficient by."""
+        return np.exp(-np.minimum(0.5 * (width * self.wavenumbers) ** 2, 25))
+
+    def smoothed(self, values: Floats, width: float) -> Floats:
+        """The cells' values (n,) under a Gaussian of SD `width` pitches."""
+        return self.synthesise(self.blur(width) * self.analyse(values))
+
+    def bumps(self, cells: Ints, width: float) -> Floats:
+        """Coefficients (n, m) of Gaussian bumps of height one and SD `width` pitches at those cells (m,)."""
+        shapes = self.functions[cells] * self.blur(width)
+        return (shapes / np.sum(shapes * self.functions[cells], 1)[:, None]).T
+
+    def to_landmarks(self, values: Floats) -> Floats:
+        """(N,) a smooth function through the cells' values (n,), by Nyström's extension."""
+        return self.spreading @ self.synthesise(
+            self.analyse(values) / np.maximum(self.blur(REACH), LEAST_GAIN)
+        )
