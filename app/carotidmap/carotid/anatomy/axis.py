@@ -14,7 +14,7 @@ from carotidmap.core.tracing import Boundary, Contours, Mesh
 
 MESH_STEP = 0.5
 """mm between the slices of a mesh."""
-WINDOW = (-27.0, 23.0)
+WINDOW = (-60.25, 60.25)
 """What is kept of a scan, in mm along the axis from the bifurcation."""
 AXIS_SPAN = (-15.0, -4.0)
 """The stretch of CCA whose centres give the axis: nearer the bifurcation they are pulled aside."""
@@ -28,7 +28,7 @@ def sections_of(boundary: Boundary, pose: Floats, heights: Floats | None = None)
     if isinstance(boundary, Contours):
         return Sections(transform(pose, boundary.points), boundary.starts, names=boundary.branches)
     if heights is None:
-        heights = np.arange(WINDOW[0] + MESH_STEP / 2, WINDOW[1], MESH_STEP)
+        heights = np.arange(WINDOW[0], WINDOW[1] + MESH_STEP / 2, MESH_STEP)
     return cut(boundary, transform(pose, boundary.vertices), heights)
 
 

@@ -8,6 +8,7 @@ from carotidmap.carotid.anatomy.branches import Fork
 from carotidmap.carotid.anatomy.sections import Sections
 from carotidmap.carotid.field import MAX_GAP, Field, levels_of
 from carotidmap.carotid.scan import MAIN, SIDE, CarotidScan
+from carotidmap.core.arrays import Floats
 from carotidmap.core.errors import InputError
 from carotidmap.core.tracing import Boundary, Mesh, Tracing
 
@@ -105,24 +106,37 @@ def repairs(fork: Fork, name: str) -> list[str]:
     return found
 
 
+def _lumen_outside(wall: Stack, lumen: Stack, repeat: int) -> Floats:
+    """mm by which points spread over the lumen lie outside the wall, wherever both were traced."""
+    level, place = np.nonzero(lumen.index[repeat] >= 0)
+    rings = lumen.rings[lumen.index[repeat, level, place], :: 8 if repeat else 4]
+    points = np.dstack([rings, np.broadcast_to(lumen.heights[level, None], rings.shape[:2])]).reshape(-1, 3)
+    outside = Field(wall, repeat).distance(points, np.repeat(place, rings.shape[1]))
+    return outside[np.isfinite(outside)]
+
+
+def crossing_fault(scan: CarotidScan, repeat: int) -> str:
+    """Why the lumen and wall of one tracing (counted from 1) cannot both be right; empty if they can."""
+    if scan.wall is None or scan.lumen is None:
+        return ""
+    outside = _lumen_outside(scan.wall, scan.lumen, repeat)
+    if not len(outside):
+        return "the lumen lies outside the wall: they share no slice"
+    if np.percentile(np.abs(outside), 90) < 0.01:
+        return "the lumen and the wall are the same surface"
+    if np.mean(outside > 0) > 0.8 and np.median(outside) > 0.05:
+        return "the lumen lies outside the wall all round; are lumen and wall swapped?"
+    if (share := np.mean(outside > GROSS_CROSSING[0])) > GROSS_CROSSING[1]:
+        return f"{share:.0%} of the lumen lies outside the wall, by up to {outside.max():.1f} mm"
+    return ""
+
+
 def inspect(scan: CarotidScan) -> list[str]:
-    """Notices on how lumen and wall agree. A lumen grossly outside the wall is an error."""
+    """Notices on how the mean lumen and wall agree."""
     wall, lumen = scan.wall, scan.lumen
     if wall is None or lumen is None:
         return []
-    level, place = np.nonzero(lumen.index[0] >= 0)
-    rings = lumen.rings[lumen.index[0, level, place], ::4]
-    points = np.dstack([rings, np.broadcast_to(lumen.heights[level, None], rings.shape[:2])]).reshape(-1, 3)
-    outside = Field(wall).distance(points, np.repeat(place, rings.shape[1]))
-    outside = outside[np.isfinite(outside)]
-    if not len(outside):
-        raise InputError("the lumen lies outside the wall: they share no slice")
-    if np.percentile(np.abs(outside), 90) < 0.01:
-        raise InputError("the lumen and the wall are the same surface")
-    if np.mean(outside > 0) > 0.8 and np.median(outside) > 0.05:
-        raise InputError("the lumen lies outside the wall all round; are lumen and wall swapped?")
-    if (share := np.mean(outside > GROSS_CROSSING[0])) > GROSS_CROSSING[1]:
-        raise InputError(f"{share:.0%} of the lumen lies outside the wall, by up to {outside.max():.1f} mm")
+    outside = _lumen_outside(wall, lumen, 0)
     found = []
     if (share := np.mean(outside > 0.02)) > 0:
         amount = f"{share:.0%}" if share >= 0.01 else "under 1%"

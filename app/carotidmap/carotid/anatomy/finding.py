@@ -10,15 +10,17 @@ from carotidmap.carotid.anatomy.axis import NO_FORK, WINDOW, find_axis, sections
 from carotidmap.carotid.anatomy.branches import Fork, find_fork, follow_guide, uncapped
 from carotidmap.carotid.anatomy.cleaning import tidied, without_strays
 from carotidmap.carotid.anatomy.naming import length_cue, likeness, named_ica
+from carotidmap.carotid.anatomy.repeats import faulty_repeats
 from carotidmap.carotid.anatomy.sections import Sections
 from carotidmap.carotid.anatomy.stacking import build_stack, common_heights
 from carotidmap.carotid.rings import nearest_all
 from carotidmap.carotid.scan import MAIN, SIDE, CarotidScan, Stack
 from carotidmap.core.arrays import Floats, Ints, unit
-from carotidmap.core.errors import InputError
+from carotidmap.core.errors import InputError, Problem
 from carotidmap.core.motions import transform
 from carotidmap.core.tracing import Mesh, Tracing
 
+FURTHEST = 60.0
 LEAST_ROUND = 0.45
 """Below this, what divides is not a vessel. A circle traced along pixel edges scores 0.6."""
 
@@ -27,9 +29,28 @@ def find_anatomy(tracings: Sequence[Tracing], *, mirror: bool = False, ica: str 
     """Find the axis and the bifurcation, name the branches, and slice every repeat.
 
     The ICA is the branch that the contours name; else the `ica` ("larger" or "smaller") one; else the
-    one that looks more like an ICA.
+    one that looks more like an ICA. A faulty tracing is left out if most of the others are sound.
     """
     tracings = [tidied(tracing) for tracing in tracings]
+    scan = _build(tracings, mirror, ica)
+    faults = faulty_repeats(scan)
+    if 2 * len(faults) >= len(tracings):
+        raise InputError(
+            Problem(f"{_called(tracings[r])}: {why}" if len(tracings) > 1 else why, file=tracings[r].file)
+            for r, why in faults.items()
+        )
+    if faults:
+        scan = _build([tracing for r, tracing in enumerate(tracings) if r not in faults], mirror, ica)
+    dropped = [f"The {_called(tracings[r])} was left out: {why}" for r, why in faults.items()]
+    return replace(scan, notices=tuple(dict.fromkeys([*dropped, *scan.notices, *checks.inspect(scan)])))
+
+
+def _called(tracing: Tracing) -> str:
+    parts = ["tracing", tracing.repeat and repr(tracing.repeat), tracing.reader and f"by {tracing.reader}"]
+    return " ".join(filter(None, parts))
+
+
+def _build(tracings: Sequence[Tracing], mirror: bool, ica: str) -> CarotidScan:
     walls, lumens = [t.outer for t in tracings if t.outer], [t.inner for t in tracings if t.inner]
     checks.check_boundaries(tracings)
     leader = (walls or lumens)[0]
@@ -48,6 +69,8 @@ def find_anatomy(tracings: Sequence[Tracing], *, mirror: bool = False, ica: str 
         for tracing, boundary in zip(tracings, boundaries, strict=False):
             sections = guide.sections if boundary is leader else sections_of(boundary, pose)
             whole = _trimmed(follow_guide(sections, guide))
+            if np.abs(whole.sections.centres[np.r_[whole.trunk, *whole.arms], 2]).max(initial=0) > FURTHEST:
+                notices.append(f"Anything traced over {FURTHEST:g} mm from the bifurcation is not analysed.")
             fork = without_strays(whole)
             if fork.size < whole.size:
                 notices.append(f"A {name} contour unlike both of its neighbours was left out.")
@@ -73,7 +96,7 @@ def find_anatomy(tracings: Sequence[Tracing], *, mirror: bool = False, ica: str 
     outer_name = next(iter(stacks))
     stacks[outer_name] = replace(stacks[outer_name], split=0.0)
     samples, values = _vertex_values([b for b in (*walls[:1], *lumens[:1]) if isinstance(b, Mesh)], pose)
-    scan = CarotidScan(
+    return CarotidScan(
         wall=stacks.get("wall"),
         lumen=stacks.get("lumen"),
         pose=pose,
@@ -82,8 +105,8 @@ def find_anatomy(tracings: Sequence[Tracing], *, mirror: bool = False, ica: str 
         branches_named=named is not None or bool(ica),
         samples=samples,
         values=values,
+        notices=tuple(notices),
     )
-    return replace(scan, notices=tuple(dict.fromkeys(notices + checks.inspect(scan))))
 
 
 def _trimmed(fork: Fork) -> Fork:

@@ -4,13 +4,14 @@ Rows are ROW_STEP mm apart in s. The first ECA_COLUMNS columns run round the ECA
 the rest round the ICA's half and, above the bifurcation, round the ICA. Both halves include their ends.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from carotidmap.carotid.scan import MAIN, SIDE
 from carotidmap.core.arrays import Floats, Ints, Mask
+from carotidmap.core.surface import MappedSurface
 
 ROW_STEP = 0.3
 ECA_COLUMNS, ICA_COLUMNS = 41, 65
@@ -42,6 +43,29 @@ class Chart:
     def used(self) -> Mask:
         """(H, W) the L."""
         return (self.places == MAIN) | (self.s <= 0)[:, None]
+
+    def holding(self, surface: MappedSurface, source: "Chart") -> MappedSurface:
+        """A surface that was mapped on `source`, cut back or padded to this chart."""
+        if source == self:
+            return surface
+        wanted = np.arange(-self.below, self.above + 1) + source.below
+        rows = np.clip(wanted, 0, source.below + source.above)
+        beyond = rows != wanted
+
+        def padded(image: Floats, blank: float = np.nan) -> Floats:
+            image = image[rows]
+            image[beyond] = blank
+            return image
+
+        return replace(
+            surface,
+            position=surface.position[rows],
+            covered=padded(surface.covered, False),
+            values={name: padded(image) for name, image in surface.values.items()},
+            inner=None if surface.inner is None else padded(surface.inner),
+            repeats=None if surface.repeats is None else padded(surface.repeats),
+            slope=None if surface.slope is None else surface.slope[rows],
+        )
 
     def smoothed(self, image: Floats, known: Mask, pixels: float) -> Floats:
         """Gaussian mean of an image (H, W, C) over its known pixels, round the seams; 0 far from any."""
