@@ -127,7 +127,13 @@ def real_shape():
 
 def truly_matched(cohort, result):
     """The follow-up maps (subjects, N), each measured where its baseline's landmarks truly went."""
-    chart, surfaces = Chart.spanning(result.settings.cca_length, result.settings.ica_length), []
+    chart, surfaces = (
+        Chart(
+            result.template.chart_origin,
+            len(result.layout.surfaces[0].covered) - result.template.chart_origin - 1,
+        ),
+        [],
+    )
     for first, last in result.study.arteries.values():
         was, now = (cohort.truth[result.keys[i]].position for i in (first, last))
         start, scan = result.layout.surfaces[first], result.layout.scans[last]

@@ -3,11 +3,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from carotidmap.carotid.mapping.extent import fit_template
 from carotidmap.carotid.mapping.template import CarotidTemplate
 from carotidmap.core.surface import sample_maps
 from carotidmap.correspondence.cells import Cells
-from carotidmap.study.carotid_layout import fit_template
-from carotidmap.study.settings import Settings
 from tests.carotid.arteries import CHART, mapped, scene, traced
 
 TEMPLATE = CarotidTemplate(0.5, 24, 36, 30, 20, 50)
@@ -53,7 +52,7 @@ def test_coordinates_are_periodic_in_each_part():
 
 def test_the_template_has_the_surface_s_area_and_its_cells_face_outward():
     surface = mapped(traced(scene()))
-    template = fit_template([surface], CHART, Settings())
+    template = fit_template([surface], CHART, 0.3, (15, 10))
     maps = sample_maps(template, [surface], np.zeros((1, 1, 2)))
     assert maps.areas.sum() == pytest.approx(len(template.grid.cells) * 0.3**2 / 2, rel=0.03)
     a, b, c = maps.shapes[0][template.faces[template.points[template.faces, 1].max(1) < -10]].transpose(

@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 
 from carotidmap.carotid.anatomy.finding import find_anatomy
-from carotidmap.carotid.mapping.chart import ECA_COLUMNS, ROW_STEP, Chart
+from carotidmap.carotid.mapping.chart import Chart
+from carotidmap.carotid.mapping.extent import chart_for, extent_notices, fit_template
 from carotidmap.carotid.mapping.template import CarotidTemplate
 from carotidmap.carotid.scan import CarotidScan
 from carotidmap.core.arrays import known_mean, robust_sd
@@ -39,11 +40,11 @@ def lay_out(
     if thickness not in ("normal", "in-plane"):
         raise InputError(f"{thickness} thickness is for layer studies; a carotid's is normal or in-plane")
     _check_boundaries_alike(study)
-    chart = Chart.spanning(settings.cca_length, settings.ica_length)
+    lengths = (settings.cca_length, settings.ica_length)
     jobs = {artery: _job(study, artery) for artery in study.arteries}
     stamps = {
         artery: repr(
-            (chart, thickness, paired and len(keys) > 1, [study.stamps[key] for key in keys], corrections)
+            (lengths, thickness, paired and len(keys) > 1, [study.stamps[key] for key in keys], corrections)
         )
         for artery, (keys, _, corrections) in jobs.items()
     }
@@ -56,22 +57,28 @@ def lay_out(
             for key in new:
                 monitor.progress("Adding visits", len(mapped), len(jobs))
                 scan = corrected([key], [scans[keys.index(key)]], corrections)[0]
-                visits = add_visit(visits, scan, chart, thickness, paired)
+                visits = add_visit(visits, scan, thickness, paired)
             mapped[artery] = ([*had, *new], visits)
     left = [artery for artery in jobs if artery not in mapped]
-    work = partial(map_visits, chart=chart, thickness=thickness, paired=paired)
+    work = partial(map_visits, lengths=lengths, thickness=thickness, paired=paired)
     for artery, visits in zip(
         left, for_each(work, [jobs[a] for a in left], "Mapping arteries", monitor), strict=True
     ):
         mapped[artery] = (jobs[artery][0], visits)
 
+    charts = [chart_for(visits.scans, lengths) for _, visits in mapped.values()]
+    chart = Chart(max(each.below for each in charts), max(each.above for each in charts))
+    if frozen and previous:
+        chart = _chart_of(previous)
     found = {
-        key: (visits.scans[v], visits.surfaces[v])
+        key: (visits.scans[v], chart.holding(visits.surfaces[v], visits.chart))
         for keys, visits in mapped.values()
         for v, key in enumerate(keys)
     }
     all_scans, surfaces = zip(*(found[key] for key in study.keys), strict=True)
-    template = previous.template if frozen and previous else fit_template(surfaces, chart, settings)
+    template = (
+        previous.template if frozen and previous else fit_template(surfaces, chart, settings.spacing, lengths)
+    )
     assert isinstance(template, CarotidTemplate)
     unconfirmed = tuple(artery for artery in jobs if mapped[artery][1].unconfirmed)
     return Layout(
@@ -84,7 +91,7 @@ def lay_out(
         registrations={a: fit for a in jobs if (fit := mapped[a][1].registration)},
         flags=_flags(study.keys, template, surfaces, unconfirmed),
         unconfirmed=unconfirmed,
-        notices=_extent_notices(template, settings),
+        notices=extent_notices(template, all_scans, lengths),
         stamps=stamps,
     )
 
@@ -93,6 +100,12 @@ def _job(study: Study, artery: Artery) -> tuple[list[ScanKey], list[CarotidScan]
     """An artery's scans in the order of their names, so that nothing in mapping sees which came first."""
     keys = [study.keys[i] for i in sorted(study.arteries[artery])]
     return keys, [study.scans[key] for key in keys], [c for c in study.corrections if c.key.artery == artery]
+
+
+def _chart_of(layout: Layout) -> Chart:
+    assert isinstance(layout.template, CarotidTemplate)
+    below = layout.template.chart_origin
+    return Chart(below, len(layout.surfaces[0].covered) - below - 1)
 
 
 def _visits_in(layout: Layout) -> dict[Artery, tuple[list[ScanKey], Visits]]:
@@ -107,6 +120,7 @@ def _visits_in(layout: Layout) -> dict[Artery, tuple[list[ScanKey], Visits]]:
                 tuple(layout.surfaces[i] for i in at),
                 layout.registrations.get(artery),
                 artery in layout.unconfirmed,
+                _chart_of(layout),
             ),
         )
         for artery, at in places.items()
@@ -121,31 +135,6 @@ def _check_boundaries_alike(study: Study) -> None:
         )
 
 
-def fit_template(surfaces: Sequence[MappedSurface], chart: Chart, settings: Settings) -> CarotidTemplate:
-    """As long as at least half of the scans reach, and so wide that each part has the cohort's mean area."""
-    reached = np.mean([surface.covered[:, -1] for surface in surfaces], 0) >= 0.5
-    strips = []
-    for surface in surfaces:
-        spans = np.linalg.norm(np.cross(*chart.tangents(surface.position)), axis=2)
-        spans = np.where(surface.covered, spans, np.nan) / ROW_STEP
-        strips.append([np.trapezoid(half, axis=1) for half in np.split(spans, [ECA_COLUMNS], axis=1)])
-    girths = known_mean(np.array(strips))[:, reached]
-    s = chart.s[reached]
-    eca, ica = (round(float(known_mean(g)) / settings.spacing) for g in (girths[0, s <= 0], girths[1]))
-    below, above = min(-s.min(initial=0), settings.cca_length), min(s.max(initial=0), settings.ica_length)
-    cca_rows, ica_rows = (max(int(length / settings.spacing + 1e-6), 1) for length in (below, above))
-    return CarotidTemplate(settings.spacing, max(eca, 3), max(ica, 3), cca_rows, ica_rows, chart.below)
-
-
-def _extent_notices(template: CarotidTemplate, settings: Settings) -> tuple[str, ...]:
-    parts = (("CCA", template.cca_rows, settings.cca_length), ("ICA", template.ica_rows, settings.ica_length))
-    return tuple(
-        f"Most scans reach only {rows * template.spacing:.1f} mm of the {name}, so the template ends there."
-        for name, rows, wanted in parts
-        if (rows + 1) * template.spacing < wanted
-    )
-
-
 def _flags(
     keys: Sequence[ScanKey],
     template: CarotidTemplate,
@@ -155,7 +144,9 @@ def _flags(
     """Why a reviewer should look at a scan. Shape is judged on a sparse copy of the template."""
     sparse = template.with_spacing(1.5)
     maps = sample_maps(sparse, surfaces, np.zeros((len(surfaces), 1, 2)))
-    coverage = np.isfinite(next(iter(maps.values.values()))).mean(1)
+    known = np.isfinite(next(iter(maps.values.values())))
+    reached = (maps.areas > 0).mean(0)
+    coverage = known[:, reached >= min(0.5, reached.max())].mean(1)
     outlying = np.zeros(len(keys), bool)
     if len(keys) >= 8:
         aligned = align_shapes(maps.shapes)
@@ -166,7 +157,7 @@ def _flags(
     for key, share, odd in zip(keys, coverage, outlying, strict=True):
         doubts = (
             (key.artery in unconfirmed, "ICA and ECA are alike in size"),
-            (share < POOR_COVERAGE, f"covers {share:.0%} of the template"),
+            (share < POOR_COVERAGE, f"covers {share:.0%} of what most scans reach"),
             (odd, "outlying shape"),
         )
         if found := tuple(text for applies, text in doubts if applies):

@@ -9,6 +9,7 @@ import numpy as np
 from carotidmap.carotid.field import Field
 from carotidmap.carotid.mapping import posture
 from carotidmap.carotid.mapping.chart import Chart
+from carotidmap.carotid.mapping.extent import Lengths, chart_for
 from carotidmap.carotid.mapping.measuring import measure
 from carotidmap.carotid.mapping.pairing import let_down, mean_map, surface_samples
 from carotidmap.carotid.mapping.unfolding import Unfolded, unfold
@@ -36,6 +37,7 @@ class Visits:
     surfaces: tuple[MappedSurface, ...]
     registration: Registration | None
     unconfirmed: bool
+    chart: Chart  # that the surfaces are on
 
 
 def _register(scans: Sequence[CarotidScan], iterations: int = 12) -> Registration:
@@ -101,12 +103,13 @@ def in_doubt(scans: Sequence[CarotidScan]) -> bool:
 
 def map_visits(
     job: tuple[Sequence[ScanKey], Sequence[CarotidScan], Sequence[Correction]],
-    chart: Chart,
+    lengths: Lengths,
     thickness: str,
     paired: bool,
 ) -> Visits:
     """Unfold and measure an artery's scans; if `paired`, on one map that their registration gives."""
     scans = corrected(*job)
+    chart = chart_for(scans, lengths)
     unfolded = [unfold(scan, chart) for scan in scans]
     registration = None
     if paired and len(scans) > 1:
@@ -119,15 +122,15 @@ def map_visits(
     surfaces = [
         measure(scan, chart, surface, thickness) for scan, surface in zip(scans, unfolded, strict=True)
     ]
-    return Visits(tuple(scans), tuple(surfaces), registration, in_doubt(scans))
+    return Visits(tuple(scans), tuple(surfaces), registration, in_doubt(scans), chart)
 
 
-def add_visit(known: Visits, scan: CarotidScan, chart: Chart, thickness: str, paired: bool) -> Visits:
+def add_visit(known: Visits, scan: CarotidScan, thickness: str, paired: bool) -> Visits:
     """Map one more scan of an artery, leaving the others as they are.
 
     If `paired`, it is registered to each of them and takes the mean of the places where their maps land.
     """
-    anchor = replace(known.scans[0], branches_named=True)
+    anchor, chart = replace(known.scans[0], branches_named=True), known.chart
     scan = agree_on_branches([anchor, replace(scan, branches_named=False)])[1]
     unfolded, registration = unfold(scan, chart), known.registration
     if paired:
@@ -137,4 +140,4 @@ def add_visit(known: Visits, scan: CarotidScan, chart: Chart, thickness: str, pa
         unfolded = let_down(scan, chart, mean_map(chart, maps, carries))
         registration = max([*fits, *filter(None, [registration])], key=lambda fit: fit.residuals[-1])
     surface = measure(scan, chart, unfolded, thickness)
-    return Visits((*known.scans, scan), (*known.surfaces, surface), registration, known.unconfirmed)
+    return Visits((*known.scans, scan), (*known.surfaces, surface), registration, known.unconfirmed, chart)

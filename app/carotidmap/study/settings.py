@@ -50,21 +50,21 @@ class Settings:
         unit="mm",
         kind="carotid",
     )
-    cca_length: float = _setting(
-        15.0,
+    cca_length: float | None = _setting(
+        None,
         "CCA length",
-        "Length of CCA to map, cut back to what most scans reach.",
+        "Length of CCA to map. By default, all that was traced; the paper maps 15 mm.",
         type=float,
-        limits=(3, 25),
+        limits=(3, 60),
         unit="mm",
         kind="carotid",
     )
-    ica_length: float = _setting(
-        10.0,
+    ica_length: float | None = _setting(
+        None,
         "ICA length",
-        "Length of ICA to map, cut back to what most scans reach.",
+        "Length of ICA to map. By default, all that was traced; the paper maps 10 mm.",
         type=float,
-        limits=(2, 20),
+        limits=(2, 60),
         unit="mm",
         kind="carotid",
     )

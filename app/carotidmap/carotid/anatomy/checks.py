@@ -7,7 +7,7 @@ import numpy as np
 from carotidmap.carotid.anatomy.branches import Fork
 from carotidmap.carotid.anatomy.sections import Sections
 from carotidmap.carotid.field import MAX_GAP, Field, levels_of
-from carotidmap.carotid.scan import MAIN, SIDE, CarotidScan
+from carotidmap.carotid.scan import MAIN, SIDE, CarotidScan, Stack
 from carotidmap.core.arrays import Floats
 from carotidmap.core.errors import InputError
 from carotidmap.core.tracing import Boundary, Mesh, Tracing

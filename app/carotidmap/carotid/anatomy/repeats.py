@@ -6,11 +6,13 @@ from carotidmap.carotid.anatomy.checks import crossing_fault
 from carotidmap.carotid.scan import CarotidScan, Stack
 from carotidmap.core.arrays import Floats
 
-APART = 1.2
-"""mm. Tracings of one image, even poor ones, agree better than this over most of their length."""
-APART_FACTOR = 2.5
-"""A tracing is also at least this many times further from the others than they are from each other."""
-MOST_SLICES = 75
+APART = 0.9
+"""mm. Two readers of one image differ by less than this over most of its length."""
+APART_FACTOR = 2.2
+"""A faulty tracing is also this many times further from the others than they are from each other."""
+PAIR_APART = 1.4
+"""mm, for two tracings alone, where nothing tells how hard the image was to read."""
+MOST_SLICES = 80
 """Percentile over slices at which distances are judged, so that a disputed plaque does not count."""
 
 
@@ -29,7 +31,7 @@ def faulty_repeats(scan: CarotidScan) -> dict[int, str]:
             others = np.delete(np.arange(len(sound)), place)
             own = np.sort(distances[place, others])[(len(others) - 1) // 2]
             among = distances[np.ix_(others, others)][np.triu_indices(len(others), 1)]
-            if own > max(APART, APART_FACTOR * among.min() if len(among) else APART):
+            if own > max(APART, APART_FACTOR * among.min() if len(among) else PAIR_APART):
                 faults.setdefault(
                     repeat,
                     f"its {name} lies {own:.1f} mm from the other tracings'; "
@@ -39,11 +41,10 @@ def faulty_repeats(scan: CarotidScan) -> dict[int, str]:
 
 
 def _distances(stack: Stack, repeats: list[int]) -> Floats:
-    """(R, R) mm between tracings: how far the centres of their rings are apart, plus how the radii differ."""
-    numbers = np.add(repeats, 1)
-    radii = np.sqrt(np.abs([stack.areas(r) for r in numbers]) / np.pi)
-    centres = stack.rings.mean(1)[stack.index[numbers]]
-    gaps = np.linalg.norm(centres[:, None] - centres, axis=-1) + np.abs(radii[:, None] - radii)
+    """(R, R) mm between tracings: the root-mean-square distance between their rings."""
+    index = stack.index[np.add(repeats, 1)]
+    rings = np.where(index[..., None, None] >= 0, stack.rings[:, ::8][index], np.nan)
+    gaps = np.sqrt(np.sum((rings[:, None] - rings) ** 2, -1).mean(-1))
     gaps = np.sort(gaps.reshape(len(repeats), len(repeats), -1), axis=2)  # slices that one lacks come last
     rank = np.maximum(np.isfinite(gaps).sum(2, keepdims=True) - 1, 0) * MOST_SLICES // 100
     return np.nan_to_num(np.take_along_axis(gaps, rank, 2)[..., 0])
