@@ -20,7 +20,7 @@ _HOMES = {
     "analyze": "findings.analysis",
     "biomarkers": "findings.biomarkers",
     "conclude": "findings.analysis",
-    "demo_study": "study.demo",
+    "demo_study": "demo",
     "estimate_rescan_sd": "findings.change",
     "extend": "study.mapping",
     "group_test": "findings.groups",

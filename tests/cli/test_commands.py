@@ -224,7 +224,7 @@ def test_with_no_display_the_window_explains_and_the_demo_writes_a_new_folder(
     assert command() == 1 and "no display" in capsys.readouterr().err
     assert command("rnu") == 2 and "no such study or command" in capsys.readouterr().err
     one_artery = load_study(edited(cohort, "one.csv", lambda rows: rows[:1]))
-    monkeypatch.setattr("carotidmap.study.demo.demo_study", lambda *_: one_artery)
+    monkeypatch.setattr("carotidmap.demo.demo_study", lambda *_: one_artery)
     (tmp_path / "carotidmap-demo").mkdir()
     assert command("demo") == 0
     assert str(tmp_path / "carotidmap-demo-2") in capsys.readouterr().out

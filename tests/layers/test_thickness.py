@@ -4,15 +4,17 @@ import pytest
 from carotidmap.core.arrays import unit
 from carotidmap.core.geometry import vertex_normals
 from carotidmap.core.tracing import Mesh
-from carotidmap.layers.search import Finder
-from carotidmap.layers.thickness import Gauge, centre_of, slope, star_shaped
+from carotidmap.layers.search import TriangleTree
+from carotidmap.layers.thickness import ThicknessGauge, centre_of, star_shaped, thickness_gradient
 from tests.layers.shapes import ball, dome, sheet, torus
 
 DEFINITIONS = ["closest", "normal", "radial"]
 
 
 def measure(master, other, definition, side=-1):
-    return Gauge(Finder(master), Finder(other), definition, side)(master.vertices, vertex_normals(master))[0]
+    return ThicknessGauge(TriangleTree(master), TriangleTree(other), definition, side)(
+        master.vertices, vertex_normals(master)
+    )[0]
 
 
 @pytest.mark.parametrize("definition", DEFINITIONS)
@@ -34,7 +36,9 @@ def test_radial_thickness_is_the_same_from_both_surfaces():
     outer, inner = ball(np.array([60, 40, 30])), ball(np.array([45, 35, 25]))
     thickness = measure(outer, inner, "radial")
     ends = outer.vertices - unit(outer.vertices - centre_of(outer, inner)) * thickness[:, None]
-    np.testing.assert_allclose(Gauge(Finder(inner), Finder(outer), "radial", 1)(ends, 0 * ends)[0], thickness)
+    np.testing.assert_allclose(
+        ThicknessGauge(TriangleTree(inner), TriangleTree(outer), "radial", 1)(ends, 0 * ends)[0], thickness
+    )
 
 
 def test_a_ray_that_misses_or_crosses_twice_gives_no_value():
@@ -62,7 +66,9 @@ def test_the_slope_is_the_gradient_magnitude_in_any_units_and_bridges_gaps():
     mesh = ball(50, 12)
     thickness = 6 + 0.04 * mesh.vertices[:, 2]
     expected = 0.04 * np.hypot(*mesh.vertices[:, :2].T) / 50
-    np.testing.assert_allclose(slope(mesh, thickness), expected, atol=2e-3)
-    np.testing.assert_allclose(slope(ball(0.05, 12), thickness / 1000), slope(mesh, thickness), atol=1e-9)
+    np.testing.assert_allclose(thickness_gradient(mesh, thickness), expected, atol=2e-3)
+    np.testing.assert_allclose(
+        thickness_gradient(ball(0.05, 12), thickness / 1000), thickness_gradient(mesh, thickness), atol=1e-9
+    )
     thickness[::7] = np.nan
-    np.testing.assert_allclose(slope(mesh, thickness), expected, atol=0.012)
+    np.testing.assert_allclose(thickness_gradient(mesh, thickness), expected, atol=0.012)

@@ -9,7 +9,7 @@ from carotidmap.core.errors import InputError
 from carotidmap.core.geometry import vertex_normals
 from carotidmap.core.manifest import Artery, ScanKey
 from carotidmap.core.tracing import Contours, Mesh
-from carotidmap.layers.search import Finder
+from carotidmap.layers.search import TriangleTree
 from carotidmap.storage.studies import load_study
 from carotidmap.study import layer_layout
 from carotidmap.study.mapping import extend, map_study
@@ -42,7 +42,7 @@ def test_landmarks_lie_on_the_surfaces_in_file_coordinates_and_face_outward(base
     assert (mapped.template.name, mapped.layout.thickness) == ("sphere" if base is ball else "disk", "radial")
     assert mapped.layout.eigenvalue_cut == pytest.approx(9e-6)
     for seed, landmarks in enumerate(mapped.maps.landmarks):
-        assert distance(Finder(lumpy(base(), seed)[0]).project(landmarks), landmarks).max() < 0.15
+        assert distance(TriangleTree(lumpy(base(), seed)[0]).project(landmarks), landmarks).max() < 0.15
     normals = vertex_normals(Mesh(mapped.maps.mean_shape, mapped.template.grid.cells))
     assert (np.sum(normals * mapped.maps.mean_shape, axis=1) > 0).all()
     np.testing.assert_allclose(
@@ -64,7 +64,7 @@ def test_a_right_side_is_mirrored_only_beside_a_left(base):
     maps = mapped_of({"a/left": left, "a/right": right}).maps
     np.testing.assert_allclose(np.linalg.det(maps.poses), [1, -1])
     assert distance(*maps.shapes).max() < 0.5
-    assert distance(Finder(right[0]).project(maps.landmarks[1]), maps.landmarks[1]).max() < 0.15
+    assert distance(TriangleTree(right[0]).project(maps.landmarks[1]), maps.landmarks[1]).max() < 0.15
     maps = mapped_of({"a/right": left, "b/right": right}).maps
     np.testing.assert_allclose(np.linalg.det(maps.poses), 1)
     assert distance(*maps.shapes).max() > 2
@@ -215,6 +215,6 @@ def test_the_public_skull_has_its_known_gap(tmp_path):
     settings = Settings(thickness="closest", master_surface="inner", landmarks=10_000)
     mapped = map_study(load_study(tmp_path / "study.csv"), settings)
     vertices = mapped.layout.scans[0].inner.mesh.vertices
-    spots = Finder(Mesh(mapped.maps.landmarks[0], mapped.template.grid.cells)).closest(vertices)
-    percentiles = np.percentile(spots.read(mapped.maps.thickness[0]), [5, 50, 95])
+    located = TriangleTree(Mesh(mapped.maps.landmarks[0], mapped.template.grid.cells)).closest(vertices)
+    percentiles = np.percentile(located.read(mapped.maps.thickness[0]), [5, 50, 95])
     np.testing.assert_allclose(percentiles, [3.7, 5.5, 11.6], atol=0.15)

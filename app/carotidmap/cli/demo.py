@@ -23,8 +23,8 @@ def main(options: Namespace) -> int:
             return app.main(demo=kind)
         print(f"{problem}\nThe demo runs without its window.", file=sys.stderr)
     from carotidmap.cli.summary import print_summary
+    from carotidmap.demo import SETTINGS, demo_study
     from carotidmap.findings.analysis import analyze
-    from carotidmap.study.demo import SETTINGS, demo_study
 
     folder = options.output or first_free(map(Path, numbered(FOLDER, "-")))
     check_writable(folder)

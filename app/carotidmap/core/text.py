@@ -21,7 +21,8 @@ def counted(number: int, one: str, many: str = "") -> str:
 
 def first_few(items: Sequence[object], most: int) -> str:
     """Such as "a, b and 3 more"."""
-    return ", ".join(map(str, items[:most])) + f" and {len(items) - most:,} more" * (len(items) > most)
+    named = ", ".join(map(str, items[:most]))
+    return f"{named} and {len(items) - most:,} more" if len(items) > most else named
 
 
 def true_minus(text: str) -> str:

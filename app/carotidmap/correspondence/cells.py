@@ -7,6 +7,9 @@ from carotidmap.core.template import Grid
 
 FOLD_MARGIN = 0.02
 """No cell of any method shrinks below this share of its starting size."""
+HALVED = 1.5
+"""|ρ − 1/ρ| of a cell that is halved or doubled."""
+TANGENT_BELOW = 0.25
 
 
 @kernel
@@ -69,10 +72,10 @@ class Cells:
         1/ρ goes on along its tangent, so that a line search may step across a fold and come back.
         """
         ratio = self.ratios(displacement)
-        inverse = 1 / np.maximum(ratio, 0.25)
-        strain = (ratio - inverse * (2 - ratio * inverse)) / 1.5
+        inverse = 1 / np.maximum(ratio, TANGENT_BELOW)
+        strain = (ratio - inverse * (2 - ratio * inverse)) / HALVED
         cubed = strain * strain * strain
-        weights = cubed * (1 + inverse * inverse) * (4 / 1.5 / len(self._rest) / self._rest)
+        weights = cubed * (1 + inverse * inverse) * (4 / HALVED / len(self._rest) / self._rest)
         gradient = np.zeros(displacement.shape)
         _sizes(self._cells, self._corners, np.ascontiguousarray(displacement), weights, gradient)
         return float(np.vdot(cubed, strain)) / len(self._rest), gradient

@@ -10,7 +10,7 @@ from carotidmap.core.correspondence import Correspondence
 from carotidmap.core.monitor import Monitor, Step
 from carotidmap.correspondence.objective import Evaluation
 
-STOPPED = "Stopped before convergence; it can be continued."
+STOPPED = "Stopped before convergence."
 
 
 class History:

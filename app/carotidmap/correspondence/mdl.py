@@ -24,6 +24,12 @@ DRIFT_WEIGHT = 0.05
 """The same, for the mean warp. Like the published method's master, it anchors the cohort only loosely."""
 WINDOW = 5
 """Iterations over which the gain is averaged: a single L-BFGS step may gain little far from the end."""
+UNFOLDING = 0.9
+"""A warp that still folds at the end is shrunk by this factor until it does not."""
+FIRST_STEP, LONG_WAVE_DAMPING = 0.1, 0.3
+"""The scale of the optimiser's variables, and how much less it is for a field of median reach."""
+RAREST_REPORT = 15
+"""Iterations between two reports of progress, at most."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,9 +78,8 @@ class Level:
         evaluation = self._objective(self._warps(coefficients)[self._owners])
         distortion, field = self._cells.penalty(self._corners(coefficients))
         area, strain = np.array([AREA_WEIGHT, STRAIN_WEIGHT]) * len(self._owners) / len(coefficients)
-        stiffness = strain * coefficients + DRIFT_WEIGHT * len(self._owners) / len(
-            coefficients
-        ) * coefficients.mean(0)
+        drift = DRIFT_WEIGHT * len(self._owners) / len(coefficients)
+        stiffness = strain * coefficients + drift * coefficients.mean(0)
         gradient = 2 * stiffness
         pull = self._members @ evaluation.gradient.reshape(len(self._owners), -1)
         self._warps.pull_back(pull.reshape(self._warps.base.shape), gradient)
@@ -129,7 +134,9 @@ def minimise(
         history.converged()
     cells = Cells(template.grid)
     while (folded := cells.ratios(found := warps(coefficients)).min(1) < FOLD_MARGIN).any():
-        coefficients = coefficients * np.where(folded, 0.9, 1)[:, None]  # the penalty alone is no guarantee
+        coefficients = (
+            coefficients * np.where(folded, UNFOLDING, 1)[:, None]
+        )  # the penalty alone is no guarantee
     displacement = found[owners]
     objective.realign(objective(displacement))
     final = objective(displacement)
@@ -140,7 +147,7 @@ def minimise(
 def _preconditioner(basis: Floats) -> Floats:
     """(K,) Long waves move landmarks furthest for their strain, so they take the shortest steps."""
     reach = np.einsum("ndk,ndk->k", basis, basis)
-    return 0.1 / np.sqrt(1 + 0.3 * reach / np.median(reach))
+    return FIRST_STEP / np.sqrt(1 + LONG_WAVE_DAMPING * reach / np.median(reach))
 
 
 def _descend(
@@ -171,7 +178,7 @@ def _descend(
         costs.append(intermediate_result.fun)
         last = history.rows[-1][0]
         history.monitor.progress("Optimising correspondence", 0, 0)
-        if history.iteration >= last + min(1 + last // 2 + len(start) // 40, 15):
+        if history.iteration >= last + min(1 + last // 2 + len(start) // 40, RAREST_REPORT):
             report(unpack(intermediate_result.x))
         settled = len(costs) > WINDOW and costs[-1 - WINDOW] - costs[-1] < WINDOW * history.tolerance
         if settled or not history.running():

@@ -9,7 +9,7 @@ import numpy as np
 from carotidmap.core.arrays import Floats, Ints, kernel
 from carotidmap.core.surface import MappedSurface, cell_of, coverage
 from carotidmap.core.template import Template
-from carotidmap.correspondence.procrustes import Fit, mean_shape, normalised, seen_mean
+from carotidmap.correspondence.procrustes import ProcrustesFit, mean_shape, normalised, seen_mean
 
 PUBLISHED_CUT = 0.003**2
 """λcut of both papers. The "0.0032" printed by Chen and Chiu has lost its superscript."""
@@ -67,7 +67,7 @@ class Evaluation:
         values = _read(objective.charts, self._in_chart[0])
         if count > MANY:  # cheaper to work out again than to hold
             del self._in_chart
-        self._fit = Fit(values[:, :3], seen, objective.reference)
+        self._fit = ProcrustesFit(values[:, :3], seen, objective.reference)
         values[:, :3] = self._fit.aligned
         del self._fit.aligned  # the largest array of a large cohort
         values[:, 3:] *= seen[:, None] / np.sqrt(len(landmarks))

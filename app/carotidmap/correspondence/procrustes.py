@@ -4,8 +4,12 @@ import numpy as np
 
 from carotidmap.core.arrays import Floats, Mask
 
+MOST_ROUNDS = 50
+SETTLED = 1e-4
+"""The mean, which has unit norm, is final once a round moves it less than this."""
 
-class Fit:
+
+class ProcrustesFit:
     """Shapes (S, 3, N), each moved, turned and scaled onto `reference` (3, N) where it is `seen` (S, N).
 
     The seen part of a shape is given the centroid and the norm that the reference has there, so a
@@ -77,10 +81,12 @@ def mean_shape(shapes: Floats, seen: Mask) -> Floats:
     fullest = int(seen.sum(1).argmax())
     shared = seen & seen[fullest]
     start = normalised(shapes[fullest], seen[fullest][None])
-    mean = normalised(seen_mean(Fit(shapes, shared, start).carry(shapes) * seen[:, None], seen), seen)
-    for _ in range(50):
-        previous, mean = mean, normalised(seen_mean(Fit(shapes, seen, mean).aligned, seen), seen)
-        if np.linalg.norm(mean - previous) < 1e-4:
+    mean = normalised(
+        seen_mean(ProcrustesFit(shapes, shared, start).carry(shapes) * seen[:, None], seen), seen
+    )
+    for _ in range(MOST_ROUNDS):
+        previous, mean = mean, normalised(seen_mean(ProcrustesFit(shapes, seen, mean).aligned, seen), seen)
+        if np.linalg.norm(mean - previous) < SETTLED:
             break
     return mean
 
@@ -89,4 +95,4 @@ def align_shapes(shapes: Floats) -> Floats:
     """Generalised Procrustes alignment of (S, N, 3) shapes to unit norm. NaN landmarks stay NaN."""
     seen = np.isfinite(shapes.sum(2))
     filled = np.nan_to_num(shapes.astype(float)).mT
-    return np.where(seen[..., None], Fit(filled, seen, mean_shape(filled, seen)).aligned.mT, np.nan)
+    return np.where(seen[..., None], ProcrustesFit(filled, seen, mean_shape(filled, seen)).aligned.mT, np.nan)

@@ -9,6 +9,7 @@ from carotidmap.correspondence.procrustes import align_shapes
 
 MOST_MODES = 30
 """Quality curves go no further: they have flattened long before."""
+MOST_LEFT_OUT = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +74,7 @@ def model_quality(shapes: Floats, samples: int = 10_000) -> Quality:
     gram = residuals @ residuals.T / np.isfinite(mean[:, 0]).sum()
     values, vectors = _components(gram, count)
     variances = values / (size - 1)
-    left_out = np.unique(np.linspace(0, size - 1, min(size, 50)).round().astype(int))
+    left_out = np.unique(np.linspace(0, size - 1, min(size, MOST_LEFT_OUT)).round().astype(int))
     errors = np.stack([_left_out_error(gram, i, count) for i in left_out])
 
     draws = np.random.default_rng(0).standard_normal((samples, count)) * np.sqrt(variances)

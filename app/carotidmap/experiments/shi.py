@@ -35,6 +35,7 @@ EXPERIMENTS = {
 OPTIMISERS = ("published", "mdl")
 MEASURES = ("generalisation", "specificity", "compactness")
 MODES = 10  # the summary averages each measure over models of one to so many modes
+PLOTTED_MODES = 15
 COLOURS = {"initial": "0.55", "separate": "#D55E00", "coupled": "#0072B2"}
 LINES = {"none": ":", "published": "-", "mdl": "--"}
 
@@ -118,7 +119,7 @@ def _contour_figure(start: MappedStudy, runs: Runs) -> Figure:
 
 def _quality_figure(table: pd.DataFrame) -> Figure:
     """Like Fig. 5: generalisation and specificity error against the number of modes."""
-    experiments = table[table.modes <= 15].groupby("experiment", sort=False)
+    experiments = table[table.modes <= PLOTTED_MODES].groupby("experiment", sort=False)
     figure = Figure((7.2, 2.9 * len(experiments) + 0.5), layout="constrained")
     for row, (name, runs) in zip(
         figure.subplots(len(experiments), 2, squeeze=False), experiments, strict=True

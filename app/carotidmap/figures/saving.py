@@ -4,7 +4,7 @@ import io
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -86,22 +86,6 @@ def house_style() -> Iterator[None]:
         yield
 
 
-@contextmanager
-def _without_shaping() -> Iterator[None]:
-    """Leave a font's shaping tables out of a PDF, whose glyphs are already placed.
-
-    Cutting them down takes a third of a page's time, and Matplotlib passes on no option for it.
-    """
-    from fontTools.subset import Options
-
-    usual = Options().drop_tables
-    Options._drop_tables_default = [*usual, "GDEF", "GPOS", "GSUB", "MATH", "kern"]
-    try:
-        yield
-    finally:
-        Options._drop_tables_default = usual
-
-
 def figure_bytes(figure: Figure, kind: str = "png", dpi: float = 300) -> bytes:
     """The figure as a file of one of the `FORMATS`. In PDF and SVG, `dpi` is that of the pictures."""
     kind = {"tif": "tiff"}.get(kind.lower(), kind.lower())
@@ -112,7 +96,7 @@ def figure_bytes(figure: Figure, kind: str = "png", dpi: float = 300) -> bytes:
             f"a figure needs at least 10 dpi, and can have {MOST_PIXELS / 1e6:.0f} million pixels"
         )
     written = io.BytesIO()
-    with house_style(), _without_shaping() if kind == "pdf" else nullcontext():
+    with house_style():
         figure.savefig(written, format=kind, dpi=dpi, **_OPTIONS[kind])
     return written.getvalue()
 

@@ -19,6 +19,8 @@ from carotidmap.layers.template import LayerTemplate
 CANDIDATES = 4  # distinct turns that are refined: nearly symmetric shapes have several rivals
 APART = np.radians(45)
 FINEST = np.radians(0.1)
+MOST_NUDGES = 60
+ROUNDS = 3  # to the most typical outline, then to the mean, then to the mean from nearby
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +42,11 @@ def align(sketch: LayerTemplate, outlines: Sequence[Floats], monitor: Monitor) -
     oddness = np.linalg.norm(forms - forms.mean(0), axis=1).round(9)
     reference = _normalised(shapes[np.lexsort((spreads[:, 0], oddness))[0]])
     turns: Sequence[Floats | None] = [None] * len(outlines)
-    for number in range(3):
+    for number in range(ROUNDS):
         fits: list[Alignment] = []
         for outline, turn in zip(outlines, turns, strict=True):
-            monitor.progress("Aligning maps", number * len(outlines) + len(fits), 3 * len(outlines))
-            fits.append(fit(sketch, outline, reference, turn if number == 2 else None))
+            monitor.progress("Aligning maps", number * len(outlines) + len(fits), ROUNDS * len(outlines))
+            fits.append(fit(sketch, outline, reference, turn if number == ROUNDS - 1 else None))
         spin, frame = _standard(sketch, _mean(sketch, outlines, fits, np.eye(3)))
         reference = _mean(sketch, outlines, fits, spin) @ frame
         turns = [found.turn @ spin for found in fits]
@@ -61,13 +63,13 @@ def fit(sketch: LayerTemplate, outline: Floats, reference: Floats, start: Floats
         return values[..., 0] + values[..., 1] + values[..., 2] * np.sign(np.linalg.det(covariance))
 
     free = isinstance(sketch, SphereTemplate)
-    turns = _rivals(_all_turns(free), agreement(_all_turns(free))) if start is None else start[None]
+    turns = _best_turns(_all_turns(free), agreement(_all_turns(free))) if start is None else start[None]
     axes = np.eye(3) if free else np.eye(3)[2:]
     moves, step = (
         np.r_[np.zeros((1, 3)), axes, -axes],
         np.full(len(turns), APART / (4 if start is None else 32)),
     )
-    for _ in range(60):
+    for _ in range(MOST_NUDGES):
         nudges = Rotation.from_rotvec((step[:, None, None] * moves).reshape(-1, 3)).as_matrix()
         trials = turns[:, None] @ nudges.reshape(len(turns), -1, 3, 3)
         scores = agreement(trials)
@@ -111,7 +113,7 @@ def _all_turns(free: bool) -> Floats:
     return Rotation.from_euler("ZYZ", angles).as_matrix()
 
 
-def _rivals(turns: Floats, scores: Floats) -> Floats:
+def _best_turns(turns: Floats, scores: Floats) -> Floats:
     """The best few turns that lie well apart."""
     chosen = []
     for _ in range(CANDIDATES):

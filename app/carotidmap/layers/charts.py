@@ -12,11 +12,11 @@ from carotidmap.core.motions import transform
 from carotidmap.core.surface import THICKNESS, MappedSurface
 from carotidmap.core.tracing import Mesh
 from carotidmap.layers.scan import MIRROR, MISPLACED, LayerScan, Shell
-from carotidmap.layers.search import Finder, Spots
+from carotidmap.layers.search import BarycentricPoints, TriangleTree
 from carotidmap.layers.template import LayerTemplate
-from carotidmap.layers.thickness import Gauge, reach, slope
+from carotidmap.layers.thickness import ThicknessGauge, distance_along, thickness_gradient
 
-Placing = Callable[[Floats], Spots]
+Placing = Callable[[Floats], BarycentricPoints]
 """From places (n, 3) of the domain to the master surface."""
 
 
@@ -41,19 +41,19 @@ class Layer:
         return cls(outer, inner, -1, reflection, scan.crossed > MISPLACED)
 
     @cached_property
-    def finder(self) -> Finder:
-        return Finder(self.master.mesh)
+    def tree(self) -> TriangleTree:
+        return TriangleTree(self.master.mesh)
 
     @cached_property
-    def _other(self) -> Finder | None:
-        return Finder(self.other.mesh) if self.other else None
+    def _other(self) -> TriangleTree | None:
+        return TriangleTree(self.other.mesh) if self.other else None
 
     @cached_property
-    def _spread(self) -> Finder:
+    def _spread(self) -> TriangleTree:
         assert self.master.places is not None
-        return Finder(Mesh(self.master.places, self.master.mesh.faces))
+        return TriangleTree(Mesh(self.master.places, self.master.mesh.faces))
 
-    def locate(self, template: LayerTemplate, places: Floats) -> Spots:
+    def locate(self, template: LayerTemplate, places: Floats) -> BarycentricPoints:
         """Places (n, 3) on the master surface, by the scan's own map."""
         return template.locate(self._spread, places)
 
@@ -67,20 +67,26 @@ class Layer:
         self, template: LayerTemplate, placing: Placing, pose: Floats, definition: str
     ) -> MappedSurface:
         """Everything at every pixel of the chart. `pose` leads from this layer to the standard frame."""
-        mesh, spots = self.master.mesh, placing(template.chart.reshape(-1, 3))
-        points = spots.read(mesh.vertices)
-        values = {name: spots.read(stored) for name, stored in mesh.values.items()}
+        mesh, located = self.master.mesh, placing(template.chart.reshape(-1, 3))
+        points = located.read(mesh.vertices)
+        values = {name: located.read(stored) for name, stored in mesh.values.items()}
         more = {}
         if self.other and self._other:
-            gauge, normals = Gauge(self.finder, self._other, definition, self.side), vertex_normals(mesh)
-            thickness, outward = gauge(points, unit(spots.read(normals)))
+            gauge, normals = (
+                ThicknessGauge(self.tree, self._other, definition, self.side),
+                vertex_normals(mesh),
+            )
+            thickness, outward = gauge(points, unit(located.read(normals)))
             at_vertices = gauge(mesh.vertices, normals)
             if self.misplaced:
                 thickness[:] = at_vertices[0][:] = np.nan
             far = points + self.side * thickness[:, None] * outward
-            more = {"inner": transform(pose, far), "slope": spots.read(slope(mesh, at_vertices[0]))}
+            more = {
+                "inner": transform(pose, far),
+                "slope": located.read(thickness_gradient(mesh, at_vertices[0])),
+            }
             if self.master.repeats:
-                more["repeats"] = spots.read(self._offsets(self.other, *at_vertices))
+                more["repeats"] = located.read(self._offsets(self.other, *at_vertices))
             if stored := self.other.mesh.values:
                 beyond = self._other.closest(np.where(np.isnan(far), points, far))
                 values = {name: beyond.read(column) for name, column in stored.items()} | values
@@ -100,7 +106,7 @@ class Layer:
         near = self.master.mesh.vertices
         far = near + self.side * np.nan_to_num(thickness)[:, None] * outward
         cuts = [
-            np.stack([reach(Finder(repeat), start, outward) for repeat in shell.repeats], -1)
+            np.stack([distance_along(TriangleTree(repeat), start, outward) for repeat in shell.repeats], -1)
             for shell, start in ((self.master, near), (other, far))
         ]
         return np.where(np.isnan(thickness)[:, None, None], np.nan, -np.stack(cuts[:: -self.side], 1))

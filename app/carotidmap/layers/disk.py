@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from carotidmap.core.arrays import Floats, Ints, Mask, dot, unit
-from carotidmap.layers.search import Finder, Spots
+from carotidmap.layers.search import BarycentricPoints, TriangleTree
 from carotidmap.layers.subdivision import PARTS, subdivide
 from carotidmap.layers.template import SubdividedTemplate, bearing, circle
 from carotidmap.layers.topology import rims
@@ -73,11 +73,11 @@ class DiskTemplate(SubdividedTemplate):
         column, radius, outward = bearing(coordinates, 4 * self.rows)
         inside = (radius < 1) & ~self.rim[landmarks]
         jacobian = np.empty((*radius.shape, 2, 2))
-        jacobian[..., 0, :] = outward * (inside * self.rows)[..., None]
+        jacobian[..., 0, :] = outward * (np.where(inside, self.rows, 0))[..., None]
         jacobian[..., 1, :] = outward[..., ::-1] * [-1, 1] * (2 * self.rows / np.pi / radius)[..., None]
         return np.stack([np.where(inside, radius, 1) * self.rows, column], -1), jacobian
 
-    def locate(self, spread: Finder, places: Floats) -> Spots:
+    def locate(self, spread: TriangleTree, places: Floats) -> BarycentricPoints:
         """The disk is first shrunk onto the polygon that the mesh's rim makes in it."""
         corners = spread.mesh.vertices[rims(spread.mesh.faces)[0]]
         starts = np.sort(np.arctan2(corners[:, 1], corners[:, 0]))

@@ -20,6 +20,10 @@ AREA_WEIGHT = 3.0  # of area distortion against angle distortion
 PADDING = 0.03  # fattens slivers, which would otherwise stall the descent
 MOST_ROUNDS, ROUND_STEPS = 60, 20
 SETTLED = 2e-3  # relative fall in distortion over a round
+WEIGHT_FLOORS = (0.02, 0.3, 3.0)  # ever more even weights, for meshes that the true ones fold
+MOST_INVERSIONS, MOST_UNFOLDINGS = 200, 100
+MEMORY = 6  # steps that L-BFGS remembers
+ARMIJO = 0.1  # share of the promised fall that a step must give
 
 
 def parameterise(mesh: Mesh) -> Floats:
@@ -29,7 +33,7 @@ def parameterise(mesh: Mesh) -> Floats:
     """
     boundary = rims(mesh.faces)
     rim = boundary[0] if boundary else np.zeros(0, int)
-    for floor in (0.02, 0.3, 3.0):  # ever more even weights, for meshes that the true ones fold
+    for floor in WEIGHT_FLOORS:
         places = disk_map(mesh, rim, floor) if boundary else sphere_map(mesh, floor)
         if (signed_areas(places, mesh.faces) > 0).all():
             return _equalise(mesh, places, rim)
@@ -80,7 +84,7 @@ def sphere_map(mesh: Mesh, floor: float) -> Floats:
     plane /= np.exp(mass @ np.log(np.hypot(*plane.T) + 1e-12))
     square = dot(plane, plane)
     places = np.c_[2 * plane, square - 1] / (square + 1)[:, None]
-    for _ in range(200):
+    for _ in range(MOST_INVERSIONS):
         centre = -0.5 * mass @ places
         if centre @ centre < 1e-8:
             break
@@ -103,7 +107,7 @@ def _relax(strings: sparse.sparray, pinned: Ints, places: Floats) -> Floats:
 def _unfold(places: Floats, faces: Ints, strings: sparse.sparray) -> Floats:
     """Ease the corners of slivers that the projection turned over toward their neighbours."""
     neighbours = (strings > 0).astype(float)
-    for _ in range(100):
+    for _ in range(MOST_UNFOLDINGS):
         corners = np.unique(faces[signed_areas(places, faces) <= 0])
         if not len(corners):
             break
@@ -180,7 +184,7 @@ def _equalise(mesh: Mesh, places: Floats, rim: Ints) -> Floats:
         matrix = laplacian(faces, weights)
         matrix += sparse.diags_array(to_vertices(mesh, stiffness) + 1e-13 * matrix.diagonal())
         solver = factorise(matrix[free][:, free])
-        memory: deque[tuple[Floats, Floats, float]] = deque(maxlen=6)
+        memory: deque[tuple[Floats, Floats, float]] = deque(maxlen=MEMORY)
         before, reach = value, 1.0
         for _ in range(min(2 + 2 * number, ROUND_STEPS)):
             direction, shares = -gradient, []
@@ -194,7 +198,7 @@ def _equalise(mesh: Mesh, places: Floats, rim: Ints) -> Floats:
             while reach > 1e-9:
                 trial = unit(places + reach * direction) if closed else places + reach * direction
                 lower, slope = evaluate(trial)
-                if lower <= value + 0.1 * reach * min(float(np.vdot(gradient, direction)), 0):
+                if lower <= value + ARMIJO * reach * min(float(np.vdot(gradient, direction)), 0):
                     break
                 reach /= 2
             else:

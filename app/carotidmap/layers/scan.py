@@ -13,13 +13,15 @@ from carotidmap.core.scan import ALL_HEIGHTS, BoundaryName
 from carotidmap.core.tracing import Boundary, Contours, Mesh, Tracing
 from carotidmap.layers.curve import plane_of, ribbon, ribbon_places
 from carotidmap.layers.parameterise import parameterise
-from carotidmap.layers.search import Finder
+from carotidmap.layers.search import TriangleTree
 from carotidmap.layers.topology import clean, rims
 
 MIRROR = np.diag([-1.0, 1.0, 1.0, 1.0])
 CUPPED = 0.1  # the `bulge` above which an open surface has a clear inside
 TOUCHING = 1e-3  # of the size: surfaces this near each other coincide
 DEEP = 0.01  # of the size: a crossing deeper than this is no noise
+NOTED = 0.01  # share of a surface that must cross the other for a notice
+EXCHANGED = 0.9  # share of the outer surface inside the inner at which the two must have been exchanged
 MISPLACED = 0.15
 """Surfaces that cross over more than this share are out of place: no thickness between them is true."""
 DOMAIN_WORDS = {"disk": "an open surface", "sphere": "a closed surface", "curve": "a plane contour"}
@@ -78,7 +80,7 @@ def layer_scan(key: ScanKey, tracings: Sequence[Tracing]) -> LayerScan:
     outer, inner, crossed = _mean(outers), inners[0] and _mean(inners), 0.0
     if inner:
         outer, inner, crossed = _nested(outer, inner)
-    if crossed > 0.01:
+    if crossed > NOTED:
         outcome = (
             "the two are misaligned, so no thickness is given"
             if crossed > MISPLACED
@@ -117,8 +119,8 @@ def _mean(shells: Sequence[Shell]) -> Shell:
     if len(shells) == 1:
         return shells[0]
     base, meshes = shells[0].mesh, tuple(shell.mesh for shell in shells)
-    normals, spots = vertex_normals(base), [Finder(mesh).closest(base.vertices) for mesh in meshes]
-    pairs = list(zip(spots, meshes, strict=True))
+    normals, located = vertex_normals(base), [TriangleTree(mesh).closest(base.vertices) for mesh in meshes]
+    pairs = list(zip(located, meshes, strict=True))
     offset = np.mean([at.read(mesh.vertices) for at, mesh in pairs], axis=0) - base.vertices
     values = {
         name: known_mean(np.array([at.read(mesh.values[name]) for at, mesh in pairs if name in mesh.values]))
@@ -130,8 +132,8 @@ def _mean(shells: Sequence[Shell]) -> Shell:
 
 def _nested(outer: Shell, inner: Shell) -> tuple[Shell, Shell, float]:
     """Wind surfaces too flat to have an inside away from the inner one; find the share where they cross."""
-    spots = Finder(inner.mesh).closest(outer.mesh.vertices)
-    gap, areas = outer.mesh.vertices - spots.read(inner.mesh.vertices), vertex_areas(outer.mesh)
+    located = TriangleTree(inner.mesh).closest(outer.mesh.vertices)
+    gap, areas = outer.mesh.vertices - located.read(inner.mesh.vertices), vertex_areas(outer.mesh)
     size, distance = radius(outer.mesh), np.linalg.norm(gap, axis=1)
     if distance.min() > size / 2 and np.average(distance, weights=areas) > 2 * size:
         raise InputError(f"its surfaces lie {distance.min():.0f} mm apart; are they in the same coordinates?")
@@ -143,9 +145,9 @@ def _nested(outer: Shell, inner: Shell) -> tuple[Shell, Shell, float]:
         return shell, height
 
     outer, above = outward(outer, vertex_normals(outer.mesh))
-    inner, beyond = outward(inner, spots.read(vertex_normals(inner.mesh)))
+    inner, beyond = outward(inner, located.read(vertex_normals(inner.mesh)))
     height = np.maximum(above, beyond)
     inside, crossed = (float(np.average(height < -depth * size, weights=areas)) for depth in (TOUCHING, DEEP))
-    if inside > 0.9:
+    if inside > EXCHANGED:
         raise InputError("its outer surface lies inside its inner surface; are the two exchanged?")
     return outer, inner, crossed

@@ -14,7 +14,7 @@ Vector = tuple[float, float, float]
 
 
 @dataclass(frozen=True, eq=False)
-class Spots:
+class BarycentricPoints:
     """n places on a mesh."""
 
     corners: Ints  # (n, 3) vertices of the triangle that each lies in
@@ -25,7 +25,7 @@ class Spots:
         return np.einsum("nk,nk...->n...", self.weights, values[self.corners])
 
 
-class Finder:
+class TriangleTree:
     """A balanced binary tree over a mesh's triangles. Node k has the children 2k and 2k + 1."""
 
     def __init__(self, mesh: Mesh) -> None:
@@ -51,10 +51,10 @@ class Finder:
             self._boxes[2**level : 2 ** (level + 1), 0] = np.minimum(left[:, 0], right[:, 0])
             self._boxes[2**level : 2 ** (level + 1), 1] = np.maximum(left[:, 1], right[:, 1])
 
-    def closest(self, points: Floats) -> Spots:
+    def closest(self, points: Floats) -> BarycentricPoints:
         """The place on the mesh nearest to each of the points (n, 3)."""
         slots, weights = _closest(self._boxes, self._triangles, np.ascontiguousarray(points, float))
-        return Spots(self._faces[slots], weights)
+        return BarycentricPoints(self._faces[slots], weights)
 
     def project(self, points: Floats) -> Floats:
         """(n, 3) coordinates of those places."""

@@ -9,7 +9,7 @@ from carotidmap.core.arrays import Floats, Ints, dot, known_mean, unit
 from carotidmap.core.geometry import quads, weights_of
 from carotidmap.core.template import FlatSheet
 from carotidmap.core.tracing import Mesh
-from carotidmap.layers.search import Finder
+from carotidmap.layers.search import TriangleTree
 from carotidmap.layers.subdivision import PARTS, subdivide
 from carotidmap.layers.template import SubdividedTemplate, bearing, circle
 
@@ -85,7 +85,9 @@ class SphereTemplate(SubdividedTemplate):
 
         def harmonics(at: Floats) -> Floats:
             x, y, z = unit(at).T[..., None]
-            return lpmv(abs(order), degree, z) * np.cos(order * np.arctan2(y, x) - (order < 0) * np.pi / 2)
+            return lpmv(abs(order), degree, z) * np.cos(
+                order * np.arctan2(y, x) - np.where(order < 0, np.pi / 2, 0)
+            )
 
         return self._fields(harmonics, harmonics)
 
@@ -123,11 +125,11 @@ class SphereTemplate(SubdividedTemplate):
         )
         across = np.cos(latitude)
         places = np.stack([across * np.cos(longitude), across * np.sin(longitude), np.sin(latitude)], -1)
-        spots = Finder(Mesh(self.points, self.grid.cells)).closest(places.reshape(-1, 3))
+        located = TriangleTree(Mesh(self.points, self.grid.cells)).closest(places.reshape(-1, 3))
         return FlatSheet(
             _hammer(longitude, latitude).reshape(-1, 2),
             quads(np.arange(latitude.size).reshape(latitude.shape)),
-            weights_of(spots.corners, spots.weights, len(self.points)),
+            weights_of(located.corners, located.weights, len(self.points)),
         )
 
     def grid_lines(self, displacement: Floats) -> Floats:

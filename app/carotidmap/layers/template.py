@@ -15,7 +15,7 @@ from carotidmap.core.surface import sample
 from carotidmap.core.template import Grid, Template
 from carotidmap.core.tracing import Mesh
 from carotidmap.layers.operators import cotangents, laplacian
-from carotidmap.layers.search import Finder, Spots
+from carotidmap.layers.search import BarycentricPoints, TriangleTree
 
 COARSE_LANDMARKS = 600
 """The optimiser's sparse grid has at least this many, which resolve the finest warp."""
@@ -50,7 +50,7 @@ class LayerTemplate(Template):
     def sketch(self) -> "LayerTemplate":
         """The same domain with few landmarks and pixels: enough to align scans."""
 
-    def locate(self, spread: Finder, places: Floats) -> Spots:
+    def locate(self, spread: TriangleTree, places: Floats) -> BarycentricPoints:
         """Where places (n, 3) lie on a mesh that has been spread over the domain."""
         reach = spread.crossings(np.zeros_like(places), places, 0.0)[0]
         return spread.closest(places * np.nan_to_num(reach, nan=1.0)[:, None])

@@ -18,11 +18,12 @@ from carotidmap.core.geometry import (
 from carotidmap.core.tracing import Mesh
 from carotidmap.layers.operators import cotangents, factorise, laplacian
 from carotidmap.layers.scan import TOUCHING
-from carotidmap.layers.search import Finder
+from carotidmap.layers.search import TriangleTree
 
 STAR_SHARE, STAR_COSINE = 0.98, 0.1
 """A star-shaped surface has this share of its area turned away from the centre by at least this cosine."""
 GRAZING = 0.25  # a line that passes a rim within this share of the thickness counts as meeting it
+GRAZING_STEPS = 4  # projections that find where such a line passes nearest
 LONGEST = 3.0  # a normal that runs this many times the closest distance has left the layer
 SMOOTHING = 0.05  # of the surface's size: thickness is smoothed over this length before t′ is taken
 
@@ -50,7 +51,7 @@ def star_shaped(*meshes: Mesh) -> bool:
     return min(map(share, meshes)) >= STAR_SHARE
 
 
-def reach(target: Finder, points: Floats, directions: Floats) -> Floats:
+def distance_along(target: TriangleTree, points: Floats, directions: Floats) -> Floats:
     """(n,) signed distance along unit directions to the nearest crossing of a nearby surface; else NaN."""
     slack = TOUCHING * radius(target.mesh)
     longest = LONGEST * np.linalg.norm(target.project(points) - points, axis=1) + slack
@@ -58,7 +59,7 @@ def reach(target: Finder, points: Floats, directions: Floats) -> Floats:
     missed = ~(abs(distance) <= longest)
     start, toward = points[missed], directions[missed]
     along = np.zeros(len(start))
-    for _ in range(4):  # to where the line passes nearest the surface
+    for _ in range(GRAZING_STEPS):  # to where the line passes nearest the surface
         gap = target.project(start + along[:, None] * toward) - start
         along = dot(gap, toward)
     grazing = np.linalg.norm(np.cross(gap, toward), axis=1) <= GRAZING * abs(along) + slack
@@ -67,11 +68,11 @@ def reach(target: Finder, points: Floats, directions: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Gauge:
+class ThicknessGauge:
     """Measures from the master surface to the other."""
 
-    master: Finder
-    other: Finder
+    master: TriangleTree
+    other: TriangleTree
     definition: str  # "closest", "normal" or "radial"
     side: int  # where the other surface lies: -1 inward, 1 outward
 
@@ -79,27 +80,27 @@ class Gauge:
         """Thickness (n,) at points of the master, NaN where undefined, and each line's outward direction."""
         slack = TOUCHING * radius(self.master.mesh)
         if self.definition == "closest":
-            spots = self.other.closest(points)
-            gap = self.side * (spots.read(self.other.mesh.vertices) - points)
-            beyond = unit(spots.read(vertex_normals(self.other.mesh)))
+            located = self.other.closest(points)
+            gap = self.side * (located.read(self.other.mesh.vertices) - points)
+            beyond = unit(located.read(vertex_normals(self.other.mesh)))
             crossed = np.maximum(dot(gap, normals), dot(gap, beyond)) < -slack
             thickness = np.where(crossed, np.nan, np.linalg.norm(gap, axis=1))
             return thickness, np.where(thickness[:, None] > slack, unit(gap), normals)
         if self.definition == "normal":
-            outward, distance = normals, reach(self.other, points, normals)
+            outward, distance = normals, distance_along(self.other, points, normals)
         else:
             rays = points - centre_of(self.master.mesh, self.other.mesh)
             outward, start = unit(rays), -np.linalg.norm(rays, axis=1)
             distance, span = self.other.crossings(points, outward, start)
             missed = np.isnan(distance)
-            distance[missed] = reach(self.other, points[missed], outward[missed])
+            distance[missed] = distance_along(self.other, points[missed], outward[missed])
             twice = np.fmax(span, self.master.crossings(points, outward, start)[1]) > slack
             distance[twice | (distance < start)] = np.nan
         thickness = self.side * distance
         return np.where(thickness > -slack, np.maximum(thickness, 0), np.nan), outward
 
 
-def slope(mesh: Mesh, thickness: Floats) -> Floats:
+def thickness_gradient(mesh: Mesh, thickness: Floats) -> Floats:
     """(V,) t′ = |∇t| along the surface, in mm per mm, so free of pose and units.
 
     The thickness (V,) is first smoothed by one implicit step of diffusion, which also bridges its gaps.

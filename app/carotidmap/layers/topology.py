@@ -90,8 +90,8 @@ def _groups(first: Ints, second: Ints, size: int) -> Ints:
 
 def _largest_piece(mesh: Mesh, name: str) -> tuple[Mesh, int]:
     twin = twins(mesh.faces)
-    joined = np.flatnonzero(twin >= 0)
-    piece = _groups(joined // 3, twin[joined] // 3, len(mesh.faces))
+    paired = np.flatnonzero(twin >= 0)
+    piece = _groups(paired // 3, twin[paired] // 3, len(mesh.faces))
     areas = np.bincount(piece, face_areas(mesh))
     if areas.max() < (1 - STRAY_SHARE) * areas.sum():
         raise InputError(
@@ -104,8 +104,8 @@ def _largest_piece(mesh: Mesh, name: str) -> tuple[Mesh, int]:
 def _wind(mesh: Mesh, name: str) -> tuple[Mesh, int]:
     """Wind all triangles as most are. Each appears in a graph twice, once for each way round."""
     twin, count, (start, _) = twins(mesh.faces), len(mesh.faces), _ends(mesh.faces)
-    joined = np.flatnonzero(twin >= 0)
-    one, other = joined // 3, twin[joined] // 3 + count * (start[joined] == start[twin[joined]])
+    paired = np.flatnonzero(twin >= 0)
+    one, other = paired // 3, twin[paired] // 3 + count * (start[paired] == start[twin[paired]])
     side = _groups(np.r_[one, one + count], np.r_[other, (other + count) % (2 * count)], 2 * count)
     if side[0] == side[count]:
         raise InputError(f"the {name} is one-sided, like a Möbius strip")
@@ -116,8 +116,8 @@ def _wind(mesh: Mesh, name: str) -> tuple[Mesh, int]:
 
 def _part(mesh: Mesh, twin: Ints) -> Mesh:
     """Give each fan of triangles its own vertex; only half-edges that have a twin hold a fan together."""
-    joined = np.flatnonzero(twin >= 0)
-    vertex = _groups(joined, twin[joined] // 3 * 3 + (twin[joined] + 1) % 3, len(twin))
+    paired = np.flatnonzero(twin >= 0)
+    vertex = _groups(paired, twin[paired] // 3 * 3 + (twin[paired] + 1) % 3, len(twin))
     source = np.empty(vertex.max() + 1, int)
     source[vertex] = mesh.faces.ravel()
     return Mesh(mesh.vertices[source], vertex.reshape(-1, 3), {k: v[source] for k, v in mesh.values.items()})

@@ -22,11 +22,11 @@ from carotidmap.layers.alignment import Alignment, align, fit
 from carotidmap.layers.charts import Layer
 from carotidmap.layers.curve import CurveTemplate
 from carotidmap.layers.disk import DiskTemplate
-from carotidmap.layers.organ import Organ, alone, joined, registered
 from carotidmap.layers.scan import DOMAIN_WORDS, LayerScan, layer_scan
 from carotidmap.layers.sphere import SphereTemplate
 from carotidmap.layers.template import LayerTemplate
 from carotidmap.layers.thickness import star_shaped
+from carotidmap.layers.visit_registration import RegisteredVisits, add_visit, register_visits, single_visit
 from carotidmap.study.model import Layout, Study
 from carotidmap.study.settings import Settings
 
@@ -139,14 +139,18 @@ def _layer(master_surface: str, mirrored: str | None, scan: LayerScan) -> Layer:
         raise InputError(error.problems, scan.key.subject, scan.file) from None
 
 
-def _gather(template: LayerTemplate, visits: list[Layer]) -> tuple[Organ, Registration | None, Floats]:
+def _gather(
+    template: LayerTemplate, visits: list[Layer]
+) -> tuple[RegisteredVisits, Registration | None, Floats]:
     visits = [replace(layer) for layer in visits]  # their search trees go when this is done
-    organ, registration = registered(template, visits) if visits[1:] else (alone(template, *visits), None)
-    return organ.lean(), registration, organ.outline()
+    organ, registration = (
+        register_visits(template, visits) if visits[1:] else (single_visit(template, *visits), None)
+    )
+    return organ.without_trees(), registration, organ.outline()
 
 
-def _chart(definition: str, job: tuple[Organ, Alignment]) -> list[MappedSurface]:
-    return job[0].lean().surfaces(job[1], definition)
+def _chart(definition: str, job: tuple[RegisteredVisits, Alignment]) -> list[MappedSurface]:
+    return job[0].without_trees().surfaces(job[1], definition)
 
 
 def _domain(scans: Sequence[LayerScan], kept: Sequence[LayerScan], master_surface: str) -> str:
@@ -224,7 +228,7 @@ def _keep(
             left.append(keys)
             continue
         for key in (key for key in keys if key not in surfaces):
-            surfaces[key], registrations[key.artery] = joined(
+            surfaces[key], registrations[key.artery] = add_visit(
                 template, layers[key], layers[earlier], surfaces[earlier], fixed.thickness
             )
     return surfaces, registrations, left

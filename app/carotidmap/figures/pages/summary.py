@@ -15,7 +15,7 @@ from carotidmap.figures.pages.page import SMALL, Box, Page
 from carotidmap.figures.request import Request
 from carotidmap.figures.saving import INK, RULE
 from carotidmap.figures.subject_panels import subject_panels
-from carotidmap.findings.biomarkers import BIOMARKERS, WHOLE, Extent, standard_regions
+from carotidmap.findings.biomarkers import WHOLE, Extent, biomarker_names, standard_regions
 from carotidmap.findings.quantities import quantity
 
 MOST_NOTICES = 5
@@ -89,9 +89,9 @@ def _block(page: Page, title: str, paragraphs: list[str], most: int) -> None:
 def _biomarkers(page: Page, box: Box, request: Request, scans: list[int]) -> None:
     mapped, em = request.mapped, page.em
     extent, whole = Extent(mapped, request.subject_view.artery), {WHOLE: standard_regions(mapped)[WHOLE]}
-    values = pd.DataFrame([next(extent.rows(scan, whole)) for scan in scans])[[*BIOMARKERS, "area"]].dropna(
-        axis=1, how="all"
-    )
+    values = pd.DataFrame([next(extent.rows(scan, whole)) for scan in scans])[
+        [*biomarker_names(mapped), "area"]
+    ].dropna(axis=1, how="all")
     headings = [sentence(mapped.keys[scan].visit) or "Value" for scan in scans]
     if len(scans) > 1:
         values.loc[len(values)], headings = values.iloc[-1] - values.iloc[0], [*headings, "Change"]

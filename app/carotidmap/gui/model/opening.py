@@ -43,10 +43,11 @@ def files(source: Path | Manifest, monitor: Monitor) -> Opened:
 
 def demo(kind: Kind, monitor: Monitor) -> Opened:
     """It starts on someone who was treated, and so has a change to see."""
-    from carotidmap.study.demo import SETTINGS, demo_study
+    from carotidmap.demo import SETTINGS, demo_study
+    from carotidmap.study.kinds import kind_named
 
     whole = partial(demo_study, kind)
-    if kind == "layer":
+    if not kind_named(kind).maps_organs_alone:
         study = whole(monitor)
         return _first_map(study, SETTINGS[kind], study.keys[0].artery, monitor)
     study = demo_study(kind, monitor, subjects=2)
@@ -68,7 +69,7 @@ def _first_map(study: Study, settings: Settings, artery: Artery, monitor: Monito
     from carotidmap.study.mapping import map_study
 
     mapped = None
-    if study.manifest.kind == "carotid" and len(study.arteries) > FIRST_LOOK_ABOVE:
+    if study.kind.maps_organs_alone and len(study.arteries) > FIRST_LOOK_ABOVE:
         own = {key: scan for key, scan in study.scans.items() if key.artery == artery}
         with suppress(InputError):  # an artery too short for a template of its own still fits the study's
             mapped = map_study(replace(study, scans=own), settings, monitor=monitor)

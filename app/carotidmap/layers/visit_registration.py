@@ -17,7 +17,7 @@ from carotidmap.core.surface import MappedSurface
 from carotidmap.layers.alignment import Alignment, align, fit, shape_of
 from carotidmap.layers.charts import Layer
 from carotidmap.layers.disk import DiskTemplate
-from carotidmap.layers.search import Spots
+from carotidmap.layers.search import BarycentricPoints
 from carotidmap.layers.template import LayerTemplate
 
 SAMPLES = 2000
@@ -25,10 +25,12 @@ MOST_STEPS = 40
 OVERSHOOT = 0.01  # of the size: a point further than this past a scan's rim is not covered by it
 POOR_FIT = 0.05  # of the size: root-mean-square distance between visits
 POOR_OVERLAP = 0.75
+SETTLED = 1e-4  # of the size: a step shorter than this ends the fit
+DAMPING = 1e-4  # keeps a visit still in the directions where sliding costs nothing
 
 
 @dataclass(frozen=True, eq=False)
-class Organ:
+class RegisteredVisits:
     """With a `guide`, each layer's landmarks are its points nearest to the guide's."""
 
     template: LayerTemplate
@@ -36,16 +38,16 @@ class Organ:
     poses: tuple[Floats, ...]  # (4, 4) from each layer to the organ's frame
     guide: Floats | None = None  # (H, W, 3) a chart of the visits' mean surface, in that frame
 
-    def lean(self) -> "Organ":
+    def without_trees(self) -> "RegisteredVisits":
         """A copy without search trees, which for a whole study would fill the memory."""
         return replace(self, layers=tuple(replace(layer) for layer in self.layers))
 
-    def _locate(self, visit: int, turn: Floats, places: Floats) -> Spots:
+    def _locate(self, visit: int, turn: Floats, places: Floats) -> BarycentricPoints:
         layer, places = self.layers[visit], places @ turn.T
         if self.guide is None:
             return layer.locate(self.template, places)
         back = np.linalg.inv(self.poses[visit])
-        return layer.finder.closest(transform(back, self.template.read(self.guide, places)))
+        return layer.tree.closest(transform(back, self.template.read(self.guide, places)))
 
     def outline(self) -> Floats:
         """The mean of its visits' outlines, for alignment with other organs."""
@@ -65,13 +67,15 @@ class Organ:
         ]
 
 
-def alone(template: LayerTemplate, layer: Layer) -> Organ:
-    return Organ(template, (layer,), (np.eye(4),))
+def single_visit(template: LayerTemplate, layer: Layer) -> RegisteredVisits:
+    return RegisteredVisits(template, (layer,), (np.eye(4),))
 
 
-def registered(template: LayerTemplate, layers: Sequence[Layer]) -> tuple[Organ, Registration]:
+def register_visits(
+    template: LayerTemplate, layers: Sequence[Layer]
+) -> tuple[RegisteredVisits, Registration]:
     """Fit the visits rigidly to each other, all alike, and give them one map of what they all cover."""
-    fits = align(template.sketch, [alone(template, layer).outline() for layer in layers], Monitor())
+    fits = align(template.sketch, [single_visit(template, layer).outline() for layer in layers], Monitor())
     places = template.chart.reshape(-1, 3)
     own = [
         layer.locate(template, places @ found.turn.T).read(layer.master.mesh.vertices)
@@ -93,21 +97,23 @@ def registered(template: LayerTemplate, layers: Sequence[Layer]) -> tuple[Organ,
             registration = replace(
                 registration, doubt=f"its visits have only {kept:.0%} of the map in common"
             )
-    return Organ(template, tuple(layers), tuple(poses), guide.astype(np.float32)), registration
+    return RegisteredVisits(template, tuple(layers), tuple(poses), guide.astype(np.float32)), registration
 
 
-def joined(
+def add_visit(
     template: LayerTemplate, layer: Layer, earlier: Layer, surface: MappedSurface, definition: str
 ) -> tuple[MappedSurface, Registration]:
     """A further visit on the map that an earlier one, charted as `surface`, already has."""
     sketch, anchor = template.sketch, surface.pose @ earlier.reflection
-    known = Organ(template, (earlier,), (anchor,), surface.position)
-    start = fit(sketch, alone(template, layer).outline(), shape_of(sketch, known.outline(), np.eye(3))).pose
+    known = RegisteredVisits(template, (earlier,), (anchor,), surface.position)
+    start = fit(
+        sketch, single_visit(template, layer).outline(), shape_of(sketch, known.outline(), np.eye(3))
+    ).pose
     start[:3, 3] += template.read(surface.position, sketch.places).mean(0)
     (_, pose), registration = _refine(
         [earlier, layer], [anchor, start], _samples(template, surface.position), still=1
     )
-    organ = Organ(template, (layer,), (pose,), surface.position)
+    organ = RegisteredVisits(template, (layer,), (pose,), surface.position)
     result = organ.surfaces(Alignment(np.eye(3), np.eye(4), 0.0), definition)[0]
     if isinstance(template, DiskTemplate):
         result = replace(result, covered=_covered(layer, pose, surface.position))
@@ -121,14 +127,14 @@ def _samples(template: LayerTemplate, chart: Floats) -> Floats:
 
 def _nearest(layer: Layer, pose: Floats, points: Floats) -> tuple[Floats, Floats, Mask]:
     """A posed layer's points nearest to `points` (n, 3), their normals, and which it covers."""
-    mesh, spots = layer.master.mesh, layer.finder.closest(transform(np.linalg.inv(pose), points))
+    mesh, located = layer.master.mesh, layer.tree.closest(transform(np.linalg.inv(pose), points))
     found, normals = (
-        transform(pose, spots.read(mesh.vertices)),
-        unit(spots.read(vertex_normals(mesh))) @ pose[:3, :3].T,
+        transform(pose, located.read(mesh.vertices)),
+        unit(located.read(vertex_normals(mesh))) @ pose[:3, :3].T,
     )
     if layer.master.domain != "disk" or layer.master.places is None:
         return found, normals, np.ones(len(points), bool)
-    on_rim = spots.read(np.hypot(*layer.master.places[:, :2].T) > 1 - 1e-9) > 1 - 1e-6
+    on_rim = located.read(np.hypot(*layer.master.places[:, :2].T) > 1 - 1e-9) > 1 - 1e-6
     aside = np.linalg.norm(np.cross(points - found, normals), axis=1)
     return found, normals, ~on_rim | (aside < OVERSHOOT * radius(mesh))
 
@@ -156,20 +162,18 @@ def _refine(
         spread = np.ptp(gaps, axis=0)
         residuals.append(np.sqrt(np.mean(spread**2)))
         seconds.append(time.perf_counter() - began)
-        weights = 1 / (1 + (spread / (2 * np.median(spread) + 1e-4 * size)) ** 2) ** 2
+        weights = 1 / (1 + (spread / (2 * np.median(spread) + SETTLED * size)) ** 2) ** 2
         largest = 0.0
         for i in range(still, len(layers)):
             design = np.c_[np.cross(found[i] / size, normals[i]), normals[i]][shared]
-            matrix = (design.T * weights) @ design + 1e-4 * weights.sum() * np.eye(
-                6
-            )  # where sliding is free, stay
+            matrix = (design.T * weights) @ design + DAMPING * weights.sum() * np.eye(6)
             step = np.linalg.solve(matrix, design.T @ (weights * gaps[i]))
             poses[i] = (
                 rigid(Rotation.from_rotvec(step[:3] / size).as_matrix(), np.zeros(3), step[3:]) @ poses[i]
             )
             motions[i] += step
             largest = max(largest, float(np.linalg.norm(step)))
-        if largest < 1e-4 * size:
+        if largest < SETTLED * size:
             break
     doubt = (
         f"its visits lie {residuals[-1]:.1f} mm apart once fitted" if residuals[-1] > POOR_FIT * size else ""
