@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from carotidmap.core.errors import InputError
+from carotidmap.core.tracing import Contours
+from carotidmap.readers.contours.curves import on_curves
 from carotidmap.readers.contours.polygons import split_polygons
 from tests.readers.shapes import CENTRE, circle, read, read_all
 from tests.readers.writers import contour_table, polygons_of, write_markups, write_table
@@ -14,8 +16,9 @@ LUMEN, WALL = ([circle(radius, np.add(CENTRE, [0, 0, z])).round(3) for z in rang
 
 
 def assert_holds(contours, polygons, tolerance=1e-9):
-    assert np.diff(contours.starts).tolist() == [len(polygon) for polygon in polygons]
-    np.testing.assert_allclose(contours.points, np.concatenate(polygons), atol=tolerance)
+    """Three points are added after each of a contour's 24."""
+    assert np.diff(contours.starts).tolist() == [4 * len(polygon) for polygon in polygons]
+    np.testing.assert_allclose(contours.points[::4], np.concatenate(polygons), atol=tolerance)
 
 
 @pytest.mark.parametrize(
@@ -71,7 +74,7 @@ def test_closing_points_and_scraps_are_left_out(tmp_path):
 def test_ids_that_several_contours_share_do_not_join_them(tmp_path, ids):
     table = contour_table([circle(2, (x, 0, z)) for z in (0, 1) for x in (-3, 3)], [])
     table["contour"] = np.take(ids, table["contour"])
-    assert np.diff(read(file=write_table(table, tmp_path / "a.csv")).inner.starts).tolist() == [24] * 4
+    assert np.diff(read(file=write_table(table, tmp_path / "a.csv")).inner.starts).tolist() == [4 * 24] * 4
 
 
 @settings(derandomize=True, deadline=None, max_examples=200)
@@ -170,3 +173,68 @@ def test_contours_with_no_ids_are_told_apart_though_their_points_stray_from_the_
     (tracing,) = read_all({"file": write_table(table, tmp_path / "a.csv")})
     for boundary in (tracing.inner, tracing.outer):
         assert np.diff(boundary.starts).tolist() == [48] * 20
+
+
+def test_a_cloned_curve_is_known_by_its_file_and_other_markups_are_passed_over(tmp_path):
+    for i, (lumen, wall) in enumerate(zip(LUMEN, WALL, strict=True)):
+        write_markups([("ECA lumen", lumen)], tmp_path / f"ica_lumen_{i}.mrk.json")
+        write_markups([("wall" if i else "lumen", wall)], tmp_path / f"wall_{i}.mrk.json")
+    write_markups([("Bifurcation", CENTRE[None])], tmp_path / "F.mrk.json", "RAS", kind="Fiducial")
+    write_markups([("centreline", LUMEN[0])], tmp_path / "OC.mrk.json", kind="Curve")
+    (tmp_path / "._wall_0.mrk.json").write_bytes(bytes(30))
+    tracing = read(file=tmp_path)
+    np.testing.assert_allclose(np.hypot(*(tracing.inner.points - CENTRE).T[:2]), 3, atol=0.01)
+    assert len(polygons_of(tracing.outer)) == 5 and tracing.inner.branches == ("ica",) * 5
+    assert tracing.bifurcation == tuple(CENTRE)
+
+
+def test_a_cloned_curve_among_others_in_one_file_is_refused(tmp_path):
+    curves = [("lumen", p) for p in (*LUMEN, WALL[2])] + [("wall", p) for p in WALL[:2] + WALL[3:]]
+    with pytest.raises(InputError, match=r"two lumen curves lie one inside the other, at 30\.0 -12\.0 52\.0"):
+        read(file=write_markups(curves, tmp_path / "a.mrk.json"))
+
+
+def read_polygon(folder, polygon):
+    return read(file=write_table(contour_table([polygon], []), folder / "a.csv")).inner.points
+
+
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(count=st.integers(8, 47), flattening=st.floats(0.75, 1), seed=st.integers(0, 999))
+def test_sparse_points_lie_on_a_curve_and_not_on_its_chords(count, flattening, seed):
+    random = np.random.default_rng(seed)
+    angles = (np.arange(count) + random.uniform(-0.25, 0.25, count)) * 2 * np.pi / count
+    axes = np.array([4, 4 * flattening, 1])
+    ellipse = np.c_[np.cos(angles), np.sin(angles), 0 * angles] * axes
+    turn = Rotation.random(rng=random)
+    found = on_curves(Contours(turn.apply(ellipse[:: random.choice([-1, 1])]), np.array([0, count])))
+    error = 4 * (np.linalg.norm(turn.inv().apply(found.points) / axes, axis=1) - 1)
+    assert len(error) >= 96 and abs(error.mean()) < 0.01 and np.abs(error).max() < 0.1
+
+
+def area(points):
+    return np.linalg.norm(np.cross(points, np.roll(points, -1, 0)).sum(0)) / 2
+
+
+HEXAGON = circle(4, count=6)
+STAIRS = [(0, 1), (0, 4), (1, 4), (1, 5), (5, 5), (5, 4), (6, 4), (6, 1), (5, 1), (5, 0), (1, 0), (1, 1)]
+
+
+@pytest.mark.parametrize(
+    "polygon",
+    [
+        circle(4, count=4),
+        np.stack([HEXAGON, (HEXAGON + np.roll(HEXAGON, -1, 0)) / 2], 1).reshape(-1, 3),
+        np.pad(np.array(STAIRS, float), [(0, 0), (0, 1)]),
+        circle(4, count=60),
+    ],
+    ids=["square", "hexagon with points on its sides", "edges of pixels", "dense"],
+)
+def test_true_corners_and_dense_contours_keep_their_shape(tmp_path, polygon):
+    assert area(read_polygon(tmp_path, polygon)) == pytest.approx(area(polygon))
+
+
+def test_the_notch_where_two_vessels_meet_stays_sharp(tmp_path):
+    angles = np.linspace(-1, 1, 9)[:-1] * np.arccos(-2 / 3)
+    lobe = np.c_[2 + 3 * np.cos(angles), 3 * np.sin(angles), 0 * angles]
+    x, y, _ = read_polygon(tmp_path, np.vstack([lobe, -lobe])).T
+    np.testing.assert_allclose(np.hypot(np.abs(x) - 2, y), 3, atol=0.005)

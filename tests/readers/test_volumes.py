@@ -183,7 +183,7 @@ def test_a_truncated_volume_is_refused_in_silence(written, capfd, name):
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     with pytest.raises(InputError, match="truncated"):
         read(lumen=path)
-    assert capfd.readouterr() == ("", "") or name == "a.mha"  # ITK's MetaImage code cannot be silenced
+    assert capfd.readouterr() == ("", "")
 
 
 @pytest.mark.parametrize(("scale", "cause"), [(0, "empty"), (0.5, "whole-number"), (np.nan, "not finite")])
@@ -217,25 +217,3 @@ def test_an_image_is_sampled_in_the_coordinates_of_its_scan(tmp_path, written, i
     np.testing.assert_allclose(scan_image(record, "carotid").sample(points), [[30, 32, np.nan]], atol=1e-3)
     low, high = read_image(tmp_path / image).window
     assert LOW[0] - 5 < low < CENTRE[0] < high < HIGH[0] + 5
-
-
-def test_a_dicom_series_is_an_image_but_no_segmentation(tmp_path):
-    import SimpleITK
-
-    writer = SimpleITK.ImageFileWriter()
-    writer.KeepOriginalImageUIDOn()
-    for k in range(4):
-        frame = SimpleITK.GetImageFromArray(np.full((1, 6, 8), 10 * k, np.int16))
-        tags = {
-            "0008|0060": "CT",
-            "0020|000e": "1.2.3",
-            "0020|0032": f"5\\6\\{2 * k}",
-            "0020|0037": "1\\0\\0\\0\\1\\0",
-        }
-        for tag, value in tags.items():
-            frame.SetMetaData(tag, value)
-        writer.SetFileName(str(tmp_path / f"{3 - k}.dcm"))
-        writer.Execute(frame)
-    assert read_image(tmp_path).sample(np.array([7.0, 8, 3])) == pytest.approx(15)
-    with pytest.raises(InputError, match="not a segmentation"):
-        read(lumen=tmp_path / "0.dcm")

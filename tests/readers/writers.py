@@ -115,14 +115,53 @@ def write_voxels(voxels, affine, path, space="LPS", fields=()):
         header |= {"space origin": affine[:3, 3], **dict(fields)}
         nrrd.write(str(path), voxels, header, compression_level=1)
     else:
-        import SimpleITK
-
-        image, spacing = SimpleITK.GetImageFromArray(voxels.T), np.linalg.norm(affine[:3, :3], axis=0)
-        image.SetSpacing(spacing.tolist())
-        image.SetDirection((affine[:3, :3] / spacing).ravel().tolist())
-        image.SetOrigin(affine[:3, 3].tolist())
-        SimpleITK.WriteImage(image, path)
+        spacing, is_whole = np.linalg.norm(affine[:3, :3], axis=0), path.suffix == ".mha"
+        header = {
+            "NDims": [3],
+            "TransformMatrix": (affine[:3, :3] / spacing).T.ravel(),
+            "Offset": affine[:3, 3],
+            "ElementSpacing": spacing,
+            "DimSize": voxels.shape,
+            "ElementType": [{"uint8": "MET_UCHAR", "float32": "MET_FLOAT"}[voxels.dtype.name]],
+            "ElementDataFile": ["LOCAL" if is_whole else f"{path.stem}.raw"],
+        }
+        text = "".join(f"{name} = {' '.join(map(str, values))}\n" for name, values in header.items())
+        path.write_text(text)
+        with (path if is_whole else path.with_suffix(".raw")).open("ab" if is_whole else "wb") as file:
+            file.write(voxels.tobytes("F"))
     return path
+
+
+def write_dicom(path, modality, pixels=None, preamble=True, **attributes):
+    """A file with the given attributes, and pixels (rows, columns) or (frames, rows, columns)."""
+    from pydicom import Dataset, FileMetaDataset, uid
+
+    dataset = Dataset()
+    dataset.update({"SOPClassUID": uid.MRImageStorage, "SOPInstanceUID": uid.generate_uid()})
+    dataset.update({"Modality": modality, "SeriesInstanceUID": "1.2.3"} | attributes)
+    if pixels is not None:
+        dataset.set_pixel_data(pixels, "MONOCHROME2", 8 * pixels.itemsize)
+    dataset.file_meta = FileMetaDataset()
+    if preamble:
+        dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+    dataset.save_as(path, enforce_file_format=preamble, implicit_vr=not preamble)
+    return path
+
+
+def item(**attributes):
+    """One item of a DICOM sequence."""
+    from pydicom import Dataset
+
+    dataset = Dataset()
+    dataset.update(attributes)
+    return dataset
+
+
+def write_slice(path, pixels, position, spacing=(0.5, 0.4), directions=(1, 0, 0, 0, 1, 0), **attributes):
+    """`spacing` is between rows, then between columns."""
+    place = {"ImagePositionPatient": position, "ImageOrientationPatient": directions, "PixelSpacing": spacing}
+    place = {name: np.round(values, 6).tolist() for name, values in place.items()}
+    return write_dicom(path, attributes.pop("Modality", "MR"), pixels, **place, **attributes)
 
 
 def _write_dicom_segmentation(masks, affine, path):

@@ -1,9 +1,13 @@
 """Geometry as it was traced, in mm, in the coordinates of its own file."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from carotidmap.core.arrays import Floats, Ints
 from carotidmap.core.manifest import Point
+
+Space = Literal["LPS", "RAS", ""]
+"""Where +x, +y and +z point, as a file states it; "" if it does not."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,3 +42,4 @@ class Tracing:
     file: str = ""  # the file or files that it came from, for messages
     repairs: tuple[str, ...] = ()  # what the reader mended or left out
     bifurcation: Point | None = None  # a point at its level, where the file states that
+    space: Space = ""

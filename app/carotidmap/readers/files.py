@@ -5,14 +5,14 @@ import re
 import threading
 import unicodedata
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
 from carotidmap.core.errors import InputError
 from carotidmap.readers import limits
 
-Format = Literal["table", "mesh", "volume", "markups"]
+Format = Literal["table", "mesh", "volume", "markups", "cascade", "structures"]
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 FREESURFER = (".surf", ".white", ".pial")
@@ -22,7 +22,12 @@ ENDINGS: dict[Format, tuple[str, ...]] = {
     "mesh": (".stl", ".ply", ".obj", ".vtp", ".vtk", ".gii", ".gii.gz", *FREESURFER),
     "volume": (*NIBABEL, ".seg.nrrd", ".nrrd", ".nhdr", ".mha", ".mhd", ".dcm"),
     "markups": (".mrk.json", ".json"),
+    "cascade": (".qvs", ".qvj"),
 }
+
+BARE_DICOM = rb"[\x02\x08]\0[\0-\x20]\0([A-Z]{2}|.\0\0\0)"
+"""How a DICOM file with no preamble begins: with an early tag, and its type or its length."""
+VESSEL_FOLDER = re.compile(r"cascade[-_ ]?(ica|eca)[-_ ]?([lr])", re.IGNORECASE)
 
 IMPORTING = threading.RLock()
 """Held to import a format's library on first use: two threads can meet in its circular imports and fail."""
@@ -40,7 +45,9 @@ def ending(path: Path) -> str:
         return known
     with path.open("rb") as file:
         head = file.read(132)
-    return ".surf" if head.startswith(b"\xff\xff\xfe") else ".dcm" if head[128:] == b"DICM" else ""
+    if head[128:] == b"DICM" or re.match(BARE_DICOM, head, re.DOTALL):
+        return ".dcm"
+    return ".surf" if head.startswith(b"\xff\xff\xfe") else ""
 
 
 def visible_files(folder: Path) -> list[Path]:
@@ -48,9 +55,29 @@ def visible_files(folder: Path) -> list[Path]:
     return sorted(file for file in folder.iterdir() if file.name[0] != "." and file.is_file())
 
 
+def cascade_files(folder: Path) -> list[Path]:
+    """The CASCADE files in a folder and in its folders for each vessel, such as CASCADE-ICAL."""
+    vessels = sorted(sub for sub in folder.iterdir() if VESSEL_FOLDER.fullmatch(sub.name) and sub.is_dir())
+    files = (file for place in (folder, *vessels) for file in visible_files(place))
+    return [file for file in files if file.suffix.lower() in ENDINGS["cascade"]]
+
+
 def format_of(path: Path) -> Format:
-    """A folder stands for the markups in it."""
-    end = ".mrk.json" if path.is_dir() else ending(path)
+    """By its name or, where that is not enough, its header. A folder stands for the contours in it."""
+    if path.is_dir():
+        return "cascade" if cascade_files(path) else "markups"
+    end = ending(path)
+    with suppress(Exception):  # reading the file will say what is wrong with it
+        if end == ".vtk":
+            with path.open("rb") as file:
+                if re.search(rb"DATASET\s+STRUCTURED_POINTS", file.read(1024), re.IGNORECASE):
+                    return "volume"
+        elif end == ".dcm":
+            with IMPORTING:
+                from carotidmap.readers.dicom.frames import modality_of
+
+            if modality_of(path) == "RTSTRUCT":
+                return "structures"
     for name, ends in ENDINGS.items():
         if end in ends:
             return name

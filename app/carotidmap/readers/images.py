@@ -11,11 +11,13 @@ from carotidmap.core.arrays import Floats, Mask
 from carotidmap.core.errors import InputError
 from carotidmap.core.manifest import Kind, ScanRecord
 from carotidmap.core.motions import transform
+from carotidmap.core.tracing import Space, Tracing
 from carotidmap.readers.files import format_of, reading
-from carotidmap.readers.parts import HALF_TURN, Space, points_of
-from carotidmap.readers.tracings import read_scan
+from carotidmap.readers.parts import HALF_TURN, points_of
+from carotidmap.readers.tracings import read_tracings
 from carotidmap.readers.vocabulary import UNITS
 from carotidmap.readers.volumes.formats import read_volume
+from carotidmap.readers.volumes.volume import voxel_size
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,11 +27,12 @@ class Image:
     voxels: Floats  # (I, J, K)
     affine: Floats  # (4, 4) from (i, j, k) to mm
     space: Space
+    modality: str = ""  # DICOM's "CT", "MR" or "US"; other formats state none
 
     @property
     def spacing(self) -> Floats:
         """(3,) mm between voxels along each axis."""
-        return np.linalg.norm(self.affine[:3, :3], axis=0)
+        return voxel_size(self.affine)
 
     @cached_property
     def window(self) -> tuple[float, float]:
@@ -50,28 +53,30 @@ class Image:
 
 
 def read_image(path: str | Path) -> Image:
-    """A volume, or a folder with one DICOM series, in its own coordinates. Of several channels, the first."""
+    """A volume, a folder with one DICOM series, or one slice of a series. Of several channels, the first."""
     path = Path(path)
     with reading(path):
         if not path.is_dir() and format_of(path) != "volume":
             raise InputError("an image must be a volume: NIfTI, NRRD, MetaImage or DICOM")
         volume = read_volume(path)
-    return Image(volume.layers[0], volume.affine, volume.space)
+    return Image(volume.layers[0], volume.affine, volume.space, volume.modality)
 
 
-def scan_image(record: ScanRecord, kind: Kind) -> Image:
+def scan_image(record: ScanRecord, kind: Kind, tracing: Tracing | None = None) -> Image:
     """A scan's `image` in the coordinates of its geometry, and so of its landmarks.
 
     Where either does not state its space, the image is turned between LPS and RAS only if
-    that brings more of the geometry inside it.
+    that brings more of the geometry inside it. Give one of the scan's tracings to save reading them again.
     """
     try:
         own = read_image(record.image)
     except InputError as error:
         raise InputError(error.problems, record.key.subject) from None
-    tracings, space = read_scan(record, kind)
-    boundary = tracings[0].outer or tracings[0].inner
+    tracing = tracing or read_tracings(record, kind)[0]
+    boundary, space = tracing.outer or tracing.inner, tracing.space
     assert boundary is not None
+    if not own.space:
+        own = _on_grid_of_labels(own, record)
     stated = bool(space and own.space)
     turns = [np.ones(3), HALF_TURN]
     candidates = [
@@ -82,4 +87,19 @@ def scan_image(record: ScanRecord, kind: Kind) -> Image:
     image = max(candidates, key=lambda candidate: candidate.covers(points_of(boundary)).sum())
     if not image.covers(points_of(boundary)).any():
         raise InputError("the segmentation lies outside this image", record.key.subject, record.image)
+    return image
+
+
+def _on_grid_of_labels(image: Image, record: ScanRecord) -> Image:
+    """An image that does not say where it lies takes the place of a label volume with the same voxels."""
+    source = record.sources[0]
+    path = Path(source.file or source.outer or source.inner)
+    if format_of(path) != "volume":
+        return image
+    with reading(path):
+        labels = read_volume(path)
+    if labels.layers.shape[1:] == image.voxels.shape and np.allclose(
+        voxel_size(labels.affine), image.spacing, 0.01
+    ):
+        return replace(image, affine=labels.affine, space=labels.space)
     return image

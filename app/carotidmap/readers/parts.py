@@ -1,15 +1,11 @@
 """What one file gives, and the two ways of naming a patient's axes."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 
 from carotidmap.core.arrays import Floats
-from carotidmap.core.tracing import Boundary, Mesh
-
-Space = Literal["LPS", "RAS", ""]
-"""Where +x, +y and +z point, as a file states it; "" if it does not."""
+from carotidmap.core.tracing import Boundary, Mesh, Space
 
 HALF_TURN = np.array([-1.0, -1.0, 1.0])
 """From LPS to RAS and back: a rotation about z, not a reflection."""
@@ -25,15 +21,19 @@ class Part:
     repairs: tuple[str, ...] = ()
     repeat: str = ""
     reader: str = ""
+    bifurcation: Floats | None = None  # (3,) a point at its level
 
     @property
     def points(self) -> Floats:
         return points_of(self.boundary)
 
     def scaled(self, factors: Floats | float) -> "Part":
+        level = None if self.bifurcation is None else self.bifurcation * factors
         if isinstance(self.boundary, Mesh):
-            return replace(self, boundary=replace(self.boundary, vertices=self.points * factors))
-        return replace(self, boundary=replace(self.boundary, points=self.points * factors))
+            return replace(
+                self, boundary=replace(self.boundary, vertices=self.points * factors), bifurcation=level
+            )
+        return replace(self, boundary=replace(self.boundary, points=self.points * factors), bifurcation=level)
 
 
 def points_of(boundary: Boundary) -> Floats:

@@ -10,11 +10,12 @@ from carotidmap.core.arrays import Floats
 from carotidmap.core.errors import InputError, Problem
 from carotidmap.core.manifest import Kind, ScanRecord, Source
 from carotidmap.core.text import natural
-from carotidmap.core.tracing import Tracing
+from carotidmap.core.tracing import Contours, Space, Tracing
+from carotidmap.readers.contours.curves import on_curves
 from carotidmap.readers.contours.table import read_contours
 from carotidmap.readers.files import IMPORTING, format_of, reading
 from carotidmap.readers.meshes.formats import read_mesh
-from carotidmap.readers.parts import HALF_TURN, Part, Space
+from carotidmap.readers.parts import HALF_TURN, Part
 from carotidmap.readers.vocabulary import UNITS
 
 NAMES = {"carotid": {"outer": "wall", "inner": "lumen"}, "layer": {"outer": "outer", "inner": "inner"}}
@@ -45,7 +46,7 @@ def read_scan(record: ScanRecord, kind: Kind) -> tuple[tuple[Tracing, ...], Spac
         if shared and any(part.repeat == source.repeat for part in parts):
             parts = [part for part in parts if part.repeat == source.repeat]  # each row picks its own
         try:
-            tracings += _tracings(source, _in_space(parts, space), kind)
+            tracings += _tracings(source, _in_space(parts, space), kind, space)
         except InputError as error:
             raise InputError(error.problems, record.key.subject, _files(source)) from None
     return tuple(sorted(tracings, key=lambda t: (natural(t.reader), natural(t.repeat)))), space
@@ -72,7 +73,7 @@ def _read_source(source: Source, side: str, kind: Kind) -> list[Part]:
                 if format_of(path) == "volume":
                     volumes[role] = path
                 else:
-                    parts += _read_file(path, role, kind)
+                    parts += _read_file(path, role, source, side, kind)
         except InputError as error:
             problems += error.problems
     if volumes and not problems:
@@ -85,14 +86,26 @@ def _read_source(source: Source, side: str, kind: Kind) -> list[Part]:
     return [part.scaled(UNITS[source.units]) for part in sorted(parts, key=lambda p: p.role != "outer")]
 
 
-def _read_file(path: Path, role: str, kind: Kind) -> list[Part]:
-    if format_of(path) == "table":
+def _read_file(path: Path, role: str, source: Source, side: str, kind: Kind) -> list[Part]:
+    """Whatever is not a volume. Libraries are imported only for the formats that a study has."""
+    form = format_of(path)
+    if form == "table":
         return read_contours(path, role)
-    if format_of(path) == "markups":
+    if form == "markups":
         with IMPORTING:
             from carotidmap.readers.contours.markups import read_markups
 
         return read_markups(path, role)
+    if form == "cascade":
+        with IMPORTING:
+            from carotidmap.readers.contours.cascade import read_cascade
+
+        return read_cascade(path, role, side)
+    if form == "structures":
+        with IMPORTING:
+            from carotidmap.readers.dicom.structures import read_structures
+
+        return read_structures(path, role, source, side)
     if not role:
         columns = " or ".join(f"`{name}`" for name in NAMES[kind].values())
         raise InputError(f"a mesh holds one boundary: name it under {columns}, not under `file`")
@@ -127,11 +140,14 @@ def _overlap(one: Floats, other: Floats) -> bool:
     return bool(np.all(np.maximum(one.min(0), other.min(0)) <= np.minimum(one.max(0), other.max(0))))
 
 
-def _tracings(source: Source, parts: list[Part], kind: Kind) -> list[Tracing]:
+def _tracings(source: Source, parts: list[Part], kind: Kind, space: Space) -> list[Tracing]:
     """Pair the boundaries of each repeat in a row's files."""
     repeats: dict[tuple[str, str], dict[str, Part]] = defaultdict(dict)
     for part in parts:
+        if isinstance(part.boundary, Contours):
+            part = replace(part, boundary=on_curves(part.boundary))
         repeats[part.repeat, part.reader][part.role] = part
+    levels = [part.bifurcation.tolist() for part in parts if part.bifurcation is not None]
     needed = "inner" if kind == "carotid" else "outer"
     if not any(needed in pair for pair in repeats.values()):
         raise InputError(f"there is no {NAMES[kind][needed]} boundary in it")
@@ -143,6 +159,8 @@ def _tracings(source: Source, parts: list[Part], kind: Kind) -> list[Tracing]:
             reader=_joined(source.reader, reader),
             file=_files(source),
             repairs=tuple(f"{NAMES[kind][role]}: {text}" for role in pair for text in pair[role].repairs),
+            bifurcation=tuple(levels[0]) if levels else None,
+            space=space,
         )
         for (repeat, reader), pair in repeats.items()
     ]

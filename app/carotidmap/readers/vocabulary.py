@@ -13,6 +13,7 @@ BRANCHES = {side + branch: branch for branch in ("cca", "ica", "eca") for side i
 }
 INNER = {"lumen", "lumina", "luminal", "lib", "inner", "endo", "endocardium", "white"}
 OUTER = {"wall", "outerwall", "vesselwall", "mab", "adventitia", "outer", "epi", "epicardium", "pial"}
+LEVEL = {"bifurcation", "bif"}
 PLAQUE = {"plaque", "calcification", "calcium", "calcified", "lipid", "necrotic", "lrnc", "fibrous"} | {
     "haemorrhage",
     "hemorrhage",

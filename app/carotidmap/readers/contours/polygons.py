@@ -9,6 +9,8 @@ from itertools import pairwise
 import numpy as np
 
 from carotidmap.core.arrays import Floats, Ints, Mask, length, unit
+from carotidmap.core.errors import InputError
+from carotidmap.core.tracing import Contours
 
 CLOSED = 0.55  # of its length: a run whose ends are nearer than this has come back on itself
 FLATNESS = 5e-4  # of the whole extent: a step out of plane that is put down to rounding
@@ -38,6 +40,23 @@ def distinct_points(points: Floats, starts: Ints) -> Mask:
     following = np.arange(1, len(points) + 1)
     following[starts[1:] - 1] = starts[:-1]
     return length(points.take(following, axis=0) - points) > 1e-9
+
+
+def tidy_polygon(points: Floats) -> Floats:
+    """Without points that repeat; with none at all if fewer than three are left."""
+    if not np.isfinite(points).all():
+        raise InputError("some coordinates are not finite (NaN or infinite)")
+    if len(points):
+        points = points[distinct_points(points, np.array([0, len(points)]))]
+    return points if len(points) >= 3 else points[:0]
+
+
+def gathered(polygons: list[tuple[Floats, str]]) -> Contours:
+    """From the points (n, 3) and the branch of each polygon."""
+    points, branches = zip(*polygons, strict=True)
+    return Contours(
+        np.concatenate(points), np.cumsum([0, *map(len, points)]), branches if any(branches) else ()
+    )
 
 
 def _parallel_planes(points: Floats, starts: Ints, tolerance: float) -> Ints | None:

@@ -62,7 +62,7 @@ def read_contours(path: Path, wanted: str = "") -> list[Part]:
             tuple(branches[i] for i in branch_of[rows[whole]]) if any(branches) else (),
         )
         short = int((mine & ~whole).sum())
-        repairs = (f"left out {counted(short, 'contour')} of fewer than three points",) * bool(short)
+        repairs = (f"left out {counted(short, 'contour')} of fewer than three points",) if short else ()
         names = repeats[repeat_of[row]], readers[reader_of[row]]
         parts.append(Part(roles[role_of[row]], contours, "", repairs, *names))
     if wanted and wanted not in roles:
@@ -76,8 +76,8 @@ def _points(table: pd.DataFrame) -> Floats:
         rows, axes = np.nonzero(~np.isfinite(points))
         cell = table[AXES[axes[0]]].iloc[rows[0]]
         what = "missing" if pd.isna(cell) or not str(cell).strip() else f"“{cell}”, not a finite number"
-        more = f" (and {counted(len(set(rows)) - 1, 'more row')})" * bool(rows[0] != rows[-1])
-        hint = "; the file seems truncated" * bool(rows[0] == len(table) - 1)
+        more = f" (and {counted(len(set(rows)) - 1, 'more row')})" if rows[0] != rows[-1] else ""
+        hint = "; the file seems truncated" if rows[0] == len(table) - 1 else ""
         raise InputError(f"row {table.index[rows[0]]}: {AXES[axes[0]]} is {what}{more}{hint}")
     return points
 
@@ -95,7 +95,7 @@ def _categories(
         if meant is None:
             row = table.index[np.argmax(codes == code)]
             allowed = "lumen or wall" if name == "boundary" else "cca, ica or eca"
-            hint = "; the file seems truncated" * bool(row == table.index[-1])
+            hint = "; the file seems truncated" if row == table.index[-1] else ""
             raise InputError(f"row {row}: `{name}` is “{cells[code]}”, but must be {allowed}{hint}")
     places = {meant: i for i, meant in enumerate(dict.fromkeys(meanings.values()))}
     lookup = np.zeros(len(cells), int)

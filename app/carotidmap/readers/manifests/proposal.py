@@ -10,7 +10,18 @@ from carotidmap.core.errors import InputError
 from carotidmap.core.files import own_files
 from carotidmap.core.text import natural
 from carotidmap.readers import limits
-from carotidmap.readers.files import ENDINGS, OtherContentError, ending, format_of, reading, words
+from carotidmap.readers.companions import slice_folder
+from carotidmap.readers.files import (
+    ENDINGS,
+    IMPORTING,
+    VESSEL_FOLDER,
+    OtherContentError,
+    cascade_files,
+    ending,
+    format_of,
+    reading,
+    words,
+)
 from carotidmap.readers.manifests.rows import Row
 from carotidmap.readers.meshes.formats import read_mesh
 from carotidmap.readers.tables import read_table
@@ -44,6 +55,34 @@ def propose(paths: Iterable[str | Path]) -> list[Row]:
     """
     given = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 (links are not to be followed)
     files = sorted({file for path in given for file in _segmentations(path)}, key=lambda f: natural(str(f)))
+    cases = dict.fromkeys(file for file in files if format_of(file) == "cascade")
+    rows = [*_from_names([file for file in files if file not in cases]), *_from_cascade(list(cases))]
+    columns = dict.fromkeys(["subject", "visit", "side", "repeat", *(name for row in rows for name in row)])
+    return [{name: row.get(name, "") for name in columns} for row in rows]
+
+
+def _from_cascade(paths: list[Path]) -> list[Row]:
+    """A row for each artery that has contours. The case's folder names the subject, and perhaps the visit."""
+    rows = []
+    for path in paths:
+        with IMPORTING:
+            from carotidmap.readers.contours.cascade import traced_sides
+
+        case = slice_folder(path)
+        outer, own = _parse([case.parent.name]), _parse([case.name])
+        if "visit" in own:
+            cells = {"subject": own.get("subject") or own["rest"] or case.parent.name, "visit": own["visit"]}
+        else:
+            cells = {"subject": case.name, "visit": outer.get("visit", "")}
+        try:
+            sides = traced_sides(path)
+        except InputError:
+            sides = [""]  # it is listed, so that it is reported
+        rows += [cells | {"side": side, "file": str(path), "image": str(case)} for side in sides]
+    return rows
+
+
+def _from_names(files: list[Path]) -> list[Row]:
     if not files:
         return []
     root = _root(files)
@@ -64,14 +103,13 @@ def propose(paths: Iterable[str | Path]) -> list[Row]:
         fitting = [f for f, c in images.items() if all(c.get(n) in (None, row.get(n)) for n in IDENTITY)]
         if len(fitting) == 1:
             row["image"] = str(fitting[0])
-    columns = dict.fromkeys(["subject", "visit", "side", "repeat", *(name for row in rows for name in row)])
-    return [{name: row.get(name, "") for name in columns} for row in rows]
+    return rows
 
 
 def _segmentations(path: Path) -> list[Path]:
     """The files under a path that may hold geometry. Many markups in a folder are one segmentation."""
     if not path.is_dir():
-        return [path] * _holds_geometry(path)
+        return [path] if _holds_geometry(path) else []
     found: list[Path] = []
     results: set[Path] = set()
     seen = 0
@@ -79,6 +117,10 @@ def _segmentations(path: Path) -> list[Path]:
         limits.FILES.check(seen := seen + len(names))
         folders[:] = [name for name in folders if name[0] != "." and name != "__MACOSX"]
         files = [Path(folder, name) for name in names if name[0] not in ".~"]
+        if cascade_files(Path(folder)):  # a case: its slices and its vessels' folders belong to it
+            found.append(Path(folder))
+            folders[:] = [name for name in folders if not VESSEL_FOLDER.fullmatch(name)]
+            continue
         curves = [file for file in files if file.name.endswith(".mrk.json")]
         numbered = Counter(re.sub(r"[\W_]*\d*\.mrk\.json$", "", file.name) for file in curves)
         if numbered and max(numbered.values()) > 4 and not any("visit" in _parse([n]) for n in numbered):
@@ -98,13 +140,13 @@ def _holds_geometry(path: Path) -> bool:
             with reading(path):
                 read_mesh(path, "outer", "layer")
         elif end == ".dcm":
-            from carotidmap.readers.volumes.formats import is_dicom_segmentation
+            from carotidmap.readers.volumes.labels import is_dicom_segmentation
 
             with reading(path):
                 return is_dicom_segmentation(path)
     except InputError as error:
         return not isinstance(error, OtherContentError)  # a damaged file is listed, so that it is reported
-    return path.is_dir() or end not in ("", ".json")
+    return path.is_dir() or end not in ("", ".json", ".img", ".img.gz")  # a pair is listed by its .hdr
 
 
 def _root(files: list[Path]) -> Path:

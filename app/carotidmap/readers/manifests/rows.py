@@ -3,14 +3,15 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
 
 from carotidmap.core.errors import InputError, Problem
-from carotidmap.core.manifest import Kind, Manifest, Point, ScanKey, ScanRecord, Source
+from carotidmap.core.manifest import Artery, Kind, Manifest, Point, ScanKey, ScanRecord, Source
 from carotidmap.core.text import first_few
 from carotidmap.readers import limits
 from carotidmap.readers.files import fold, locate, words
+from carotidmap.readers.manifests import slips
 from carotidmap.readers.manifests.dates import read_dates
 from carotidmap.readers.manifests.visits import order_visits, parse_visit
 from carotidmap.readers.tables import as_number, column_name
@@ -90,6 +91,9 @@ class Checker:
         groups = {subject: self._agreed("group", at) for subject, at in people.items() if subject}
         if any(groups.values()) and (without := sorted(s for s, group in groups.items() if not group)):
             self.notices.append(f"No group is given for {', '.join(without)}.")
+        self._check_arms(groups, people)
+        self._check_ica(scans)
+        self.notices += slips.alike_subjects(list(groups))
         dates_are_sound = self._check_dates()
         dates = {key: self._agreed("date", at) for key, at in scans.items()}
         timeline = order_visits(dates)
@@ -108,7 +112,8 @@ class Checker:
             )
             for key, at in scans.items()
         )
-        if problems := self._problems() + timeline.problems * dates_are_sound:
+        self._check_intervals(records, scans)
+        if problems := self._problems() + (timeline.problems if dates_are_sound else []):
             raise InputError(problems)
         return Manifest(kind, records, timeline.visits, str(path), (*self.notices, *timeline.notices))
 
@@ -132,8 +137,10 @@ class Checker:
         carotids: list[int] = []
         for number, row in self.rows.items():
             named = {name.removesuffix("_label") for name in (*GEOMETRY, *LABELS) if name in row}
-            layers += [number] * bool(named & {"outer", "inner"})
-            carotids += [number] * bool(named & {"lumen", "wall"})
+            if named & {"outer", "inner"}:
+                layers.append(number)
+            if named & {"lumen", "wall"}:
+                carotids.append(number)
             given = set(GEOMETRY) & set(row)
             if not given:
                 cause = "no geometry is given; fill in `file`, or `lumen` and `wall`, or `outer`"
@@ -191,6 +198,39 @@ class Checker:
         for number, row in self.rows.items():
             for name in needed.keys() - row.keys():
                 self.faults[f"no `{name}` is given{needed[name]}"].append(number)
+
+    def _check_arms(self, groups: dict[str, str], people: dict[str, list[int]]) -> None:
+        for rare, usual in slips.near_misses(Counter(filter(None, groups.values()))):
+            cause = (
+                f"only this person is in the group “{rare}”, which looks like a slip for “{usual}”. "
+                "Correct it or, if it is another arm, give it a name that is plainly different"
+            )
+            self.faults[cause] += next(people[subject] for subject, group in groups.items() if group == rare)
+
+    def _check_ica(self, scans: dict[ScanKey, list[int]]) -> None:
+        """Were the cells followed, the ICA of one visit would be compared with the ECA of another."""
+        said: dict[Artery, dict[str, list[ScanKey]]] = defaultdict(lambda: defaultdict(list))
+        for key, numbers in scans.items():
+            cells = {self.rows[number].get("ica") for number in numbers} - {None}
+            if len(cells) == 1:
+                said[key.artery][str(cells.pop())].append(key)
+        for visits in said.values():
+            if "larger" in visits and "smaller" in visits:
+                larger, smaller = visits["larger"][0], visits["smaller"][0]
+                cause = (
+                    f"`ica` is larger at {larger.visit} but smaller at {smaller.visit}, which would compare "
+                    "two different vessels. Give it the same at each visit, or only where you are sure"
+                )
+                self.faults[cause] += scans[larger] + scans[smaller]
+
+    def _check_intervals(self, records: Sequence[ScanRecord], scans: dict[ScanKey, list[int]]) -> None:
+        found = slips.intervals(records)
+        for (earlier, later), arteries in found.items():
+            for artery, days in arteries.items():
+                if (years := days / 365.25) > slips.LONGEST_FOLLOW_UP:
+                    cause = f"the dates put {earlier} and {later} {years:.0f} years apart; check the years"
+                    self.faults[cause] += scans[ScanKey(*artery, earlier)] + scans[ScanKey(*artery, later)]
+        self.notices += slips.odd_intervals(found)
 
     def _agreed(self, name: str, numbers: list[int]) -> str:
         """The one value that some rows give in a column, if any does."""
@@ -258,11 +298,15 @@ class Checker:
                 self.notices.append(f"In “{name}”, {commas[0]} is read as {numbers[commas[0]]}.")
             if not numeric:
                 self._unify(name, fold)
+            column: dict[ScanKey, float | str] = {}
             for key, at in scans.items():
                 cells = {self.rows[number][name] for number in at if name in self.rows[number]}
                 values = {numbers[cell] or 0.0 for cell in cells} if numeric else cells
                 if len(values) == 1:
-                    found[key][name] = values.pop()
+                    column[key] = values.pop()
                 elif values:
                     self.notices.append(f"The rows of {key} differ in “{name}”, so it has no value there.")
+            self.notices += slips.check_covariate(name, column)
+            for key, value in column.items():
+                found[key][name] = value
         return found

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from carotidmap.core.arrays import Ints, Mask, length
+from carotidmap.core.arrays import Floats, Ints, Mask, length
 from carotidmap.core.errors import InputError
 from carotidmap.core.manifest import Kind
 from carotidmap.core.text import counted
@@ -32,7 +32,26 @@ def clean(mesh: Mesh, kind: Kind) -> tuple[Mesh, list[str]]:
     if not sound.all():
         repairs.append(f"dropped {counted(int((~sound).sum()), 'degenerate or repeated face')}")
     mesh, islands = drop_islands(with_faces(welded, sound), kind)
-    return mesh, repairs + [f"dropped {counted(islands, 'stray island')}"] * bool(islands)
+    if islands:
+        repairs.append(f"dropped {counted(islands, 'stray island')}")
+    return mesh, repairs
+
+
+def on_vertices(mesh: Mesh, on_faces: dict[str, Floats]) -> dict[str, Floats]:
+    """Values (F,) on faces as values (V,) on vertices: the mean of the faces round each, by area."""
+    on_faces = {name: values for name, values in on_faces.items() if len(values) == len(mesh.faces)}
+    if not on_faces:
+        return {}
+    a, b, c = mesh.vertices[mesh.faces.T].astype(float)
+    areas = length(np.cross(b - a, c - a)) + 1e-30
+
+    def summed(values: Floats) -> Floats:
+        return np.bincount(mesh.faces.ravel(), np.repeat(values, 3), len(mesh.vertices))
+
+    total = summed(areas)
+    return {
+        name: summed(values * areas) / np.where(total, total, np.nan) for name, values in on_faces.items()
+    }
 
 
 def with_faces(mesh: Mesh, kept: Mask) -> Mesh:

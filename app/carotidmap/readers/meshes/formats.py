@@ -1,42 +1,38 @@
 """Surface files: STL, PLY, OBJ, VTP, VTK, GIFTI and FreeSurfer."""
 
 import re
-import threading
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, Ints
+from carotidmap.core.arrays import Floats
 from carotidmap.core.errors import InputError
 from carotidmap.core.manifest import Kind
-from carotidmap.core.tracing import Mesh
+from carotidmap.core.motions import transform
+from carotidmap.core.tracing import Mesh, Space
 from carotidmap.readers import limits
 from carotidmap.readers.files import FREESURFER, IMPORTING, OtherContentError, ending
-from carotidmap.readers.meshes.cleaning import clean
-from carotidmap.readers.parts import Part, Space
-
-VTK_READERS = {
-    ".ply": ("vtkIOPLY", "vtkPLYReader"),
-    ".obj": ("vtkIOGeometry", "vtkOBJReader"),
-    ".vtp": ("vtkIOXML", "vtkXMLPolyDataReader"),
-    ".vtk": ("vtkIOLegacy", "vtkDataSetReader"),
-}
-VTK_LOCK = threading.Lock()
-"""Held while VTK is imported or reads, since its messages go to one place for the whole process."""
+from carotidmap.readers.meshes.cleaning import clean, on_vertices
+from carotidmap.readers.meshes.vtk_files import VTK_READERS, read_surface
+from carotidmap.readers.parts import Part
 
 STL_FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
 PLY_TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"} | {
     "float": "f4",
     "double": "f8",
 }
+CORNERS = "length of "  # a list in a PLY file
+SHORT = "the file is truncated: it is shorter than its header says"
 NOT_MEASURED = re.compile(
     r"n?[xyz]|[stuv]|texture.*|normals?(_?[xyz])?|(diffuse_)?(red|green|blue|alpha)|rgba?|colou?rs?|flags"
-    r"|vtk.*|(global|original)?(node|point|region)_?ids?",
+    r"|vtk.*|(global|original)?(node|point|region)_?ids?|(?-i:.*(Id|ID|_id)s?)",
     re.IGNORECASE,
 )
 SPACES: dict[str, Space] = {"LPS": "LPS", "RAS": "RAS"}
+SCANNER = 1  # GIFTI's code for the scanner's coordinates
+CONFORMED_AXES = np.array([[-1, 0, 0], [0, 0, 1], [0, -1, 0]])  # of an image, in FreeSurfer's coordinates
+IN_SCANNER = np.array([2, 1], ">i4").tobytes()  # FreeSurfer's tag for a surface in the scanner's coordinates
 
 
 def read_mesh(path: Path, role: str, kind: Kind) -> Part:
@@ -49,20 +45,21 @@ def read_mesh(path: Path, role: str, kind: Kind) -> Part:
     if end == ".stl":
         mesh = _read_stl(path, head)
     elif end in FREESURFER:
-        mesh = _read_freesurfer(path, head)
+        mesh, space = _read_freesurfer(path, head)
     elif end in VTK_READERS:
         for count in re.findall(rb'(?:element vertex |NumberOfPoints="|\nPOINTS )(\d+)', head):
             limits.POINTS.check(int(count))
         for count in re.findall(rb'(?:element face |NumberOfPolys="|\nPOLYGONS )(\d+)', head):
             limits.FACES.check(int(count))
-        values = _ply_values(path) if end == ".ply" else {}
-        mesh, field = _read_with_vtk(path, end)
+        values, on_faces = _ply_values(path) if end == ".ply" else ({}, {})
+        mesh, field = read_surface(path, end)
+        mesh.values.update(on_vertices(mesh, on_faces))
         mesh.values.update({name: v for name, v in values.items() if len(v) == len(mesh.vertices)})
         space = space or field
         if end == ".obj":
             _check_obj_is_whole(path, mesh)
     else:
-        mesh = _read_gifti(path)
+        mesh, space = _read_gifti(path)
     limits.FACES.check(len(mesh.faces))
     with np.errstate(invalid="ignore"):
         values = {n: v.astype(float) for n, v in mesh.values.items() if not NOT_MEASURED.fullmatch(n)}
@@ -91,7 +88,8 @@ def _read_stl(path: Path, head: bytes) -> Mesh:
     return Mesh(corners, np.arange(len(corners)).reshape(-1, 3))
 
 
-def _read_freesurfer(path: Path, head: bytes) -> Mesh:
+def _read_freesurfer(path: Path, head: bytes) -> tuple[Mesh, str]:
+    """In the scanner's coordinates if the file says where its image lies; FreeSurfer's own centre on that."""
     with IMPORTING:
         from nibabel.freesurfer import read_geometry
 
@@ -100,10 +98,21 @@ def _read_freesurfer(path: Path, head: bytes) -> Mesh:
     points, faces = np.frombuffer(head.split(b"\n", 2)[2][:8], ">i4")
     limits.POINTS.check(points)
     limits.FACES.check(faces)
-    return Mesh(*read_geometry(path)[:2])
+    with path.open("rb") as file:
+        file.seek(head.index(b"\n", head.index(b"\n") + 1) + 9 + 12 * (int(points) + int(faces)))
+        tail = file.read(4096)
+    mesh = Mesh(*read_geometry(path)[:2])
+    if tail.startswith(IN_SCANNER):
+        return mesh, "RAS"
+    image = read_geometry(path, read_metadata=True)[2] if b"cras" in tail else {}
+    if not image.get("valid", "").startswith("1"):
+        return mesh, ""
+    turn = np.column_stack([image[axis] for axis in ("xras", "yras", "zras")]) @ CONFORMED_AXES.T
+    return Mesh(mesh.vertices @ turn.T + image["cras"], mesh.faces), "RAS"
 
 
-def _read_gifti(path: Path) -> Mesh:
+def _read_gifti(path: Path) -> tuple[Mesh, str]:
+    """With its stored transform applied, unless that would stretch it to fit an atlas."""
     with IMPORTING:
         from nibabel.gifti import GiftiImage
 
@@ -117,7 +126,13 @@ def _read_gifti(path: Path) -> Mesh:
         for i, array in enumerate(image.darrays)
         if array.data.shape == (len(points[0].data),)
     }
-    return Mesh(points[0].data, faces[0].data, values)
+    vertices, system = points[0].data, points[0].coordsys
+    if system is None or system.xformspace == system.dataspace or np.shape(system.xform) != (4, 4):
+        return Mesh(vertices, faces[0].data, values), ""
+    to_scanner, turn = system.xformspace == SCANNER, system.xform[:3, :3]
+    if to_scanner or np.allclose(turn @ turn.T, np.eye(3), atol=1e-3):
+        vertices = transform(system.xform, vertices)
+    return Mesh(vertices, faces[0].data, values), "RAS" if to_scanner else ""
 
 
 def _check_obj_is_whole(path: Path, mesh: Mesh) -> None:
@@ -126,94 +141,44 @@ def _check_obj_is_whole(path: Path, mesh: Mesh) -> None:
         raise InputError("the file is truncated: it stops before the faces of all its vertices")
 
 
-def _ply_values(path: Path) -> dict[str, Floats]:
-    """The vertices' own properties, which VTK leaves out. Also refuses a short file, which VTK does not."""
-    header, _, body = path.read_bytes().partition(b"end_header")
-    body = body.partition(b"\n")[2]
-    elements = re.findall(r"element (\w+) (\d+)((?:\s+(?:property|comment) .*)*)", header.decode("latin-1"))
+def _ply_values(path: Path) -> tuple[dict[str, Floats], dict[str, Floats]]:
+    """The properties of vertices and of triangles, which VTK leaves out. Also refuses a short file."""
+    head, body = re.split(rb"(?m)^end_header[^\n]*\n?|\Z", path.read_bytes(), maxsplit=1)
+    header = re.sub(r"(?m)^\s*(comment|obj_info)\b.*$", "", head.decode("latin-1"))
+    elements = re.findall(r"element\s+(\w+)\s+(\d+)((?:\s+property\s.*)*)", header)
     if not elements or elements[0][0] != "vertex":
         raise InputError("the file is truncated, or is not PLY: its header does not begin with vertices")
-    count, faces = int(elements[0][1]), sum(int(n) for name, n, _ in elements if name == "face")
-    order = ">" if b"binary_big_endian" in header else "<"
+    order = ">" if "binary_big_endian" in header else "<"
 
-    def dtype(name: str) -> np.dtype:
-        return np.dtype(order + np.dtype(PLY_TYPES.get(name, name)).str[1:])
+    def row_type(properties: str) -> np.dtype:
+        """Of one vertex, or of one face if it is a triangle."""
+        fields: list[Any] = []
+        for *kinds, name in map(str.split, re.findall(r"property\s+(.*)", properties)):
+            types = [order + np.dtype(PLY_TYPES.get(kind, kind)).str[1:] for kind in kinds if kind != "list"]
+            fields += (
+                [(name, types[0])] if len(types) == 1 else [(CORNERS + name, types[0]), (name, types[1], 3)]
+            )
+        return np.dtype(fields)
 
-    row = np.dtype(
-        [(name, dtype(kind)) for kind, name in re.findall(r"property (\w+) (\S+)", elements[0][2])]
-    )
-    if b"format ascii" in header:
+    count, vertex = int(elements[0][1]), row_type(elements[0][2])
+    faces, face = next(((int(n), row_type(p)) for name, n, p in elements if name == "face"), (0, vertex))
+    on_faces = [name for name in face.names or () if not face[name].shape and not name.startswith(CORNERS)]
+    wanted = faces and any(not NOT_MEASURED.fullmatch(name) for name in on_faces)
+    if re.search(r"format\s+ascii", header):
         lines = body.splitlines()
         last = lines[count + faces - 1].split() if len(lines) >= count + faces else []
-        if len(last) > (int(last[0]) if last and faces else 0):
-            return dict(zip(row.names or (), np.loadtxt(lines[:count], ndmin=2).T, strict=True))
+        if len(last) <= (int(last[0]) if last and faces else 0):
+            raise InputError(SHORT)
+        vertices = np.loadtxt(lines[:count], [(name, float) for name in vertex.names or ()], ndmin=1)
+        rows = lines[count : count + faces] if wanted else []
+        are_triangles = rows and all(row.split()[0] == b"3" for row in rows)
+        triangles = np.loadtxt(rows, face, ndmin=1) if are_triangles else None
     else:
-        lists = re.findall(r"property list (\w+) (\w+) vertex_ind", header.decode("latin-1"))
-        triangle = sum(dtype(size).itemsize + 3 * dtype(index).itemsize for size, index in lists)
-        if len(body) >= count * row.itemsize + faces * triangle:
-            table = np.frombuffer(body, row, count)
-            return {name: table[name] for name in row.names or ()}
-    raise InputError("the file is truncated: it is shorter than its header says")
-
-
-def _read_with_vtk(path: Path, end: str) -> tuple[Mesh, str]:
-    """The triangles, and the space named in the file's field data."""
-    with VTK_LOCK:
-        from vtkmodules.util.numpy_support import vtk_to_numpy
-
-        module, name = VTK_READERS[end]
-        reader = getattr(import_module(f"vtkmodules.{module}"), name)()
-        reader.SetFileName(str(path))
-        if end == ".vtk":
-            reader.ReadAllScalarsOn()
-        data = _run(reader)
-        if data is None or not data.GetNumberOfPoints() or not data.GetNumberOfCells():
-            raise InputError("the surface is empty: it has no faces, or the file is truncated")
-        limits.POINTS.check(data.GetNumberOfPoints())
-        field = data.GetFieldData().GetAbstractArray("SPACE")
-        if not data.IsA("vtkPolyData"):
-            data = _filtered(data, "vtkFiltersGeometry", "vtkGeometryFilter")
-        corners = vtk_to_numpy(data.GetPolys().GetConnectivityArray())
-        if len(corners) and not 0 <= corners.min() <= corners.max() < data.GetNumberOfPoints():
-            raise InputError("the file is truncated or damaged: a face uses a vertex that is not there")
-        if data.GetNumberOfStrips() or data.GetPolys().IsHomogeneous() != 3:
-            data = _filtered(data, "vtkFiltersCore", "vtkTriangleFilter")
-        arrays = map(data.GetPointData().GetArray, range(data.GetPointData().GetNumberOfArrays()))
-        values = {
-            array.GetName() or "values": vtk_to_numpy(array).copy()
-            for array in arrays
-            if array is not None and array.GetNumberOfComponents() == 1
-        }
-        return Mesh(*triangles(data), values), str(field.GetValue(0)) if field else ""
-
-
-def triangles(data: Any) -> tuple[Floats, Ints]:
-    """The vertices and faces of a vtkPolyData of triangles."""
-    from vtkmodules.util.numpy_support import vtk_to_numpy
-
-    faces = vtk_to_numpy(data.GetPolys().GetConnectivityArray()).reshape(-1, 3)
-    return vtk_to_numpy(data.GetPoints().GetData()).copy(), faces.astype(np.int64)
-
-
-def _filtered(data: Any, module: str, name: str) -> Any:
-    algorithm = getattr(import_module(f"vtkmodules.{module}"), name)()
-    algorithm.SetInputData(data)
-    return _run(algorithm)
-
-
-def _run(algorithm: Any) -> Any:
-    """The algorithm's output. What VTK would print becomes an error."""
-    from vtkmodules.vtkCommonCore import vtkLogger, vtkOutputWindow, vtkStringOutputWindow
-
-    usual, messages = vtkOutputWindow.GetInstance(), vtkStringOutputWindow()
-    verbosity = vtkLogger.GetCurrentVerbosityCutoff()
-    vtkLogger.SetStderrVerbosity(vtkLogger.VERBOSITY_OFF)
-    vtkOutputWindow.SetInstance(messages)
-    try:
-        algorithm.Update()
-    finally:
-        vtkOutputWindow.SetInstance(usual)
-        vtkLogger.SetStderrVerbosity(verbosity)
-    if fault := re.search(r"(?:ERROR.*\n|(?=Error reading))(?:\w+ \(\w+\): )?(.*)", messages.GetOutput()):
-        raise InputError(f"the file is truncated or damaged ({fault[1].strip()[:120]})")
-    return algorithm.GetOutputDataObject(0)
+        if len(body) < count * vertex.itemsize + faces * face.itemsize:
+            raise InputError(SHORT)
+        vertices = np.frombuffer(body, vertex, count)
+        triangles = np.frombuffer(body, face, faces, count * vertex.itemsize) if wanted else None
+    return (
+        {name: vertices[name] for name in vertex.names or ()},
+        {} if triangles is None else {name: triangles[name] for name in on_faces},
+    )

@@ -1,76 +1,57 @@
-"""Voxels and their place in the patient: NIfTI, MGZ, NRRD, MetaImage and DICOM."""
+"""Volume files: NIfTI, MGZ, NRRD, MetaImage and legacy VTK. DICOM has its own package."""
 
 import math
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+import zlib
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from carotidmap.core.arrays import Floats
 from carotidmap.core.errors import InputError
-from carotidmap.readers import limits
-from carotidmap.readers.files import IMPORTING, ending
-from carotidmap.readers.parts import Space
+from carotidmap.core.tracing import Space
+from carotidmap.readers.companions import data_files, metaimage_header, nrrd_header
+from carotidmap.readers.files import IMPORTING, NIBABEL, ending
+from carotidmap.readers.meshes.vtk_files import read_structured_points
+from carotidmap.readers.volumes.volume import (
+    NO_ORIENTATION,
+    Segment,
+    Volume,
+    affine_of,
+    check_size,
+    voxel_size,
+)
 
-
-class Segment(NamedTuple):
-    """The voxels of one layer that equal `code`. Users know it by its `value` or its `name`."""
-
-    value: int
-    name: str
-    layer: int
-    code: int
-
-    def __str__(self) -> str:
-        return f"{self.value} ({self.name})" if self.name else str(self.value)
-
-
-@dataclass(frozen=True, eq=False)
-class Volume:
-    """An image or a label volume. Segments that overlap lie in different layers."""
-
-    layers: Floats  # (L, I, J, K)
-    affine: Floats  # (4, 4) from (i, j, k) to the file's coordinates
-    space: Space
-    segments: list[Segment] = field(default_factory=list)  # those that the header names
-    repairs: tuple[str, ...] = ()
-
-    def __post_init__(self) -> None:
-        if self.layers.ndim != 4 or min(self.layers.shape[1:]) < 2:
-            raise InputError("it is not a three-dimensional volume")
-        if not np.isfinite(self.affine).all() or not np.linalg.det(self.affine):
-            raise InputError("its header gives no valid voxel size and orientation")
+SAME_SIZE = 0.01  # relative difference within which two statements of a voxel's size agree
+NRRD_SPACES: dict[str, Space] = {"LPS": "LPS", "LAS": "LPS", "RAS": "RAS"}
+NRRD_LEFT_HANDED = ("LAS", "3LH")  # left-anterior-superior and 3D-left-handed
+METAIMAGE_TYPES = {"CHAR": "i1", "UCHAR": "u1", "SHORT": "i2", "USHORT": "u2", "INT": "i4", "UINT": "u4"} | {
+    "LONG": "i4",
+    "ULONG": "u4",
+    "LONG_LONG": "i8",
+    "ULONG_LONG": "u8",
+    "FLOAT": "f4",
+    "DOUBLE": "f8",
+}
 
 
 def read_volume(path: Path) -> Volume:
     """A volume in the coordinates of its own file. A folder is read as one DICOM series."""
-    end = ending(path)
-    if end in (".nii", ".nii.gz", ".mgz"):
+    end = ".dcm" if path.is_dir() else ending(path)
+    if end == ".dcm":
+        with IMPORTING:
+            from carotidmap.readers.dicom import frames, segmentations, series
+
+        is_segmentation = path.is_file() and frames.modality_of(path) == "SEG"
+        return segmentations.read_segmentation(path) if is_segmentation else series.read_series(path)
+    if missing := [file for file in data_files(path) if not file.is_file()]:
+        raise InputError(f"its other file, {missing[0].name}, is missing (not found)")
+    if end in NIBABEL:
         return _read_nifti(path)
-    if end in (".seg.nrrd", ".nrrd", ".nhdr"):
-        return _read_nrrd(path)
-    if end == ".dcm" and is_dicom_segmentation(path):
-        return _read_dicom_segmentation(path)
-    return _read_with_itk(path)
-
-
-def is_dicom_segmentation(path: Path) -> bool:
-    with IMPORTING:
-        from pydicom import dcmread
-
-    return dcmread(path, stop_before_pixels=True, specific_tags=["Modality"]).get("Modality") == "SEG"
-
-
-def _check_size(shape: Iterable[Any]) -> None:
-    limits.VOXELS.check(math.prod(map(int, shape)))
-
-
-def _affine(axes: Floats, origin: Any) -> Floats:
-    """From the step along each voxel axis, in rows, and the first voxel's centre."""
-    return np.vstack([np.column_stack([np.transpose(axes), origin]), [0, 0, 0, 1]])
+    if end == ".vtk":
+        return _read_vtk(path)
+    return _read_metaimage(path) if end in (".mha", ".mhd") else _read_nrrd(path)
 
 
 def _read_nifti(path: Path) -> Volume:
@@ -78,80 +59,132 @@ def _read_nifti(path: Path) -> Volume:
         import nibabel
 
     image: Any = nibabel.load(path, mmap=False)
-    _check_size(image.shape)
+    check_size(image.shape)
     data = np.asarray(image.dataobj)
+    if data.dtype.names:  # colour
+        data = data[data.dtype.names[0]]
     layers = np.moveaxis(data.reshape(*data.shape[:3], -1, order="F"), -1, 0)
-    if ending(path) == ".mgz" or image.header["sform_code"] or image.header["qform_code"]:
+    if isinstance(image, nibabel.MGHImage):
         return Volume(layers, image.affine, "RAS")
-    repair = "the header gives no orientation, so the voxel axes were taken to be right-handed"
-    return Volume(layers, np.diag([*image.header.get_zooms()[:3], 1.0]), "", repairs=(repair,))
+    if not isinstance(image.header, nibabel.Nifti1Header):
+        repair = (
+            "an Analyze header gives no orientation, so its first axis was taken to run from right to left"
+        )
+        return Volume(layers, image.affine, "", repairs=(repair,))
+    affine, space, repairs = _nifti_placement(image.header)
+    return Volume(layers, affine, space, repairs=repairs)
+
+
+def _nifti_placement(header: Any) -> tuple[Floats, Space, tuple[str, ...]]:
+    """A header places its voxels up to three times: by sform, qform and pixdim. A placeholder gives way."""
+    sform, qform = header.get_sform(coded=True)[0], header.get_qform(coded=True)[0]
+    sizes = np.array(header.get_zooms()[:3], float)
+    if sform is None:
+        if qform is None:
+            return np.diag([*sizes, 1.0]), "", (NO_ORIENTATION,)
+        return qform, "RAS", ()
+    stated = voxel_size(sform)
+    agree = np.allclose(stated, sizes, rtol=SAME_SIZE, atol=0)
+    if not agree and np.allclose(stated, 1):
+        if qform is not None:
+            return qform, "RAS", ("its sform has voxels of 1 mm, against its pixdim, so its qform was used",)
+        return np.diag([*sizes, 1.0]), "", (f"its sform has voxels of 1 mm, so {NO_ORIENTATION}",)
+    remedy = "Save it again from a viewer in which it lies on its image"
+    if not agree and not np.allclose(sizes, 1):
+        one, other = (" × ".join(f"{size:.3g}" for size in some) for some in (stated, sizes))
+        raise InputError(f"its header gives two voxel sizes: {one} by its sform, {other} by pixdim. {remedy}")
+    if agree and qform is not None and np.linalg.det(sform) * np.linalg.det(qform) < 0:
+        raise InputError(
+            "its header contradicts itself: the qform and the sform are mirror images, "
+            f"so left cannot be told from right. {remedy}"
+        )
+    return sform, "RAS", ()
 
 
 def _read_nrrd(path: Path) -> Volume:
     with IMPORTING:
         import nrrd
 
-    header = nrrd.read_header(str(path))
-    _check_size(header["sizes"])
-    data = nrrd.read(str(path))[0]
+    with path.open("rb") as file:
+        header = nrrd_header(file)
+        check_size(header["sizes"])
+        for data_file in data_files(path):
+            header["datafile"] = str(data_file)
+        data = nrrd.read_data(header, file, str(path))
     if "space directions" in header:
-        axes = np.array([[np.nan] * 3 if row is None else row for row in header["space directions"]])
+        rows = [[np.nan] * 3 if row is None else row[:3] for row in header["space directions"]]
+        axes, repairs = np.array(rows, float), []
     else:
-        axes = np.diag(header.get("spacings", np.full(data.ndim, np.nan)))
-    spatial = np.isfinite(axes).all(axis=1)
+        axes, repairs = np.diag(header.get("spacings", np.full(data.ndim, np.nan))), [NO_ORIENTATION]
+        axes = axes[:, np.isfinite(axes.diagonal())][:, :3]
+    spatial = np.isfinite(axes).all(axis=1) & axes.any(axis=1)  # the others are layers, or time
     if axes[spatial].shape != (3, 3):
         raise InputError("it is not a three-dimensional volume with a stated voxel size")
-    layers = data[None] if spatial.all() else np.moveaxis(data, int(spatial.argmin()), 0)
-    affine = _affine(axes[spatial], header.get("space origin", np.zeros(3)))
+    layers = np.moveaxis(data, np.flatnonzero(spatial), [-3, -2, -1])
+    layers = layers.reshape(-1, *layers.shape[-3:])
+    affine = affine_of(axes[spatial], header.get("space origin", np.zeros(3))[:3])
     name = header.get("space", "").upper()
-    name = "".join(word[0] for word in name.split("-")) if "-" in name else name
-    if name == "LAS":  # left-handed: its coordinates as they stand would mirror the anatomy
+    initials = ("".join(word[0] for word in name.split("-")) if "-" in name else name)[:3]
+    if initials in NRRD_LEFT_HANDED:  # its coordinates as they stand would mirror the anatomy
         affine[1] *= -1
-    spaces: dict[str, Space] = {"LPS": "LPS", "LAS": "LPS", "RAS": "RAS"}
+    return Volume(layers, affine, NRRD_SPACES.get(initials, ""), _slicer_segments(header), tuple(repairs))
+
+
+def _slicer_segments(header: dict[str, Any]) -> list[Segment]:
     segments = []
     for key in header:
         if match := re.fullmatch(r"Segment(\d+)_Name", key):
-            n = int(match[1])  # before Slicer 4.11, each segment had a layer to itself
+            n = int(match[1])
             code, layer = int(header.get(f"Segment{n}_LabelValue", 1)), header.get(f"Segment{n}_Layer")
-            value = n + 1 if layer is None else code
-            segments.append(Segment(value, header[key], int(layer or 0) if layer else n, code))
-    return Volume(layers, affine, spaces.get(name, ""), segments)
+            if layer is None:  # before Slicer 4.11, each segment had a layer to itself
+                segments.append(Segment(n + 1, header[key], n, code))
+            else:
+                segments.append(Segment(code, header[key], int(layer), code))
+    return segments
 
 
-def _read_dicom_segmentation(path: Path) -> Volume:
-    with IMPORTING:
-        import highdicom
+def _read_metaimage(path: Path) -> Volume:
+    """Read directly: ITK is 250 MB, and VTK transposes the directions and takes a short file for whole."""
+    fields, files, header_bytes = metaimage_header(path)
 
-    dicom = highdicom.seg.segread(path)
-    names = {int(item.SegmentNumber): str(item.SegmentLabel) for item in dicom.SegmentSequence}
-    _check_size([dicom.Rows, dicom.Columns, dicom.NumberOfFrames])
-    geometry = dicom.get_volume_geometry()
-    if geometry is None:
-        raise InputError("its frames do not lie on one regular grid")
-    numbers = list(dicom.segment_numbers)
-    _check_size([*geometry.spatial_shape, len(numbers)])
-    volume = dicom.get_volume(rescale_fractional=False)
-    layers = np.moveaxis(volume.array, -1, 0) > dicom.get("MaximumFractionalValue", 1) / 2
-    segments = [Segment(number, names[number], layer, 1) for layer, number in enumerate(numbers)]
-    return Volume(layers, volume.affine, "LPS", segments)
+    def numbers(names: str, default: Any) -> Floats:
+        """A field, under the first of its names that the header uses."""
+        text = next((fields[name] for name in names.split() if name in fields), None)
+        return np.array(default if text is None else text.split(), float)
 
+    def is_set(*names: str) -> bool:
+        return any(fields.get(name, "").lower() in ("true", "1") for name in names)
 
-def _read_with_itk(path: Path) -> Volume:
-    with IMPORTING:
-        import SimpleITK
-
-    itk: Any = SimpleITK
-    itk.ProcessObject.SetGlobalWarningDisplay(False)
-    reader = itk.ImageFileReader()
-    files = itk.ImageSeriesReader.GetGDCMSeriesFileNames(str(path)) if path.is_dir() else [str(path)]
-    if not files:
-        raise InputError("the folder holds no DICOM series")
-    reader.SetFileName(files[0])
-    reader.ReadImageInformation()
-    _check_size([*reader.GetSize(), len(files), reader.GetNumberOfComponents()])
-    image = itk.ReadImage(files if len(files) > 1 else files[0])
-    if image.GetDimension() != 3:
+    sizes = numbers("DimSize", []).astype(int)
+    channels = int(fields.get("ElementNumberOfChannels", 1))
+    check_size([*sizes, channels])
+    if (rank := len(sizes)) < 3:
         raise InputError("it is not a three-dimensional volume")
-    axes = (np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()).T
-    data = itk.GetArrayFromImage(image).T
-    return Volume(data if data.ndim == 4 else data[None], _affine(axes, image.GetOrigin()), "LPS")
+    order = ">" if is_set("BinaryDataByteOrderMSB", "ElementByteOrderMSB") else "<"
+    dtype = np.dtype(order + METAIMAGE_TYPES[fields["ElementType"].removeprefix("MET_")])
+    count = math.prod(map(int, sizes)) * channels // max(len(files), 1)  # in each file
+    skipped = int(fields.get("HeaderSize", 0))
+    pieces = []
+    for file in files or [path]:
+        data: Any = memoryview(file.read_bytes())[max(skipped, 0) if files else header_bytes :]
+        if is_set("CompressedData"):
+            data = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(data, count * dtype.itemsize)
+        elif "BinaryData" in fields and not is_set("BinaryData"):
+            data = np.array(bytes(data).split(), float).astype(dtype).tobytes()
+        if (spare := len(data) - count * dtype.itemsize) < 0:
+            raise InputError("the file is truncated: it is shorter than its header says")
+        pieces.append(np.frombuffer(data, dtype, count, spare if skipped < 0 else 0))
+    voxels = (pieces[0] if len(pieces) == 1 else np.concatenate(pieces)).astype(dtype.newbyteorder("="))
+    layers = voxels.reshape(-1, *sizes[2::-1], channels).T
+    directions = numbers("TransformMatrix Rotation Orientation", np.eye(rank)).reshape(rank, rank)
+    axes = directions * numbers("ElementSpacing ElementSize", np.ones(rank))[:, None]
+    affine = affine_of(axes[:3, :3], numbers("Offset Position Origin", np.zeros(rank))[:3])
+    return Volume(layers[..., 0] if channels > 1 else np.moveaxis(layers[0], -1, 0), affine, "LPS")
+
+
+def _read_vtk(path: Path) -> Volume:
+    with path.open("rb") as file:
+        for sizes in re.findall(rb"\nDIMENSIONS\s+(\d+)\s+(\d+)\s+(\d+)", file.read(2048)):
+            check_size(sizes)
+    layers, axes, origin = read_structured_points(path)
+    return Volume(layers, affine_of(axes, origin), "", repairs=(NO_ORIENTATION,))

@@ -11,7 +11,7 @@ from scipy import ndimage
 from carotidmap.core.arrays import Floats, Mask
 from carotidmap.core.motions import transform
 from carotidmap.core.tracing import Mesh
-from carotidmap.readers.meshes.formats import VTK_LOCK, triangles
+from carotidmap.readers.meshes.vtk_files import VTK_LOCK, triangles
 
 # All in units of the finest voxel side.
 SIGMA = 1.3

@@ -1,33 +1,48 @@
 """Which labels of a volume make up a boundary. What is ambiguous is asked about."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from carotidmap.core.errors import InputError
+from carotidmap.core.manifest import Kind, Source
 from carotidmap.core.text import first_few
-from carotidmap.readers.files import ending, fold, words
+from carotidmap.readers.files import IMPORTING, ending, fold, format_of, words
 from carotidmap.readers.vocabulary import BRANCHES, FILLER, INNER, OUTER, PLAQUE, SIDES, only, role
-from carotidmap.readers.volumes.formats import Segment, Volume, is_dicom_segmentation, read_volume
+from carotidmap.readers.volumes.formats import read_volume
+from carotidmap.readers.volumes.volume import Segment, Volume
 
 MOST_LABELS, MOST_LISTED = 2000, 150
+NO_LABELS = "its voxels are not whole-number labels: is it an image or a probability map?"
+WHOLE = 0.05  # how far from a whole number a label may lie, as when a file stores it scaled
+
+
+def list_segments(path: Path) -> list[Segment]:
+    """What can be chosen in a label volume or a DICOM structure set."""
+    if format_of(path) != "structures":
+        return read_labels(path)[1]
+    with IMPORTING:
+        from carotidmap.readers.dicom.structures import list_structures
+
+    return list_structures(path)
 
 
 def read_labels(path: Path) -> tuple[Volume, list[Segment]]:
     """A label volume, and its segments that are not empty."""
     if ending(path) == ".dcm" and not is_dicom_segmentation(path):
-        raise InputError("this DICOM file is not a segmentation (SEG); an image goes under `image`")
-    volume = read_volume(path)
+        raise InputError(
+            "this DICOM file is not a segmentation (SEG or RTSTRUCT); an image goes under `image`"
+        )
+    volume = _with_whole_numbers(read_volume(path))
     present = []
     for layer, data in enumerate(volume.layers):
         flat = data.ravel("K")
         changes = np.flatnonzero(flat[1:] != flat[:-1]) + 1  # labels come in runs, so few need sorting
-        values = np.unique(np.append(flat[changes], flat[0])).astype(float)
-        if not np.isfinite(values).all():
-            raise InputError("some voxels are not finite (NaN or infinite)")
-        if len(values) > MOST_LABELS or (values % 1).any():
-            raise InputError("its voxels are not whole-number labels: is it an image or a probability map?")
+        values = np.unique(np.append(flat[changes], flat[0]))
+        if len(values) > MOST_LABELS:
+            raise InputError(NO_LABELS)
         present += [(layer, int(value)) for value in values if value]
     if volume.segments:
         segments = [segment for segment in volume.segments if (segment.layer, segment.code) in present]
@@ -37,6 +52,50 @@ def read_labels(path: Path) -> tuple[Volume, list[Segment]]:
     if not segments:
         raise InputError("the volume is empty: no voxel is labelled")
     return volume, segments
+
+
+def is_dicom_segmentation(path: Path) -> bool:
+    with IMPORTING:
+        from carotidmap.readers.dicom.frames import modality_of
+
+    return modality_of(path) in ("SEG", "RTSTRUCT")
+
+
+def _with_whole_numbers(volume: Volume) -> Volume:
+    """Labels that are stored as floating point, perhaps scaled, and perhaps with NaN for the background."""
+    if volume.layers.dtype.kind != "f":
+        return volume
+    labelled = (volume.layers != 0) & ~np.isnan(volume.layers)
+    values = volume.layers[labelled]
+    if np.isinf(values).any() or (not len(values) and np.isnan(volume.layers).any()):
+        raise InputError("its voxels are not finite (NaN or infinite)")
+    whole = np.rint(values)
+    if len(values) and (np.abs(values - whole).max() > WHOLE or np.abs(whole).max() >= 2**31):
+        raise InputError(NO_LABELS)
+    layers = np.zeros_like(volume.layers, np.int16 if np.abs(whole).max(initial=0) < 2**15 else np.int32)
+    layers[labelled] = whole
+    return replace(volume, layers=layers)
+
+
+def choose(
+    segments: list[Segment], boundary: str, source: Source, side: str, kind: Kind, repairs: list[str]
+) -> list[Segment]:
+    """A boundary's segments; none if it is not in a `file` that need not hold it."""
+    label, other = (source.outer_label, source.inner_label)[:: 1 if boundary == "outer" else -1]
+    if label:
+        chosen, absent = select(segments, label)
+        repairs += [f"the volume has no label {term}" for term in absent]
+        return chosen
+    if named := recognise(segments, boundary, side):
+        repairs += [f"counted the segment “{s.name}” as wall" for s in named if not role(words(s.name))]
+        return named
+    name = words(segments[0].name)
+    lone = len(segments) == 1 and (not side or only(SIDES, name) in ("", side))
+    if source.file:
+        return segments if lone and not other and boundary == "inner" and not role(name) else []
+    if lone or kind == "layer":
+        return segments
+    raise InputError(ask(segments))
 
 
 def select(segments: list[Segment], label: str) -> tuple[list[Segment], list[str]]:

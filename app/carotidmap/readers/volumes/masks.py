@@ -11,9 +11,9 @@ from carotidmap.core.arrays import Floats, Ints, Mask
 from carotidmap.core.errors import InputError
 from carotidmap.core.manifest import Kind
 from carotidmap.core.motions import transform
+from carotidmap.core.tracing import Space
 from carotidmap.readers import limits
 from carotidmap.readers.islands import SMALL, strays
-from carotidmap.readers.parts import Space
 
 MARGIN = 4  # voxels kept round a mask, for smoothing
 SIDES_APART = 20.0  # mm from left to right, at least, between the centres of two arteries

@@ -12,15 +12,15 @@ from carotidmap.core.errors import InputError
 from carotidmap.core.manifest import Kind, Source
 from carotidmap.core.motions import transform
 from carotidmap.core.text import counted
-from carotidmap.core.tracing import Mesh
-from carotidmap.readers.files import reading, words
+from carotidmap.core.tracing import Mesh, Space
+from carotidmap.readers.files import reading
 from carotidmap.readers.meshes.cleaning import drop_islands, with_faces
-from carotidmap.readers.parts import HALF_TURN, Part, Space
-from carotidmap.readers.vocabulary import SIDES, UNITS, only, role
+from carotidmap.readers.parts import HALF_TURN, Part
+from carotidmap.readers.vocabulary import UNITS
 from carotidmap.readers.volumes import labels, masks
-from carotidmap.readers.volumes.formats import Segment, Volume
 from carotidmap.readers.volumes.isosurface import isosurface
 from carotidmap.readers.volumes.masks import Voxels
+from carotidmap.readers.volumes.volume import Segment, Volume
 
 BARE_MM, BARE_VOXELS = 1.5, 2.0  # the wall has vanished where none is labelled within both of these
 HOLLOW = 0.2  # a lone mask is a ring of wall if this much of what it encloses is unlabelled
@@ -37,7 +37,7 @@ def read_segmentation(paths: dict[str, Path], source: Source, side: str, kind: K
         if path := paths.get(boundary) or paths.get(""):
             with reading(path):
                 volume, segments = read(path)
-                if mine := _choose(segments, boundary, source, side, kind, repairs):
+                if mine := labels.choose(segments, boundary, source, side, kind, repairs):
                     space = space or volume.space
                     chosen[boundary] = {(path, segment) for segment in mine}
                     found[boundary] = _voxels(volume, mine, space, UNITS[source.units])
@@ -61,27 +61,6 @@ def read_segmentation(paths: dict[str, Path], source: Source, side: str, kind: K
         Part(name, mesh, space, tuple(dict.fromkeys(repairs)) * (i == 0)).scaled(1 / UNITS[source.units])
         for i, (name, mesh) in enumerate(meshes.items())
     ]
-
-
-def _choose(
-    segments: list[Segment], boundary: str, source: Source, side: str, kind: Kind, repairs: list[str]
-) -> list[Segment]:
-    """A boundary's segments; none if it is not in a `file` that need not hold it."""
-    label, other = (source.outer_label, source.inner_label)[:: 1 if boundary == "outer" else -1]
-    if label:
-        chosen, absent = labels.select(segments, label)
-        repairs += [f"the volume has no label {term}" for term in absent]
-        return chosen
-    if named := labels.recognise(segments, boundary, side):
-        repairs += [f"counted the segment “{s.name}” as wall" for s in named if not role(words(s.name))]
-        return named
-    name = words(segments[0].name)
-    lone = len(segments) == 1 and (not side or only(SIDES, name) in ("", side))
-    if source.file:
-        return segments if lone and not other and boundary == "inner" and not role(name) else []
-    if lone or kind == "layer":
-        return segments
-    raise InputError(labels.ask(segments))
 
 
 def _voxels(volume: Volume, segments: list[Segment], space: Space, scale: float) -> Voxels:
