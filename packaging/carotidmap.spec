@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from PyInstaller.utils.hooks import collect_data_files, collect_submodules, copy_metadata
+from PyInstaller.utils.hooks import collect_submodules, copy_metadata
 
 HERE = Path(SPECPATH)
 SOURCE, RESOURCES = HERE.parent / "app", HERE.parent / "resources"
@@ -24,12 +24,13 @@ analysis = Analysis(
         *modules,
         *collect_submodules("vtkmodules", lambda name: name.split(".")[-1] not in UNUSED_VTK),
         *(f"matplotlib.backends.backend_{kind}" for kind in ("agg", "pdf", "svg")),
+        *collect_submodules("pydicom.pixels"),
+        "gdcm",
         "python_calamine",
     ],
     datas=[
         (str(RESOURCES), "carotidmap/resources"),
-        *collect_data_files("highdicom"),
-        *(entry for name in ("highdicom", "pydicom", "pyvista", "pyvistaqt") for entry in copy_metadata(name)),
+        *(entry for name in ("pydicom", "pyvista", "pyvistaqt") for entry in copy_metadata(name)),
     ],
     excludes=["vtk", "vtkmodules.all", "tkinter", "IPython", "hypothesis", "mypy", "pytest", "statsmodels"],
     # numba keys its cache on a source file. Without one, each working directory would compile afresh.

@@ -78,10 +78,10 @@ def check_covariate(name: str, values: dict[ScanKey, float | str]) -> Iterator[s
                 del values[key], numbers[key]
     wild = _wild(sorted(set(numbers.values())))
     if wild:
-        usual = [value for value in numbers.values() if value not in wild]
+        others = [value for value in numbers.values() if value not in wild]
         whose = sorted({f"{key.subject} ({value:g})" for key, value in numbers.items() if value in wild})
         yield (
-            f"“{name}” lies between {min(usual):g} and {max(usual):g}, except for {first_few(whose, 5)}. "
+            f"“{name}” lies between {min(others):g} and {max(others):g}, except for {first_few(whose, 5)}. "
             "Check it, and leave a cell empty where the value is unknown."
         )
 
