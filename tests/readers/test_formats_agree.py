@@ -60,7 +60,10 @@ def maps(tmp_path_factory):
         {"subject": name, "side": key.side} | {k: str(v) for k, v in row.items()}
         for name, row in rows.items()
     ]
-    mapped = map_study(load_study(manifest_from_rows(table, folder)), Settings(method="arc-length"))
+    mapped = map_study(
+        load_study(manifest_from_rows(table, folder)),
+        Settings(method="arc-length", cca_length=15, ica_length=10),
+    )
     return {
         k.subject: (mapped.maps.thickness[i], mapped.maps.landmarks[i]) for i, k in enumerate(mapped.keys)
     }

@@ -88,7 +88,11 @@ def _nifti_placement(header: Any) -> tuple[Floats, Space, tuple[str, ...]]:
     if not agree and np.allclose(stated, 1):
         if qform is not None:
             return qform, "RAS", ("its sform has voxels of 1 mm, against its pixdim, so its qform was used",)
-        return np.diag([*sizes, 1.0]), "", (f"apart from an sform with voxels of 1 mm, against its pixdim, {NO_ORIENTATION}",)
+        return (
+            np.diag([*sizes, 1.0]),
+            "",
+            (f"apart from an sform with voxels of 1 mm, against its pixdim, {NO_ORIENTATION}",),
+        )
     remedy = "Save it again from a viewer in which it lies on its image"
     if not agree and not np.allclose(sizes, 1):
         one, other = (" × ".join(f"{size:.3g}" for size in some) for some in (stated, sizes))
