@@ -1,6 +1,5 @@
 """Review: blind, doubtful first, and with corrections that last."""
 
-import json
 import shutil
 import subprocess
 import sys
@@ -46,13 +45,13 @@ def test_an_unreadable_sector_and_an_exclusion_persist_and_reach_run(opened, cop
     space, session = review(window), window.session
     key, view = space.key, space.views.view
     scan = session.mapped.keys.index(key)
-    known = np.isfinite(session.mapped.maps.thickness[scan])
+    assert np.isfinite(session.mapped.maps.thickness[scan][session.mapped.maps.areas[scan] > 0]).all()
 
     click(space.correcting.buttons["unreadable"])
     for corner in ([-1.5, -3, -11], [3, -3, -6]):
         click(view, view.pixel_of(0, np.array(corner)).toPoint())
     apply(window, "<b>Calcium</b> shadow")
-    lost = known & np.isnan(session.mapped.maps.thickness[scan])
+    lost = (session.mapped.maps.areas[scan] > 0) & np.isnan(session.mapped.maps.thickness[scan])
     _, y, z = session.mapped.maps.shapes[scan, lost].T
     assert lost.sum() > 100 and (y < 0).all() and (z > -12.5).all() and (z < -4.5).all()
     assert "<b>Calcium</b> shadow" in space.log.as_text()
@@ -101,11 +100,11 @@ def test_swap_move_undo_and_withdraw(opened, copied):
     click(space.withdraw)
     settle(window)
     np.testing.assert_allclose([scan.branch_ratio for scan in session.mapped.layout.scans], ratios)
-    assert [c.action for c in load_study(manifest).corrections] == ["move"]
+    assert [c.action for c in load_study(manifest).in_force] == ["move"]
     click(space.undo)
     settle(window)
     assert space.views.anatomy.fork == 0
-    assert json.loads(manifest.with_suffix(".corrections.json").read_text())["corrections"] == []
+    assert not load_study(manifest).in_force
     assert not messages(window)
 
 

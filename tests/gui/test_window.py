@@ -21,7 +21,7 @@ from carotidmap.gui.theme import theme
 from carotidmap.readers.manifests.files import read_manifest, write_manifest
 from carotidmap.storage.project import open_project
 from carotidmap.storage.studies import load_study
-from carotidmap.study.model import Correction
+from carotidmap.study.decisions import Correction
 from tests.gui.driving import answer, click, messages, settle, wait_until
 
 

@@ -17,7 +17,7 @@ from carotidmap.core.manifest import Source
 from carotidmap.findings.analysis import conclude
 from carotidmap.storage.project import FORMAT_VERSION, save_project
 from carotidmap.storage.serialiser import STORED_TYPES, stored_type
-from carotidmap.study.model import Correction
+from carotidmap.study.decisions import Correction
 from tests.study.synthetic import cohort, mapped_study, record, tube
 
 FOLDER = Path(__file__).with_name("projects")

@@ -12,8 +12,8 @@ from carotidmap.core.tracing import Contours, Mesh
 from carotidmap.layers.search import TriangleTree
 from carotidmap.storage.studies import load_study
 from carotidmap.study import layer_layout
+from carotidmap.study.decisions import Correction
 from carotidmap.study.mapping import extend, map_study
-from carotidmap.study.model import Correction
 from carotidmap.study.optimising import optimise
 from carotidmap.study.settings import Settings
 from tests.layers.shapes import ball, dome, lumpy, mapped_of, moved, ring, scaled, sheet, study_of, torus
@@ -179,7 +179,7 @@ def test_a_crossing_costs_its_own_thickness_and_misaligned_surfaces_all_of_it():
         ({"a": (torus(), None)}, "subject a, a.ply: the outer surface has 1 handle and 0 holes"),
         ({"a": (ball(44), ball(50))}, "subject a, a.ply: .*exchanged"),
         ({"a": (ball(50), replace(ball(), vertices=ball(44).vertices + 500))}, "same coordinates"),
-        ({"a": (ball(), None), "b": (dome(), None), "c": (ball(), None)}, "subject b, b.ply: it is an open"),
+        ({"a": (ball(), None), "b": (dome(), None), "c": (ball(9), None)}, "subject b, b.ply: it is an open"),
         ({"a": (ball(), ball(0.8)), "b": (ball(), None)}, "subject b, b.ply: .* without a second boundary"),
         ({"a": (ring(np.ones(9)), ring(np.ones(9) / 2, 1))}, "one plane"),
         ({"a": (Contours(np.eye(6, 3), np.array([0, 3, 6])), None)}, "stack of 2 contours"),

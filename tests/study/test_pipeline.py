@@ -12,10 +12,10 @@ from carotidmap.findings.analysis import analyze
 from carotidmap.simulation.artery import ArteryShape, Plaque
 from carotidmap.simulation.files import write_cohort
 from carotidmap.storage.studies import load_study
-from carotidmap.study.corrections import save_corrections
+from carotidmap.study.corrections import placed
+from carotidmap.study.decisions import Correction
 from carotidmap.study.loading import study_from
 from carotidmap.study.mapping import extend, map_study
-from carotidmap.study.model import Correction
 from carotidmap.study.optimising import optimise, with_displacement
 from carotidmap.study.settings import Settings
 from tests.benchmarks.accuracy import truly_matched
@@ -102,7 +102,7 @@ def test_visits_agree_on_branches_of_nearly_one_size_and_the_doubt_is_flagged():
     rest = [each.position.to_rest(points) for each, points in zip(scenes, result.maps.landmarks, strict=True)]
     assert np.nanmean(np.linalg.norm(rest[0] - rest[1], axis=1)) < 0.8
     assert result.layout.unconfirmed == (study.keys[0].artery,)
-    confirmed = study.with_corrections((Correction(study.keys[0], "confirm", "Doppler"),))
+    confirmed = study.logged(placed(Correction(study.keys[0], "confirm", "Doppler"), result))
     assert not map_study(confirmed, COARSE).layout.unconfirmed
 
 
@@ -146,7 +146,7 @@ def test_a_frozen_study_gains_a_patient_and_a_visit_and_keeps_its_maps():
     assert np.nanmean(made.landmark_errors(after.keys, after.maps.landmarks)) < 0.5
     assert np.abs(after.correspondence.displacement[3]).max() > 0.2
     assert map_study(whole, replace(COARSE, rescan_sd=0.1), previous=after).maps is after.maps
-    assert not map_study(replace(whole), COARSE, previous=after).layout.frozen
+    assert not map_study(replace(whole, scans=dict(whole.scans)), COARSE, previous=after).layout.frozen
 
 
 def test_one_short_scan_does_not_shrink_the_template():
@@ -173,21 +173,6 @@ def test_loading_names_every_bad_scan_or_skips_them_and_reuses_the_rest(tmp_path
     ]
     rest = load_study(manifest, skip_bad=True, previous=first)
     assert len(rest.excluded) == 2 and all(rest.scans[key] is first.scans[key] for key in rest.keys)
-
-
-def test_corrections_persist_beside_the_manifest(tmp_path):
-    manifest = write_cohort(cohort(subjects=2)[0], tmp_path)
-    study = load_study(manifest)
-    log = (
-        Correction(study.keys[0], "unreadable", "shadow", sector=Sector(-9, -3, 0, 90)),
-        Correction(study.keys[3], "exclude", "motion"),
-    )
-    save_corrections(study.with_corrections(log))
-    again = load_study(manifest)
-    assert again.corrections == log and again.keys == study.keys[:3]
-    manifest.with_suffix(".corrections.json").write_text("{")
-    with pytest.raises(InputError, match="corrections cannot be read"):
-        load_study(manifest)
 
 
 @pytest.mark.parametrize(

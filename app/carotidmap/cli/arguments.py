@@ -95,6 +95,7 @@ def _run(parser: ArgumentParser) -> None:
         help="write these too",
     )
     add("--skip-bad", action="store_true", help="leave out scans that cannot be read, and record them")
+    add("--unblind", metavar="REASON", help="unblind a study that was reviewed blind, and log that")
     add("--fresh", action="store_true", help="reuse nothing from an earlier run in DIR")
     add(
         "--frozen",

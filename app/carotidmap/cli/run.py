@@ -1,5 +1,6 @@
 """`carotidmap run`: the whole analysis with no display."""
 
+import getpass
 from argparse import Namespace
 from contextlib import suppress
 from dataclasses import replace
@@ -24,8 +25,11 @@ from carotidmap.storage.exports import PROJECT, check_results_folder
 from carotidmap.storage.project import open_project, written_by
 from carotidmap.storage.results_folder import locked
 from carotidmap.storage.studies import load_study
+from carotidmap.study.corrections import check_unblinded, save_corrections
+from carotidmap.study.corrections_file import read_log
+from carotidmap.study.decisions import WHOLE_STUDY, Correction, now
 from carotidmap.study.mapping import extend, map_study
-from carotidmap.study.model import MappedStudy
+from carotidmap.study.model import MappedStudy, Study
 from carotidmap.study.optimising import optimise
 from carotidmap.study.settings import STATISTICAL
 
@@ -38,6 +42,7 @@ def main(options: Namespace) -> None:
         rescans = options.rescan_study and _source(options.rescan_study, monitor)
         for manifest in map(_manifest, filter(None, (source, rescans))):
             check_results_folder(manifest, options.output, options.export, [REPORT] * figures)
+        source = _unblinded(source, options)
         mapped = _extended(source, options, monitor) if options.frozen else _mapped(source, options, monitor)
         del source  # a large project's old maps need not stay in memory
         mapped = replace(mapped, settings=replace(mapped.settings, **chosen(options, STATISTICAL)))
@@ -72,6 +77,19 @@ def _source(path: Path, monitor: Monitor) -> MappedStudy | Manifest:
 
 def _manifest(source: MappedStudy | Manifest) -> Manifest:
     return source if isinstance(source, Manifest) else source.study.manifest
+
+
+def _unblinded(source: MappedStudy | Manifest, options: Namespace) -> MappedStudy | Manifest:
+    """Refuse a blind study before any work, unless the options unblind it. That goes into its log."""
+    study = Study(source, {}, corrections=read_log(source)) if isinstance(source, Manifest) else source.study
+    if not study.blind or not options.unblind:
+        check_unblinded(study)
+        return source
+    study = study.logged(
+        Correction(WHOLE_STUDY, "unblind", options.unblind, now(), reviewer=getpass.getuser())
+    )
+    save_corrections(study)
+    return source if isinstance(source, Manifest) else replace(source, study=study)
 
 
 def _mapped(source: MappedStudy | Manifest, options: Namespace, monitor: Monitor) -> MappedStudy:

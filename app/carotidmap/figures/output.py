@@ -18,7 +18,7 @@ from carotidmap.figures.layouts import LAYOUTS, make_figure
 from carotidmap.figures.request import Request
 from carotidmap.figures.saving import save_figure
 from carotidmap.findings.analysis import Analysis
-from carotidmap.storage.filenames import check_not_input, unique_names
+from carotidmap.storage.filenames import check_export, unique_names
 from carotidmap.study.initial import arc_length
 
 RUN_DPI = 200
@@ -75,7 +75,7 @@ def _write(
 ) -> list[Path]:
     jobs = [job for job in jobs if not LAYOUTS[job[0]].why_not(job[1])]
     written = [path for _, _, paths in jobs for path in paths]
-    check_not_input(request.mapped.study, *written)
+    check_export(request.mapped.study, *written)
     away: list[Future[None]] = []
     with _helpers(len(jobs)) as (helpers, room):
         for done, (name, own, paths) in enumerate(jobs):

@@ -20,7 +20,7 @@ from carotidmap.figures.request import Request
 from carotidmap.figures.saving import figure_bytes
 from carotidmap.findings.analysis import Analysis
 from carotidmap.findings.quantities import for_display
-from carotidmap.storage.filenames import check_not_input
+from carotidmap.storage.filenames import check_export
 
 SHOWN = ("group", "endpoints", "sheet", "agreement", "convergence")
 MOST_SUBJECTS = 6
@@ -31,7 +31,7 @@ def write_report(
     analysis: Analysis, path: str | Path, monitor: Monitor | None = None, drawn: Path | None = None
 ) -> None:
     """Results, tables, notices and methods, with figures. `write_figures` may have `drawn` them there."""
-    check_not_input(analysis.study, path)
+    check_export(analysis.study, path)
     monitor, study, findings = monitor or Monitor(), analysis.study, analysis.findings
     request = Request(analysis, monitor=monitor)
     jobs: dict[Any, tuple[str, Request]] = {

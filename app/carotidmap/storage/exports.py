@@ -14,7 +14,7 @@ from carotidmap.core.manifest import Manifest, ScanKey
 from carotidmap.core.monitor import Monitor
 from carotidmap.findings.analysis import Analysis
 from carotidmap.findings.defaults import TABLES
-from carotidmap.storage.filenames import check_not_input
+from carotidmap.storage.filenames import check_export
 from carotidmap.storage.project import save_project
 from carotidmap.storage.result_arrays import map_arrays, summary
 from carotidmap.storage.results_folder import check_free, publishing
@@ -23,6 +23,7 @@ from carotidmap.storage.surface_files import write_surfaces
 from carotidmap.study.model import MappedStudy
 
 PROJECT, SUMMARY, MAPS = "study.carotid", "summary.json", "maps.npz"
+LOG_COLUMNS = ("action", "reason", "time", "reviewer", "id", "withdraws")
 FORMATS = {"xlsx": "tables.xlsx", "mat": "maps.mat", "vtp": "surfaces/group.vtp"}
 """What `write_results` adds on request."""
 
@@ -32,10 +33,10 @@ def result_tables(mapped: MappedStudy) -> dict[str, pd.DataFrame]:
     history = pd.DataFrame(
         mapped.correspondence.history, columns=["iteration", "seconds", "description_length"]
     )
-    log = [(*c.key, c.action, c.reason, c.time) for c in mapped.study.corrections]
+    log = [(*c.key, *(getattr(c, name) for name in LOG_COLUMNS)) for c in mapped.study.corrections]
     return (mapped.findings.tables if isinstance(mapped, Analysis) else {}) | {
         "convergence": history.astype({"iteration": int}),
-        "corrections": pd.DataFrame(log, columns=[*ScanKey._fields, "action", "reason", "time"]),
+        "corrections": pd.DataFrame(log, columns=[*ScanKey._fields, *LOG_COLUMNS]),
     }
 
 
@@ -45,7 +46,7 @@ def write_table(mapped: MappedStudy, table: pd.DataFrame, path: str | os.PathLik
     if path.suffix.lower() == ".xlsx":
         write_workbook(mapped, path, {path.stem: table})
     else:
-        check_not_input(mapped.study, path)
+        check_export(mapped.study, path)
         write_csv(table, path)
 
 
@@ -53,13 +54,13 @@ def write_workbook(
     mapped: MappedStudy, path: str | os.PathLike[str], tables: Mapping[str, pd.DataFrame] | None = None
 ) -> None:
     """An xlsx file with a sheet for each table, by default the `result_tables`."""
-    check_not_input(mapped.study, path)
+    check_export(mapped.study, path)
     write_xlsx(result_tables(mapped) if tables is None else tables, Path(path))
 
 
 def write_npz(mapped: MappedStudy, path: str | os.PathLike[str]) -> None:
     """The maps for NumPy."""
-    check_not_input(mapped.study, path)
+    check_export(mapped.study, path)
     with replacing(Path(path)) as draft, draft.open("wb") as stream:
         np.savez(stream, allow_pickle=False, **map_arrays(mapped))
 
@@ -68,7 +69,7 @@ def write_mat(mapped: MappedStudy, path: str | os.PathLike[str]) -> None:
     """The same arrays for MATLAB: text as cell arrays, and `faces` and `cells` counting from one."""
     from scipy.io import savemat
 
-    check_not_input(mapped.study, path)
+    check_export(mapped.study, path)
     arrays = {n: a.astype(object) if a.dtype.kind == "U" else a for n, a in map_arrays(mapped).items()}
     with replacing(Path(path)) as draft, draft.open("wb") as stream:
         savemat(stream, arrays | {name: arrays[name] + 1.0 for name in ("faces", "cells")}, oned_as="column")
@@ -93,6 +94,7 @@ def write_results(
 ) -> None:
     """Replace a folder's earlier results, figures included, with these. `formats` are among `FORMATS`."""
     monitor, manifest = monitor or Monitor(), analysis.study.manifest
+    check_export(analysis.study)
     check_results_folder(manifest, Path(folder), formats)
     with publishing(manifest, Path(folder), fresh=True) as draft:
         monitor.progress("Writing results", 0, 1)

@@ -10,7 +10,9 @@ from typing import TypeVar
 from carotidmap.core.errors import InputError
 from carotidmap.core.files import numbered
 from carotidmap.core.manifest import Manifest
-from carotidmap.study.corrections import corrections_path
+from carotidmap.readers.companions import scan_files
+from carotidmap.study.corrections import check_unblinded
+from carotidmap.study.corrections_file import corrections_path
 from carotidmap.study.model import Study
 
 Named = TypeVar("Named", bound=Hashable)
@@ -36,18 +38,19 @@ def unique_names(items: Iterable[Named]) -> dict[Named, str]:
     return names
 
 
+def check_export(study: Study, *paths: str | os.PathLike[str]) -> None:
+    """Every export of results begins here."""
+    check_unblinded(study)
+    check_not_input(study, *paths)
+
+
 def check_not_input(study: Study | Manifest, *paths: str | os.PathLike[str]) -> None:
     """Refuse to write to the study's manifest, geometry, images or corrections, under any of their names."""
     manifest = study if isinstance(study, Manifest) else study.manifest
     corrections = corrections_path(manifest)
     inputs: set[object] = set()
     if any(os.path.lexists(path) for path in paths):
-        names = {record.image for record in manifest.records}
-        names |= {
-            n for record in manifest.records for s in record.sources for n in (s.file, s.outer, s.inner)
-        }
-        files = [Path(name) for name in names - {""}]
-        files += [part for file in files if file.is_dir() for part in file.iterdir()]  # a DICOM series
+        files = [file for record in manifest.records for file in scan_files(record)]
         inputs = {_identity(file) for file in [*files, Path(manifest.path)]}
     if corrections:
         inputs.add(_identity(corrections))

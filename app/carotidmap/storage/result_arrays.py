@@ -15,6 +15,7 @@ from carotidmap.core.surface import THICKNESS
 from carotidmap.findings.analysis import Analysis
 from carotidmap.findings.change import SubjectChange, rescan_sd, subject_change
 from carotidmap.findings.groups import GroupResult
+from carotidmap.study.corrections_file import to_entry
 from carotidmap.study.model import MappedStudy
 
 
@@ -104,7 +105,7 @@ def summary(analysis: Analysis) -> dict[str, Any]:
         },
         "rescan_sd": dict(zip(("value", "source"), rescan_sd(analysis), strict=True)),
         "skipped": [key._asdict() | {"reason": why} for key, why in study.excluded.items()],
-        "corrections": [asdict(c) | {"key": c.key._asdict()} for c in study.corrections],
+        "corrections": [to_entry(correction) for correction in study.corrections],
         "notices": analysis.notices,
         "settings": asdict(analysis.settings),
         "versions": {"carotidmap": __version__, "python": platform.python_version()}

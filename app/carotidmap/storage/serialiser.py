@@ -35,7 +35,8 @@ STORED_TYPES = {
         "findings.contrasts": "Contrast",
         "findings.defaults": "Findings",
         "findings.groups": "GroupResult",
-        "study.model": "Correction Layout MappedStudy Study",
+        "study.decisions": "Correction",
+        "study.model": "Layout MappedStudy Study",
         "study.settings": "Settings",
         "findings.trial": "LearnedRegion",
     }.items()

@@ -12,7 +12,7 @@ from carotidmap.core.monitor import Monitor
 from carotidmap.core.motions import transform
 from carotidmap.findings.analysis import Analysis
 from carotidmap.findings.change import subject_change
-from carotidmap.storage.filenames import check_not_input, safe_name, unique_names
+from carotidmap.storage.filenames import check_export, safe_name, unique_names
 from carotidmap.storage.result_arrays import change_fields, group_fields
 from carotidmap.study.model import MappedStudy
 
@@ -23,7 +23,7 @@ def write_surfaces(
     """A file for each scan, in its own file's coordinates; for an `Analysis`, group.vtp on the mean shape."""
     monitor = monitor or Monitor()
     group, *paths = (Path(folder, f"{name}.vtp") for name in unique_names(["group", *mapped.keys]).values())
-    check_not_input(mapped.study, group, *paths)
+    check_export(mapped.study, group, *paths)
     Path(folder).mkdir(parents=True, exist_ok=True)
     for done, (key, path) in enumerate(zip(mapped.keys, paths, strict=True), 1):
         _write_scan(mapped, key, path)

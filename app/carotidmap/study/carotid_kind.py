@@ -13,7 +13,7 @@ from carotidmap.core.correspondence import Correspondence
 from carotidmap.core.measures import RADIUS, THICKNESS, Measure
 from carotidmap.core.tracing import Mesh
 from carotidmap.correspondence import published
-from carotidmap.study import carotid_layout
+from carotidmap.study import carotid_corrections, carotid_layout
 from carotidmap.study.kinds import OwnBiomarkers, StudyKind, Words
 from carotidmap.study.model import MappedStudy
 
@@ -41,6 +41,9 @@ class CarotidKind(StudyKind):
 
     build_scan = staticmethod(carotid_layout.build_scan)
     lay_out = staticmethod(carotid_layout.lay_out)
+    place = staticmethod(carotid_corrections.place)
+    correction_faults = staticmethod(carotid_corrections.faults)
+    confirms = staticmethod(carotid_corrections.confirms)
 
     def published_optimiser(self) -> Callable[..., Correspondence]:
         return published.descend

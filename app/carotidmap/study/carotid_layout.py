@@ -1,6 +1,7 @@
 """A carotid study's scans onto one L-shaped template."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -19,8 +20,9 @@ from carotidmap.core.surface import MappedSurface, sample_maps
 from carotidmap.core.tracing import Tracing
 from carotidmap.correspondence.objective import PUBLISHED_CUT
 from carotidmap.correspondence.procrustes import align_shapes
-from carotidmap.study.carotid_visits import Visits, add_visit, corrected, map_visits
-from carotidmap.study.model import Correction, Layout, Study
+from carotidmap.study.carotid_visits import Visits, add_visit, map_visits
+from carotidmap.study.decisions import OF_BRANCHES, Correction
+from carotidmap.study.model import Layout, Study
 from carotidmap.study.settings import Settings
 
 POOR_COVERAGE = 0.7
@@ -44,7 +46,13 @@ def lay_out(
     jobs = {artery: _job(study, artery) for artery in study.arteries}
     stamps = {
         artery: repr(
-            (lengths, thickness, paired and len(keys) > 1, [study.stamps[key] for key in keys], corrections)
+            (
+                lengths,
+                thickness,
+                paired and len(keys) > 1,
+                [(key, study.stamps[key]) for key in keys],
+                corrections,
+            )
         )
         for artery, (keys, _, corrections) in jobs.items()
     }
@@ -56,8 +64,9 @@ def lay_out(
             new = [key for key in keys if key not in had]
             for key in new:
                 monitor.progress("Adding visits", len(mapped), len(jobs))
-                scan = corrected([key], [scans[keys.index(key)]], corrections)[0]
-                visits = add_visit(visits, scan, thickness, paired)
+                visits = add_visit(visits, key, scans[keys.index(key)], corrections, thickness, paired)
+            if frozen and any(c.action in OF_BRANCHES for c in corrections):
+                visits = replace(visits, unconfirmed=False)
             mapped[artery] = ([*had, *new], visits)
     left = [artery for artery in jobs if artery not in mapped]
     work = partial(map_visits, lengths=lengths, thickness=thickness, paired=paired)
@@ -99,7 +108,7 @@ def lay_out(
 def _job(study: Study, artery: Artery) -> tuple[list[ScanKey], list[CarotidScan], list[Correction]]:
     """An artery's scans in the order of their names, so that nothing in mapping sees which came first."""
     keys = [study.keys[i] for i in sorted(study.arteries[artery])]
-    return keys, [study.scans[key] for key in keys], [c for c in study.corrections if c.key.artery == artery]
+    return keys, [study.scans[key] for key in keys], study.anatomical_corrections.get(artery, [])
 
 
 def _chart_of(layout: Layout) -> Chart:

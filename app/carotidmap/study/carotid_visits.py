@@ -18,7 +18,8 @@ from carotidmap.core.correspondence import Registration
 from carotidmap.core.manifest import ScanKey
 from carotidmap.core.surface import MappedSurface
 from carotidmap.correspondence.registration import Deformations, Sheet, register
-from carotidmap.study.model import Correction
+from carotidmap.study.carotid_corrections import corrected
+from carotidmap.study.decisions import OF_BRANCHES, Correction
 
 PLAIN_RATIO = 1.4
 """Branches whose cross-sections differ this much are told apart by size alone, visit by visit."""
@@ -76,25 +77,6 @@ def agree_on_branches(scans: Sequence[CarotidScan]) -> list[CarotidScan]:
     return agreed
 
 
-def corrected(
-    keys: Sequence[ScanKey], scans: Sequence[CarotidScan], corrections: Sequence[Correction]
-) -> list[CarotidScan]:
-    """An artery's scans with their branches in agreement and a reviewer's decisions applied."""
-    done = agree_on_branches(scans)
-    for correction in corrections:
-        if correction.action in ("swap", "confirm"):
-            done = [
-                replace(s.swapped() if correction.action == "swap" else s, branches_named=True) for s in done
-            ]
-        elif correction.key in keys:
-            v = keys.index(correction.key)
-            if correction.action == "move":
-                done[v] = replace(done[v], shift=done[v].shift + correction.shift)
-            elif correction.sector:
-                done[v] = replace(done[v], unreadable=(*done[v].unreadable, correction.sector))
-    return done
-
-
 def in_doubt(scans: Sequence[CarotidScan]) -> bool:
     """Whether nothing says, and size does not show, which branch is the ICA."""
     ratio = np.exp(np.mean([np.log(scan.branch_ratio) for scan in scans]))
@@ -108,7 +90,8 @@ def map_visits(
     paired: bool,
 ) -> Visits:
     """Unfold and measure an artery's scans; if `paired`, on one map that their registration gives."""
-    scans = corrected(*job)
+    keys, found, corrections = job
+    scans = corrected(dict(zip(keys, agree_on_branches(found), strict=True)), corrections)
     chart = chart_for(scans, lengths)
     unfolded = [unfold(scan, chart) for scan in scans]
     registration = None
@@ -125,13 +108,21 @@ def map_visits(
     return Visits(tuple(scans), tuple(surfaces), registration, in_doubt(scans), chart)
 
 
-def add_visit(known: Visits, scan: CarotidScan, thickness: str, paired: bool) -> Visits:
+def add_visit(
+    known: Visits,
+    key: ScanKey,
+    scan: CarotidScan,
+    corrections: Sequence[Correction],
+    thickness: str,
+    paired: bool,
+) -> Visits:
     """Map one more scan of an artery, leaving the others as they are.
 
     If `paired`, it is registered to each of them and takes the mean of the places where their maps land.
     """
     anchor, chart = replace(known.scans[0], branches_named=True), known.chart
     scan = agree_on_branches([anchor, replace(scan, branches_named=False)])[1]
+    (scan,) = corrected({key: scan}, [c for c in corrections if c.action not in OF_BRANCHES])
     unfolded, registration = unfold(scan, chart), known.registration
     if paired:
         fits = [_register([earlier, scan]) for earlier in known.scans]

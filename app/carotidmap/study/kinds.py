@@ -1,7 +1,7 @@
 """The seam between kinds of anatomy. Code above `study` asks a study's kind, never which kind it is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 from carotidmap.core.arrays import Mask, known_mean
 from carotidmap.core.correspondence import Correspondence
 from carotidmap.core.errors import InputError
-from carotidmap.core.manifest import ScanRecord
+from carotidmap.core.manifest import ScanKey, ScanRecord
 from carotidmap.core.measures import RADIUS, THICKNESS, Measure
 from carotidmap.core.monitor import Monitor
 from carotidmap.core.scan import Scan
 from carotidmap.core.tracing import Mesh, Tracing
+from carotidmap.study.decisions import Correction
 from carotidmap.study.settings import Settings
 
 if TYPE_CHECKING:
@@ -74,6 +75,20 @@ class StudyKind(ABC):
     def measure(self, name: str) -> Measure:
         """A name that the kind does not know is that of values stored on the meshes, in a unit unknown."""
         return next((known for known in self.measures if known.name == name), Measure(name, name))
+
+    def place(self, correction: Correction, shown: Mapping[ScanKey, Any]) -> Correction:
+        """Tie an anatomical correction to places in an organ's scans, as the reviewer saw them."""
+        return correction
+
+    def correction_faults(
+        self, corrections: Sequence[Correction], scans: Mapping[ScanKey, Any]
+    ) -> list[tuple[Correction, str]]:
+        """The anatomical corrections of one organ that do not fit its scans, and why."""
+        return []
+
+    def confirms(self, correction: Correction, shown: Mapping[ScanKey, Any]) -> bool:
+        """Whether a correction agrees with an organ's scans, and so leaves their maps as they are."""
+        return False
 
     def thickness_weight(self, revisited: bool) -> float:
         """The default ξ, for a study in which some organ is `revisited` or none is."""

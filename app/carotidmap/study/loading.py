@@ -1,12 +1,9 @@
 """From a manifest to a study whose every scan has been read and understood."""
 
-import glob
-import hashlib
 import os
 import time
 import uuid
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,12 +14,10 @@ from carotidmap.core.monitor import Monitor
 from carotidmap.core.parallel import for_each
 from carotidmap.core.scan import Scan
 from carotidmap.core.tracing import Tracing
-from carotidmap.study.corrections import read_corrections
+from carotidmap.study.copies import Fingerprint, without_copies
+from carotidmap.study.corrections_file import logs_of_others, read_log
 from carotidmap.study.kinds import kind_named
 from carotidmap.study.model import Study
-
-HEADERS = (".mhd", ".nhdr", ".hdr")
-LARGEST_HASHED = 32 << 20
 
 Job = tuple[ScanRecord, tuple[Tracing, ...] | None]
 """A scan, with its tracings if they need no reading."""
@@ -41,24 +36,30 @@ def read_study(
     instead. Scans of `previous` whose files and rows are unchanged are not read again.
     """
     from carotidmap.readers.manifests.files import read_manifest
+    from carotidmap.study.stamps import stamps_of
 
     began = time.perf_counter()
     manifest = source if isinstance(source, Manifest) else read_manifest(Path(source))
     if manifest.path and (Path(manifest.path).parent / SIMULATION_RECORD).is_file():
         manifest = replace(manifest, notices=tuple(dict.fromkeys((SIMULATED, *manifest.notices))))
-    corrections = read_corrections(manifest)
-    stamps = {record.key: _stamp(manifest.kind, record) for record in manifest.records}
-    scans = (
-        {key: scan for key, scan in previous.scans.items() if previous.stamps[key] == stamps.get(key)}
-        if previous
-        else {}
+    corrections, stamps = read_log(manifest), stamps_of(manifest.kind, manifest.records)
+    others = (
+        f"The corrections in {p.name} are another manifest's, and are not applied."
+        for p in logs_of_others(manifest)
     )
-    jobs = [(record, None) for record in manifest.records if record.key not in scans]
-    built, skipped = _build_all(manifest.kind, jobs, monitor)
-    study = Study(manifest, scans | built, skipped, corrections, stamps, time.perf_counter() - began)
-    if not study.scans or (study.unread and not skip_bad):
-        raise InputError(problem for problems in skipped.values() for problem in problems)
-    return study
+    manifest = replace(manifest, notices=tuple(dict.fromkeys((*manifest.notices, *others))))
+    study = Study(manifest, {}, corrections=corrections, stamps=stamps)
+    if previous:
+        same = [key for key in previous.scans if previous.stamps.get(key) == stamps.get(key, "")]
+        study = replace(
+            study,
+            scans={key: previous.scans[key] for key in same},
+            fingerprints={key: previous.fingerprints.get(key, ()) for key in same},
+        )
+    study = _with_built(study, [(r, None) for r in manifest.records if r.key not in study.scans], monitor)
+    if study.unread and not (skip_bad and study.keys):
+        raise InputError(problem for problems in study.unread.values() for problem in problems)
+    return replace(study, seconds=time.perf_counter() - began)
 
 
 def study_from(
@@ -66,57 +67,33 @@ def study_from(
 ) -> Study:
     """A study of geometry that is already in memory."""
     began = time.perf_counter()
-    scans, skipped = _build_all(manifest.kind, [(r, tracings[r.key]) for r in manifest.records], monitor)
-    if skipped:
-        raise InputError(problem for problems in skipped.values() for problem in problems)
-    return Study(
-        manifest, scans, stamps={key: uuid.uuid4().hex for key in scans}, seconds=time.perf_counter() - began
-    )
+    study = Study(manifest, {}, stamps={record.key: uuid.uuid4().hex for record in manifest.records})
+    study = _with_built(study, [(record, tracings[record.key]) for record in manifest.records], monitor)
+    if study.unread:
+        raise InputError(problem for problems in study.unread.values() for problem in problems)
+    return replace(study, seconds=time.perf_counter() - began)
 
 
-def _stamp(kind: Kind, record: ScanRecord) -> str:
-    """Changes when anything that the scan's geometry depends on does, but not when its files are moved."""
-    sources = [
-        replace(s, file=_digest(s.file), outer=_digest(s.outer), inner=_digest(s.inner))
-        for s in record.sources
-    ]
-    return hashlib.sha256(
-        repr((kind, record.key, sorted(map(repr, sources)), record.ica)).encode()
-    ).hexdigest()
-
-
-def _digest(name: str) -> str:
-    """Of a file's content, or of its size and time if it is large. A header's data files count too."""
-    path, digest = Path(name), hashlib.sha1(usedforsecurity=False)
-    with suppress(OSError):  # the reader will say what is wrong
-        detached = path.suffix.lower() in HEADERS
-        for part in (
-            sorted(path.parent.glob(f"{glob.escape(path.stem)}.*")) if detached else [path] * path.is_file()
-        ):
-            found = part.stat()
-            large = found.st_size > LARGEST_HASHED
-            digest.update(repr((found.st_size, found.st_mtime_ns)).encode() if large else part.read_bytes())
-    return digest.hexdigest()
-
-
-def _build_all(
-    kind: Kind,
-    jobs: Sequence[Job],
-    monitor: Monitor | None,
-) -> tuple[dict[ScanKey, Scan], dict[ScanKey, tuple[Problem, ...]]]:
-    kind_named(kind)  # imported once here, not by several threads at once
+def _with_built(study: Study, jobs: Sequence[Job], monitor: Monitor | None) -> Study:
+    kind = study.kind.name  # its modules are imported once here, not by several threads at once
     outcomes = for_each(partial(_build, kind), jobs, "Reading scans", monitor or Monitor())
-    found = {record.key: outcome for (record, _), outcome in zip(jobs, outcomes, strict=True)}
-    skipped = {key: outcome.problems for key, outcome in found.items() if isinstance(outcome, InputError)}
-    return {key: scan for key, scan in found.items() if not isinstance(scan, InputError)}, skipped
+    scans, fingerprints = dict(study.scans), dict(study.fingerprints)
+    skipped: dict[ScanKey, tuple[Problem, ...]] = {}
+    for (record, _), outcome in zip(jobs, outcomes, strict=True):
+        if isinstance(outcome, InputError):
+            skipped[record.key] = outcome.problems
+        else:
+            scans[record.key], fingerprints[record.key] = outcome
+    return replace(study, scans=scans, skipped=skipped, fingerprints=fingerprints)
 
 
-def _build(kind: Kind, job: Job) -> Scan | InputError:
+def _build(kind: Kind, job: Job) -> tuple[Scan, tuple[Fingerprint, ...]] | InputError:
     from carotidmap.readers.tracings import read_tracings
 
     record, tracings = job
     try:
         tracings = tracings or read_tracings(record, kind)
-        return kind_named(kind).build_scan(record, tracings)
+        distinct = without_copies(tracings)
+        return kind_named(kind).build_scan(record, tuple(distinct.values())), tuple(distinct)
     except InputError as error:
         return InputError(error.problems, record.key.subject, tracings[0].file if tracings else "")

@@ -9,6 +9,7 @@ from carotidmap.core.errors import InputError
 from carotidmap.core.monitor import Monitor
 from carotidmap.core.surface import THICKNESS, sample_maps
 from carotidmap.correspondence import mdl
+from carotidmap.study.corrections import check_corrections
 from carotidmap.study.model import Layout, MappedStudy, Study
 from carotidmap.study.optimising import limits_of, master_of, objective_of, owners_of, unwarped
 from carotidmap.study.settings import STATISTICAL, Settings
@@ -30,19 +31,20 @@ def map_study(
     with its template frozen stays so until something other than a statistical setting changes.
     """
     began = time.perf_counter()
+    check_corrections(study)
     if not study.keys:
         raise InputError("every scan is excluded")
     settings = _with_defaults(study, settings or Settings())
-    if previous and previous.study is study and (kept := _still_frozen(previous, settings)):
+    if previous and (kept := _still_frozen(previous, study, settings)):
         return kept
-    if previous and (previous.layout.frozen or previous.study.manifest.kind != study.manifest.kind):
+    if previous and (previous.layout.frozen or previous.outdated or previous.kind is not study.kind):
         previous = None
     layout = study.kind.lay_out(study, settings, previous.layout if previous else None, monitor or Monitor())
     settings = replace(
         settings, thickness=layout.thickness or None, measure=_measure(layout, settings.measure)
     )
-    master_of(study, settings)
-    if previous and _same_warps(previous, layout, settings):
+    master = master_of(study, settings)
+    if previous and _same_warps(previous, layout, settings) and master == _master_asked(previous):
         correspondence, maps = previous.correspondence, previous.maps
         optimised = previous.seconds["optimize"]
     else:
@@ -58,6 +60,7 @@ def extend(mapped: MappedStudy, study: Study, monitor: Monitor | None = None) ->
     A later visit takes its artery's warp; a new artery's warp is optimised against the fixed others.
     """
     monitor, settings, old = monitor or Monitor(), mapped.settings, mapped.correspondence
+    check_corrections(study, frozen=mapped)
     if changed := [
         key for key in mapped.keys if key not in study.keys or study.stamps[key] != mapped.study.stamps[key]
     ]:
@@ -116,9 +119,18 @@ def _same_warps(previous: MappedStudy, layout: Layout, settings: Settings) -> bo
     )
 
 
-def _still_frozen(previous: MappedStudy, settings: Settings) -> MappedStudy | None:
-    """A frozen study under new settings, if they differ from its own in statistical ones alone."""
-    old = previous.settings
+def _master_asked(mapped: MappedStudy) -> int | None:
+    """A subject's name means their first visit, which a change of dates can make another scan."""
+    return master_of(mapped.study, mapped.settings)
+
+
+def _still_frozen(previous: MappedStudy, study: Study, settings: Settings) -> MappedStudy | None:
+    """A frozen study with new settings, rows or log entries, if none of them bears on its maps."""
+    old, before = previous.settings, previous.study
+    if study.scans is not before.scans or study.keys != before.keys:
+        return None
+    if study.anatomical_corrections != before.anatomical_corrections:
+        return None
     new = replace(
         settings, thickness=settings.thickness or old.thickness, measure=settings.measure or old.measure
     )
@@ -126,6 +138,4 @@ def _still_frozen(previous: MappedStudy, settings: Settings) -> MappedStudy | No
         old, **{name: getattr(new, name) for name in STATISTICAL}
     ):
         return None
-    return MappedStudy(
-        previous.study, new, previous.layout, previous.correspondence, previous.maps, previous.seconds
-    )
+    return MappedStudy(study, new, previous.layout, previous.correspondence, previous.maps, previous.seconds)

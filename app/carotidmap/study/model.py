@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
 
-from carotidmap.carotid.scan import Sector
+from carotidmap import __version__
 from carotidmap.core.correspondence import Correspondence, Registration
 from carotidmap.core.errors import Problem
 from carotidmap.core.manifest import Artery, Manifest, ScanKey, ScanRecord
@@ -12,20 +11,10 @@ from carotidmap.core.measures import THICKNESS, Measure
 from carotidmap.core.scan import Scan
 from carotidmap.core.surface import MappedSurface, Maps
 from carotidmap.core.template import Template
+from carotidmap.study.copies import Fingerprint, half_twins, twins
+from carotidmap.study.decisions import ANATOMICAL, Correction, in_force, is_blind
 from carotidmap.study.kinds import StudyKind, kind_named
 from carotidmap.study.settings import Settings
-
-
-@dataclass(frozen=True)
-class Correction:
-    """One decision of a reviewer. A swap or confirmation holds for all of an artery's visits."""
-
-    key: ScanKey
-    action: Literal["swap", "confirm", "move", "unreadable", "exclude"]
-    reason: str
-    time: str = ""  # ISO 8601
-    shift: float = 0.0  # for "move": mm toward the head
-    sector: Sector | None = None  # for "unreadable"
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,9 +24,10 @@ class Study:
     manifest: Manifest
     scans: dict[ScanKey, Scan]  # as found, before corrections
     skipped: dict[ScanKey, tuple[Problem, ...]] = field(default_factory=dict)  # could not be read
-    corrections: tuple[Correction, ...] = ()  # oldest first; undo drops the last
+    corrections: tuple[Correction, ...] = ()  # the review's whole log, oldest first
     stamps: dict[ScanKey, str] = field(default_factory=dict)  # changes when a scan's files or row do
     seconds: float = 0.0
+    fingerprints: dict[ScanKey, tuple[Fingerprint, ...]] = field(default_factory=dict)  # of its tracings
 
     @property
     def kind(self) -> StudyKind:
@@ -48,19 +38,64 @@ class Study:
         return {record.key: record for record in self.manifest.records}
 
     @cached_property
+    def in_force(self) -> tuple[Correction, ...]:
+        """The `corrections` that have not been withdrawn."""
+        return in_force(self.corrections)
+
+    @cached_property
+    def anatomical_corrections(self) -> dict[Artery, list[Correction]]:
+        """Those in force that an artery's maps depend on."""
+        found: dict[Artery, list[Correction]] = {}
+        for correction in self.in_force:
+            if correction.action in ANATOMICAL:
+                found.setdefault(correction.key.artery, []).append(correction)
+        return found
+
+    @property
+    def blind(self) -> bool:
+        """Whether arms and change are hidden."""
+        return is_blind(self.corrections)
+
+    @cached_property
+    def reviewed(self) -> frozenset[ScanKey]:
+        """The scans that a reviewer has passed, unless their files have changed since."""
+        return frozenset(c.key for c in self.in_force if c.action == "reviewed" and self._saw(c, [c.key]))
+
+    @cached_property
+    def accepted(self) -> frozenset[Artery]:
+        """The arteries whose visits a reviewer has vouched for, unless one was changed or added since."""
+        return frozenset(
+            c.key.artery
+            for c in self.in_force
+            if c.action == "accept"
+            and self._saw(c, [self.keys[i] for i in self.arteries.get(c.key.artery, ())])
+        )
+
+    def _saw(self, correction: Correction, keys: list[ScanKey]) -> bool:
+        return not correction.seen or all(self.stamps.get(key) in correction.seen for key in keys)
+
+    @cached_property
     def waived(self) -> dict[ScanKey, str]:
         """The scans that a reviewer excluded, and why."""
-        return {c.key: f"excluded in review: {c.reason}" for c in self.corrections if c.action == "exclude"}
+        return {c.key: f"excluded in review: {c.reason}" for c in self.in_force if c.action == "exclude"}
 
     @cached_property
     def unread(self) -> dict[ScanKey, tuple[Problem, ...]]:
-        """The scans that could not be read, less those that a reviewer has given up."""
-        return {key: problems for key, problems in self.skipped.items() if key not in self.waived}
+        """The scans that could not be read or are copies, less those that a reviewer excluded."""
+        found = {key: problems for key, problems in self.skipped.items() if key not in self.waived}
+        marks = {key: some for key, some in self.fingerprints.items() if key not in self.waived}
+        for key, other in twins(marks).items():
+            cause = (
+                f"{key} has the same tracing as {other}. Name the right file, or exclude the copy in Review"
+            )
+            files = (name for s in self.records[key].sources for name in (s.file, s.outer, s.inner))
+            found[key] = (Problem(cause, key.subject, next(filter(None, files), "")),)
+        return found
 
     @cached_property
     def excluded(self) -> dict[ScanKey, str]:
         """Every scan that is left out of the analysis, and why."""
-        failed = {key: "; ".join(p.cause for p in problems) for key, problems in self.skipped.items()}
+        failed = {key: "; ".join(p.cause for p in problems) for key, problems in self.unread.items()}
         return failed | self.waived
 
     @cached_property
@@ -81,6 +116,10 @@ class Study:
     def with_corrections(self, corrections: tuple[Correction, ...]) -> "Study":
         return replace(self, corrections=corrections)
 
+    def logged(self, *entries: Correction) -> "Study":
+        """With more entries in the review's log."""
+        return self.with_corrections((*self.corrections, *entries))
+
 
 @dataclass(frozen=True, eq=False)
 class Layout:
@@ -98,6 +137,7 @@ class Layout:
     stamps: dict[Artery, str] = field(default_factory=dict)  # all that an artery's surfaces depend on
     keys: tuple[ScanKey, ...] = ()
     frozen: bool = False  # scans were added to it, so it is not what a fresh analysis would give
+    computed_by: str = __version__
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,6 +154,11 @@ class MappedStudy:
     @property
     def kind(self) -> StudyKind:
         return self.study.kind
+
+    @property
+    def outdated(self) -> bool:
+        """Whether another version made the maps. None of them is reused when the study is analysed again."""
+        return self.layout.computed_by != __version__
 
     @property
     def measures(self) -> tuple[Measure, ...]:
@@ -138,7 +183,13 @@ class MappedStudy:
         """All that a reader of the results should know: repairs, exclusions and doubts."""
         study, layout = self.study, self.layout
         found = [*study.manifest.notices, *layout.notices]
+        if self.outdated:
+            found.insert(0, f"These maps were computed by CarotidMap {layout.computed_by}.")
         found += [f"{key} was left out: {why}" for key, why in study.excluded.items()]
+        found += [
+            f"{key}: one of its boundaries is the same as in {other}, point for point."
+            for key, other in half_twins({key: study.fingerprints.get(key, ()) for key in self.keys}).items()
+        ]
         found += [
             f"{artery}: poor registration: {r.doubt}."
             for artery, r in layout.registrations.items()

@@ -16,7 +16,7 @@ from carotidmap.figures.request import Request
 from carotidmap.figures.saving import figure_bytes, save_figure
 from carotidmap.gui.model.jobs import Job
 from carotidmap.gui.model.session import Session
-from carotidmap.storage.filenames import check_not_input
+from carotidmap.storage.filenames import check_export
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Order:
         return QImageReader(png).read()  # unlike `QImage.fromData`, it lets other threads run
 
     def write(self, path: Path, job: Job) -> str:
-        check_not_input(self.request.mapped.study, path)
+        check_export(self.request.mapped.study, path)
         figure = make_figure(self.layout, replace(self.request, monitor=job), self.width, self.height)
         job.check()
         save_figure(figure, path, self.dpi)

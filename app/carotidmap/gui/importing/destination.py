@@ -9,7 +9,7 @@ from carotidmap.core.manifest import Manifest
 from carotidmap.readers.files import ENDINGS, ending
 from carotidmap.readers.manifests.files import is_manifest, manifest_from_rows, read_manifest, write_manifest
 from carotidmap.readers.manifests.rows import PATHS, Row
-from carotidmap.study.corrections import corrections_path
+from carotidmap.study.corrections_file import corrections_path
 
 
 def new_manifest_path(folder: Path) -> Path:

@@ -9,7 +9,7 @@ from carotidmap.gui.model.changes import Change
 from carotidmap.gui.model.state import StudyState
 
 if TYPE_CHECKING:
-    from carotidmap.study.model import Correction
+    from carotidmap.study.decisions import Correction
 
 
 class Reviewer:
@@ -22,22 +22,25 @@ class Reviewer:
         return self.state.study.corrections if self.state.study else ()
 
     def correct(self, correction: Correction) -> None:
+        from carotidmap.study.corrections import placed
+
+        assert self.state.mapped is not None
         self.undone = []
-        self._set_log((*self._log, correction))
+        self._set_log((*self._log, placed(correction, self.state.mapped)))
 
     def undo(self) -> None:
-        if self._log:
-            self.withdraw(len(self._log) - 1)
+        if self.state.study and self.state.study.in_force:
+            self.withdraw(self._log.index(self.state.study.in_force[-1]))
 
     def withdraw(self, place: int) -> None:
         """Take back one correction, and keep those made after it."""
-        kept = list(self._log)
-        self.undone.append(kept.pop(place))
-        self._set_log(tuple(kept))
+        if self.state.study and self._log[place] in self.state.study.in_force:
+            self.undone.append(self._log[place])
+            self._set_log((*self._log, self._log[place].withdrawal()))
 
     def redo(self) -> None:
         if self.undone:
-            self._set_log((*self._log, self.undone.pop()))
+            self._set_log((*self._log, self.undone.pop().again()))
 
     def _set_log(self, corrections: tuple[Correction, ...]) -> None:
         from carotidmap.study.corrections import save_corrections

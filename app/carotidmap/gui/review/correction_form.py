@@ -24,10 +24,9 @@ from carotidmap.gui.model.session import Session
 from carotidmap.gui.review.views import ScanViews
 from carotidmap.gui.widgets.controls import button, label, set_available
 from carotidmap.gui.widgets.layouts import column, grid_of, holding, row
-from carotidmap.study.model import Correction
+from carotidmap.study.carotid_corrections import FARTHEST_MOVE
+from carotidmap.study.decisions import Correction
 
-FARTHEST_MOVE = 10.0
-"""mm from where the bifurcation was found."""
 ACTIONS = {  # the button, what to do, and some usual reasons
     "confirm": (
         "Confirm ICA",
@@ -128,7 +127,7 @@ class CorrectionForm(QWidget):
     def _reasons(self, key: ScanKey) -> dict[str, str]:
         study, mapped, anatomy = self.session.study, self.session.mapped, self.views.anatomy
         assert study is not None and mapped is not None
-        own = [[c for c in each.corrections if c.key.artery == key.artery] for each in (study, mapped.study)]
+        own = [[c for c in each.in_force if c.key.artery == key.artery] for each in (study, mapped.study)]
         if key in study.waived:
             return dict.fromkeys(ACTIONS, "This scan is excluded. Withdraw that in the log to bring it back.")
         if key in study.skipped:

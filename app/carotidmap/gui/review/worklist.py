@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from carotidmap.core.manifest import Artery, ScanKey
 from carotidmap.core.text import natural, true_minus
-from carotidmap.study.model import Correction, MappedStudy, Study
+from carotidmap.study.decisions import Correction
+from carotidmap.study.model import MappedStudy, Study
 
 STATES = ("Not read", "Confirm ICA", "Doubtful", "Repaired", "", "Excluded")
 """In the order in which scans are listed."""
@@ -38,7 +39,7 @@ def blind_names(study: Study) -> dict[ScanKey, str]:
 def worklist(study: Study, mapped: MappedStudy) -> list[Item]:
     """`study` has the latest corrections, which `mapped` may still lack."""
     layout, items = mapped.layout, []
-    settled = {c.key.artery for c in study.corrections if c.action in ("swap", "confirm")}
+    settled = {c.key.artery for c in study.in_force if c.action in ("swap", "confirm")}
     for key, name in blind_names(study).items():
         fit, scan = layout.registrations.get(key.artery), study.scans.get(key)
         doubts = (
@@ -68,4 +69,5 @@ def describe(correction: Correction) -> str:
         "confirm": "Confirmed the ICA",
         "move": f"Moved the bifurcation {correction.shift:+.1f} mm",
         "exclude": "Excluded",
+        "withdraw": "Withdrew a correction",
     }[correction.action]
