@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from carotidmap.core.arrays import Floats, Ints
+from carotidmap.core.composition import Component
 from carotidmap.core.manifest import Point
 
 Space = Literal["LPS", "RAS", ""]
@@ -43,3 +44,5 @@ class Tracing:
     repairs: tuple[str, ...] = ()  # what the reader mended or left out
     bifurcation: Point | None = None  # a point at its level, where the file states that
     space: Space = ""
+    components: tuple[Component, ...] = ()  # calcification and its like, which lie within `outer`
+    plaque_only: bool = False  # `outer` is lumen and plaque together, so it lies on `inner` elsewhere
