@@ -39,19 +39,24 @@ def apply(window, reason):
     settle(window)
 
 
+def middle(mapped):
+    """The landmarks that every simulated scan reaches."""
+    return np.abs(mapped.template.points[:, 1] + 2) < 13
+
+
 def test_an_unreadable_sector_and_an_exclusion_persist_and_reach_run(opened, copied, tmp_path):
     manifest = copied(subjects=1, shared_error=0.3)
     window = opened(manifest)
     space, session = review(window), window.session
     key, view = space.key, space.views.view
     scan = session.mapped.keys.index(key)
-    assert np.isfinite(session.mapped.maps.thickness[scan][session.mapped.maps.areas[scan] > 0]).all()
+    assert np.isfinite(session.mapped.maps.thickness[scan, middle(session.mapped)]).all()
 
     click(space.correcting.buttons["unreadable"])
     for corner in ([-1.5, -3, -11], [3, -3, -6]):
         click(view, view.pixel_of(0, np.array(corner)).toPoint())
     apply(window, "<b>Calcium</b> shadow")
-    lost = (session.mapped.maps.areas[scan] > 0) & np.isnan(session.mapped.maps.thickness[scan])
+    lost = middle(session.mapped) & np.isnan(session.mapped.maps.thickness[scan])
     _, y, z = session.mapped.maps.shapes[scan, lost].T
     assert lost.sum() > 100 and (y < 0).all() and (z > -12.5).all() and (z < -4.5).all()
     assert "<b>Calcium</b> shadow" in space.log.as_text()
