@@ -1,21 +1,29 @@
-"""An artery as parallel slices in its standard frame.
+"""An artery as a stack of slices in its standard frame.
 
 The origin is the wall's bifurcation, z runs along the CCA toward the head, and x points from the
-ECA to the ICA. A right artery is mirrored in y.
+ECA to the ICA. A right artery is mirrored in y. The slices lie across z, except where a `Course`
+turns them to follow a bend.
 """
 
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 
+from carotidmap.carotid.course import Course
 from carotidmap.core.arrays import Floats, Ints
 from carotidmap.core.geometry import moved
+from carotidmap.core.motions import transform
 from carotidmap.core.scan import ALL_HEIGHTS, BoundaryName
 from carotidmap.core.tracing import Mesh
 
 RING_POINTS = 96
 MAIN, SIDE = 0, 1
 """A slice's two places for a ring: MAIN holds the CCA or the ICA, SIDE the ECA."""
+HALF_TURN = np.diag([-1.0, -1.0, 1.0, 1.0])
+
+Level = Literal["fork", "stated", "proposed"]
+"""What fixed the bifurcation's level: the artery dividing; labels, the manifest or the file; or the bulb."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +34,19 @@ class Stack:
     rings: Floats  # (C, RING_POINTS, 2) float32, evenly spaced, anticlockwise
     index: Ints  # (1 + R, L, 2) the ring in each place of each slice, or -1; the mean first, then each repeat
     split: float  # z at which the mean boundary divides: CCA below, ICA and ECA above
+    course: Course | None = None  # where the vessel bends; the same for wall and lumen
+
+    def in_space(self, points: Floats, places: Ints) -> Floats:
+        """Points (n, 3) given as x and y in a slice and its height, in the standard frame."""
+        return points if self.course is None else self.course.in_space(points, places)
+
+    def in_stack(self, points: Floats, places: Ints) -> Floats:
+        """The inverse of `in_space`."""
+        return points if self.course is None else self.course.in_stack(points, places)[0]
+
+    def straightened(self) -> "Stack":
+        """The same rings on parallel planes, for work in the stack's own coordinates."""
+        return replace(self, course=None)
 
     def areas(self, repeat: int = 0) -> Floats:
         """(L, 2) mm² inside each ring; NaN where there is none."""
@@ -42,7 +63,16 @@ class Stack:
     def swapped(self) -> "Stack":
         """Turned half a turn about z, with the branches' names exchanged."""
         index = np.where((self.heights > self.split)[:, None], self.index[..., ::-1], self.index)
-        return replace(self, rings=np.roll(-self.rings, RING_POINTS // 2, axis=1), index=index)
+        rings = np.roll(-self.rings, RING_POINTS // 2, axis=1)
+        course = self.course and self.course.moved(HALF_TURN).exchanged()
+        return replace(self, rings=rings, index=index, course=course)
+
+    def moved(self, motion: Floats) -> "Stack":
+        """After a turn about z and a shift (4, 4). Each ring still starts about due +x of its centre."""
+        steps = round(np.arctan2(motion[1, 0], motion[0, 0]) / (2 * np.pi) * RING_POINTS)
+        rings = np.roll(self.rings @ motion[:2, :2].T + motion[:2, 3], steps, axis=1).astype(np.float32)
+        rise, course = float(motion[2, 3]), self.course and self.course.moved(motion)
+        return Stack(self.heights + rise, rings, self.index, self.split + rise, course)
 
 
 @dataclass(frozen=True)
@@ -74,6 +104,22 @@ class CarotidScan:
     values: dict[str, Floats] = field(default_factory=dict)  # each (M,)
     shift: float = 0.0  # mm along z by which a reviewer moved the bifurcation
     unreadable: tuple[Sector, ...] = ()
+    unobserved: Floats | None = None  # (K, 3) points of either boundary that were filled in, not traced
+    level: Level = "fork"  # other than "fork", the wall has no ECA
+    patient_axes: str = ""  # "LPS" or "RAS", if the file says what its coordinates are
+
+    @property
+    def has_eca(self) -> bool:
+        return self.level == "fork"
+
+    @property
+    def mouth_top(self) -> float:
+        """The height at which the CCA ends. With no ECA to show it, that is wherever a reviewer put it."""
+        return 0.0 if self.has_eca else self.shift
+
+    def own_places(self, places: Ints) -> Ints:
+        """The places in which to look up points: with no ECA, every point is on the one tube."""
+        return places if self.has_eca else np.full_like(places, MAIN)
 
     @property
     def outer(self) -> Stack:
@@ -94,19 +140,29 @@ class CarotidScan:
         pose = pose @ np.linalg.inv(self.pose)
         return moved(stack_mesh(stack, heights[0] - pose[2, 3], heights[1] - pose[2, 3], repeat), pose)
 
-    def swapped(self) -> "CarotidScan":
-        """The same scan with the other branch as its ICA."""
-        turn = np.array([-1.0, -1.0, 1.0, 1.0])
+    def moved(self, motion: Floats) -> "CarotidScan":
+        """In another standard frame: turned about z and shifted (4, 4). Sectors are not carried."""
         return replace(
             self,
+            wall=self.wall and self.wall.moved(motion),
+            lumen=self.lumen and self.lumen.moved(motion),
+            pose=motion @ self.pose,
+            samples=None if self.samples is None else transform(motion, self.samples),
+            unobserved=None if self.unobserved is None else transform(motion, self.unobserved),
+        )
+
+    def swapped(self) -> "CarotidScan":
+        """The same scan with the other branch as its ICA, if it has another."""
+        if not self.has_eca:
+            return self
+        return replace(
+            self.moved(HALF_TURN),
             wall=self.wall and self.wall.swapped(),
             lumen=self.lumen and self.lumen.swapped(),
-            pose=turn[:, None] * self.pose,
             branch_ratio=1 / self.branch_ratio,
             unreadable=tuple(  # above the bifurcation a sector lay on what is now the ECA
                 Sector(s.bottom, min(s.top, 0), (s.start + 180) % 360, (s.end + 180) % 360)
                 for s in self.unreadable
                 if s.bottom < 0
             ),
-            samples=None if self.samples is None else self.samples * turn[:3],
         )
