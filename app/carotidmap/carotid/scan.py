@@ -12,10 +12,11 @@ import numpy as np
 
 from carotidmap.carotid.course import Course
 from carotidmap.core.arrays import Floats, Ints
+from carotidmap.core.composition import Composition
 from carotidmap.core.geometry import moved
 from carotidmap.core.motions import transform
 from carotidmap.core.scan import ALL_HEIGHTS, BoundaryName
-from carotidmap.core.tracing import Mesh
+from carotidmap.core.tracing import Mesh, Space
 
 RING_POINTS = 96
 MAIN, SIDE = 0, 1
@@ -106,7 +107,8 @@ class CarotidScan:
     unreadable: tuple[Sector, ...] = ()
     unobserved: Floats | None = None  # (K, 3) points of either boundary that were filled in, not traced
     level: Level = "fork"  # other than "fork", the wall has no ECA
-    patient_axes: str = ""  # "LPS" or "RAS", if the file says what its coordinates are
+    space: Space = ""  # of the file's coordinates
+    composition: Composition | None = None  # in the file's coordinates
 
     @property
     def has_eca(self) -> bool:

@@ -33,7 +33,7 @@ def find_anatomy(tracings: Sequence[Tracing], *, mirror: bool = False, ica: str 
     """
     tracings = [tidied(tracing) for tracing in tracings]
     scan = _build(tracings, mirror, ica)
-    faults = faulty_repeats(scan)
+    faults = faulty_repeats(scan, tracings[0].plaque_only)
     if 2 * len(faults) >= len(tracings):
         raise InputError(
             Problem(f"{_called(tracings[r])}: {why}" if len(tracings) > 1 else why, file=tracings[r].file)
@@ -42,7 +42,8 @@ def find_anatomy(tracings: Sequence[Tracing], *, mirror: bool = False, ica: str 
     if faults:
         scan = _build([tracing for r, tracing in enumerate(tracings) if r not in faults], mirror, ica)
     dropped = [f"The {_called(tracings[r])} was left out: {why}" for r, why in faults.items()]
-    return replace(scan, notices=tuple(dict.fromkeys([*dropped, *scan.notices, *checks.inspect(scan)])))
+    found = [] if tracings[0].plaque_only else checks.inspect(scan)
+    return replace(scan, notices=tuple(dict.fromkeys([*dropped, *scan.notices, *found])))
 
 
 def _called(tracing: Tracing) -> str:
@@ -106,6 +107,7 @@ def _build(tracings: Sequence[Tracing], mirror: bool, ica: str) -> CarotidScan:
         samples=samples,
         values=values,
         notices=tuple(notices),
+        space=tracings[0].space,
     )
 
 

@@ -16,10 +16,10 @@ MOST_SLICES = 80
 """Percentile over slices at which distances are judged, so that a disputed plaque does not count."""
 
 
-def faulty_repeats(scan: CarotidScan) -> dict[int, str]:
+def faulty_repeats(scan: CarotidScan, plaque_only: bool) -> dict[int, str]:
     """The tracings (counted from 0) that must not be averaged in, each with the reason."""
     count = len(scan.tracings)
-    faults = {r: fault for r in range(count) if (fault := crossing_fault(scan, r + 1))}
+    faults = {r: fault for r in range(count) if not plaque_only and (fault := crossing_fault(scan, r + 1))}
     sound = [r for r in range(count) if r not in faults]
     if len(sound) < 2:
         return faults
