@@ -96,6 +96,11 @@ class Template(ABC):
         return np.ones_like(self.points)
 
     @property
+    def widths(self) -> tuple[float, ...]:
+        """How far `flat` reaches left and right of zero, if that differs from study to study."""
+        return ()
+
+    @property
     def flat(self) -> Floats:
         """(N, 2) where the landmarks are drawn on a 2D map."""
         return self.points

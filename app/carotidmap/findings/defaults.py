@@ -9,8 +9,9 @@ from carotidmap.core.arrays import Floats
 from carotidmap.core.monitor import Monitor
 from carotidmap.findings.agreement import agreement_table, reader_pairs, rescan_pairs
 from carotidmap.findings.biomarkers import biomarkers
-from carotidmap.findings.contrasts import Contrast, arms
+from carotidmap.findings.contrasts import arms
 from carotidmap.findings.groups import GroupResult, group_test
+from carotidmap.findings.plan import Plan
 from carotidmap.findings.subjects import subject_table
 from carotidmap.findings.trial import LearnedRegion, counts, endpoints, learned_region, sample_sizes
 from carotidmap.study.model import MappedStudy
@@ -51,20 +52,34 @@ class Findings:
         }
 
 
-def find(mapped: MappedStudy, monitor: Monitor | None = None, contrast: Contrast | None = None) -> Findings:
-    """Test a contrast, by default `default_contrast`, and compute every table."""
-    monitor = monitor or Monitor()
-    group = group_test(mapped, contrast, monitor)
+def find(
+    mapped: MappedStudy,
+    monitor: Monitor | None = None,
+    plan: Plan | None = None,
+    earlier: tuple[Plan, Findings] | None = None,
+) -> Findings:
+    """Test a plan's contrast and compute every table. `earlier` are the same maps' under another plan."""
+    monitor, plan = monitor or Monitor(), plan or Plan()
+    contrast = plan.contrast(mapped)
+    if earlier and earlier[1].group.contrast == contrast:
+        group, learned = earlier[1].group, earlier[1].learned
+    else:
+        group, learned = group_test(mapped, contrast, monitor), learned_region(mapped, contrast)
     monitor.progress("Measuring biomarkers", 0, 2)
-    table, learned = biomarkers(mapped), learned_region(mapped, group.contrast)
+    same_regions = earlier and earlier[0].regions == plan.regions
+    table = earlier[1].biomarkers if earlier and same_regions else biomarkers(mapped, plan.masks(mapped))
     monitor.progress("Measuring biomarkers", 1, 2)
     results = endpoints(mapped, group.contrast, table, learned)
     notices = list(group.notes)
-    if contrast is None and len(arms(mapped)) > 2:
+    if plan.arms is None and contrast.arms and len(arms(mapped)) > 2:
         notices.append(
             f"Of the {len(arms(mapped))} arms, the default compares {' with '.join(group.contrast.arms)}."
         )
-    if contrast is None and group.contrast.outcome == "value" and mapped.settings.measure is not None:
+    if (
+        not (plan.outcome or plan.visits)
+        and contrast.outcome == "value"
+        and mapped.settings.measure is not None
+    ):
         notices.append("Nothing was scanned twice, so there is no change to show.")
     findings = Findings(
         group=group,

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from carotidmap.core.arrays import Mask
 from carotidmap.core.errors import InputError
-from carotidmap.findings.biomarkers import BIOMARKERS, WHOLE, standard_regions
+from carotidmap.findings.biomarkers import WHOLE, biomarker_names, standard_regions
 from carotidmap.findings.contrasts import Contrast, default_contrast
 from carotidmap.findings.people import gather
 from carotidmap.findings.regions import Region
@@ -134,7 +134,7 @@ class Plan:
         regions = self.masks(mapped)
 
         def known(endpoint: Endpoint) -> Endpoint:
-            biomarker = _spelt("biomarker", endpoint.biomarker, BIOMARKERS)
+            biomarker = _spelt("biomarker", endpoint.biomarker, biomarker_names(mapped))
             return Endpoint(biomarker, _spelt("region", endpoint.region, regions))
 
         gather(mapped, self.contrast(mapped))
