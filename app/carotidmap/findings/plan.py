@@ -121,7 +121,7 @@ class Plan:
         )
 
     def masks(self, mapped: MappedStudy) -> dict[str, Mask]:
-        """The landmarks (N,) of every region by name: the whole map, the template's parts, then the plan's."""
+        """Each region's landmarks (N,) by name: the whole map, the template's parts, then the plan's."""
         masks = standard_regions(mapped)
         for region in self.regions:
             if region.name.casefold() in {name.casefold() for name in (*masks, LEARNED)}:

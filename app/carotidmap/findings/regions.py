@@ -80,10 +80,10 @@ class Region:
 
 
 def _outlines(flat: Floats, mask: Mask) -> tuple[Outline, ...]:
-    """Polygons that pass between each marked point (N, 2) and its unmarked neighbours (marching triangles)."""
+    """Polygons between the marked points (N, 2) and their unmarked neighbours, by marching triangles."""
     from scipy.spatial import Delaunay, KDTree
 
-    frame = flat.mean(0) + 4 * np.ptp(flat, axis=0).max() * np.array([[-1, -1], [-1, 1], [1, 1], [1, -1]])
+    frame = flat.mean(0) + 10 * np.ptp(flat, axis=0).max() * np.array([[-1, 0], [0, 1], [1, 0], [0, -1]])
     points, marked = np.vstack([flat, frame]), np.append(mask, [False] * len(frame))
     triangles = Delaunay(points).simplices  # anticlockwise
     following = {}  # from each side that an outline crosses to the next; a side is (marked, unmarked)
