@@ -95,7 +95,9 @@ def maps(quick):
             "arms of 7 and 9": on_maps(values, DesignMatrix.between(treated, age[:, :0]), 200),
             "the same, adjusted for a confounder": on_maps(aged, DesignMatrix.between(treated, age), 200),
             "association in 16": on_maps(values, DesignMatrix.association(age[:, 0], age[:, :0]), 200),
-            "learned region": separate(values, treated, np.ones(values.shape[1]), 200),
+            "learned region": separate(
+                values, DesignMatrix.between(treated, age[:, :0]), np.ones(values.shape[1]), 200
+            ),
         }
         for name, test in found.items():
             smallest.setdefault(name, []).append(np.nanmin(test.p))

@@ -17,6 +17,8 @@ from carotidmap.statistics.regression import DesignMatrix, LinearModel
 from carotidmap.statistics.reliability import sample_size
 from carotidmap.study.model import MappedStudy
 
+MOST_PERMUTATIONS = 10_000
+"""Each one learns the region anew."""
 _ENDPOINT = ["region", "biomarker", "people", "treated_mean", "control_mean", "effect", "lower", "upper", "p"]
 
 
@@ -40,12 +42,10 @@ def learned_region(mapped: MappedStudy, contrast: Contrast | None = None) -> Lea
     seen = np.isfinite(values).sum(1) > 0
     if len(people.contrast.arms) < 2 or min(seen[treated].sum(), seen[~treated].sum()) < FEWEST_IN_ARM:
         return None
-    found = separate(values, treated, mapped.maps.mean_areas, min(mapped.settings.permutations, 10_000))
-    sd = (
-        LinearModel(found.values[:, None], DesignMatrix.between(treated, people.adjusters[:, :0])).fit().sd[0]
-    )
+    most = min(mapped.settings.permutations, MOST_PERMUTATIONS)
+    found = separate(values, people.design(), mapped.maps.mean_areas, most)
     first, second = weighted_mean(found.values, np.stack([treated, ~treated])).tolist()
-    return LearnedRegion(found.region, tuple(people.sides), found.values, first, second, float(sd), found.p)
+    return LearnedRegion(found.region, tuple(people.sides), found.values, first, second, found.sd, found.p)
 
 
 def _endpoint(people: People, outcome: Floats, baseline: Floats) -> dict[str, float]:

@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 from joblib import parallel_config
@@ -16,6 +17,10 @@ from carotidmap.statistics.regression import DesignMatrix, LinearModel, Regressi
 
 TIE = 1e-5
 """Relative difference below which two statistics count as equal."""
+BATCH_NUMBERS = 2**22
+"""About the most numbers in one array of a batch of permutations."""
+ALIKE = 1.1
+"""The ratio of two arms' SDs below which it makes no difference to a test."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +66,17 @@ def tail(null: Floats, observed: Floats) -> Floats:
     return (len(null) - np.searchsorted(np.sort(null), observed - TIE * np.abs(observed))) / len(null)
 
 
+def null_models(model: LinearModel) -> Iterator[tuple[LinearModel, Floats | None]]:
+    """The data to permute, with the `sds` for their `scores`. A finding has to hold in each.
+
+    Permuting the data as they are is exact if the arms differ in nothing, however skewed the values. It
+    gives false findings if one arm only varies more, so two arms are also permuted with that taken out.
+    """
+    yield model, None
+    if len(model.design.arms) == 2 and (sds := model.arm_sds()).max() > ALIKE * sds.min():
+        yield LinearModel(model.equalised(sds), model.design), sds
+
+
 @dataclass(frozen=True, eq=False)
 class PermutationTest:
     """Arrays are (N,)."""
@@ -85,25 +101,33 @@ def permutation_test(
     `values` (n, N) has one row for each person, NaN where missing; a person's gaps move with them.
     """
     people = canonical_order(values)
-    design = replace(design, columns=design.columns[people], arms=design.arms[:, people])
+    design = design.of(people)
     model = LinearModel(values[people], design)
     fit = model.fit()
     if not fit.testable.any():
         return PermutationTest(fit, np.full(len(areas), np.nan))
-    plan = shuffles(design, permutations)
-
-    def enhanced(part: slice) -> Floats:
-        shuffled = model.fit(plan.orders[part], plan.signs[part])
-        return tfce(np.where(shuffled.testable, shuffled.effect.z, 0), adjacency, areas)
-
-    observed = enhanced(slice(1))[0]
-    # Batches are large enough for BLAS, and shrink as covariates and landmarks make each fit larger.
-    step = int(
-        np.clip(2**22 // (design.columns.shape[1] ** 2 * len(areas)), 1, np.clip(len(values) // 8, 8, 32))
-    )
-    parts = [slice(start, start + step) for start in range(0, len(plan.orders), step)]
-    with parallel_config("threading"):
-        null = for_each(lambda part: enhanced(part).max(1), parts, "Permuting", monitor or Monitor())
-    p = np.where(fit.testable, tail(np.concatenate(null), observed), np.nan)
+    plan, p = shuffles(design, permutations), np.where(fit.testable, 0.0, np.nan)
+    for each, sds in null_models(model):
+        p = np.maximum(p, _corrected_p(each, sds, plan, adjacency, areas, monitor or Monitor()))
     mirrored = plan.exact and len(design.arms) == 2 and 2 * design.arms[0].sum() == len(values)
     return PermutationTest(fit, p, len(plan.orders), plan.exact, (1 + mirrored) / len(plan.orders))
+
+
+def _corrected_p(
+    model: LinearModel,
+    sds: Floats | None,
+    plan: Shuffles,
+    adjacency: sparse.csr_array,
+    areas: Floats,
+    monitor: Monitor,
+) -> Floats:
+    def enhanced(part: slice) -> Floats:
+        return tfce(model.scores(plan.orders[part], plan.signs[part], sds), adjacency, areas)
+
+    # Batches are large enough for BLAS, and shrink as covariates and landmarks make each fit larger.
+    people, columns = model.design.columns.shape
+    step = int(np.clip(BATCH_NUMBERS // (columns**2 * len(areas)), 1, np.clip(people // 8, 8, 32)))
+    parts = [slice(start, start + step) for start in range(0, len(plan.orders), step)]
+    with parallel_config("threading"):
+        null = for_each(lambda part: enhanced(part).max(1), parts, "Permuting", monitor)
+    return tail(np.concatenate(null), enhanced(slice(1))[0])

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, Mask, known_mean
-from carotidmap.statistics.permutation import canonical_order, shuffles, tail
+from carotidmap.core.arrays import Floats, Ints, Mask, known_mean
+from carotidmap.statistics.permutation import canonical_order, null_models, shuffles, tail
 from carotidmap.statistics.pointwise import ratio, weighted_mean
-from carotidmap.statistics.regression import DesignMatrix
+from carotidmap.statistics.regression import DesignMatrix, LinearModel
 
 FOLDS = 5
+BATCH = 64
 FEWEST_IN_ARM = 4
 SHARE_OF_PEAK = 2 / 3
 """A landmark belongs to the region if it separates the arms at least this well, compared with the best."""
@@ -20,7 +21,8 @@ class Separation:
     """How well a learned region tells apart people whom it has not seen."""
 
     region: Mask  # (N,) learned from everyone: for use in another study, never tested on this one
-    values: Floats  # (n,) each person's mean over a region learned without them; NaN if they miss it
+    values: Floats  # (n,) each person's adjusted mean over a region learned without them; NaN if they miss it
+    sd: float  # of `values` within an arm
     p: float  # from repeating all the learning with the arms permuted
 
 
@@ -30,7 +32,7 @@ def _standard_scores(values: Floats) -> Floats:
 
 
 def _learn(scores: Floats, treated: Floats) -> tuple[Mask, Floats]:
-    """Regions (P, N) and their directions (P, 1) for labellings (P, n).
+    """Regions (P, N) and their directions (P, 1) for labellings (P, n), adjusted for any covariates.
 
     The product rises with Student's t, and is small where few people reach.
     """
@@ -41,25 +43,43 @@ def _learn(scores: Floats, treated: Floats) -> tuple[Mask, Floats]:
     return separation > SHARE_OF_PEAK * np.maximum(high, -low), direction
 
 
-def separate(values: Floats, treated: Mask, areas: Floats, permutations: int = 2000) -> Separation:
-    """Cross-validate the mean of `values` (n, N) over the best region. The folds are blind to the arms."""
-    people = canonical_order(values)
-    values, treated = values[people], treated[people]
-    labels = treated[shuffles(DesignMatrix.between(treated, np.empty((len(values), 0))), permutations).orders]
-    labels = labels.astype(np.float32)
-    typical = known_mean(values)
-    amounts = np.nan_to_num((values - typical) * areas).astype(np.float32)
-    reached = (np.isfinite(values) * areas).astype(np.float32)
-    held_out = np.empty(labels.shape)
+def _held_out(adjusted: Floats, labels: Floats, areas: Floats) -> Floats:
+    """(P, n) each person's mean over the region that the other folds give, in that region's direction."""
+    amounts = np.nan_to_num(adjusted * areas).astype(np.float32)
+    reached = (np.isfinite(adjusted) * areas).astype(np.float32)
+    means = np.empty(labels.shape)
     for fold in range(FOLDS):
-        unseen = np.arange(len(values)) % FOLDS == fold
-        scores, totals = _standard_scores(values[~unseen]), np.vstack([amounts[unseen], reached[unseen]]).T
-        for start in range(0, len(labels), 64):
-            rows = slice(start, start + 64)
+        unseen = np.arange(len(adjusted)) % FOLDS == fold
+        scores, totals = _standard_scores(adjusted[~unseen]), np.vstack([amounts[unseen], reached[unseen]]).T
+        for start in range(0, len(labels), BATCH):
+            rows = slice(start, start + BATCH)
             regions, direction = _learn(scores, labels[rows, ~unseen])
-            held_out[rows, unseen] = direction * ratio(*np.hsplit(regions.astype(np.float32) @ totals, 2))
-    gaps = weighted_mean(held_out, labels) - weighted_mean(held_out, 1 - labels)
-    null = np.nan_to_num(ratio(gaps, np.nan_to_num(held_out).std(1)))
-    (region,), (direction,) = _learn(_standard_scores(values), labels[:1])
-    means = direction * held_out[0] + weighted_mean(typical, areas * region)
-    return Separation(region, means[np.argsort(people)], float(tail(null, null[0])))
+            means[rows, unseen] = direction * ratio(*np.hsplit(regions.astype(np.float32) @ totals, 2))
+    return means
+
+
+def _p_value(held_out: Floats, orders: Ints, design: DesignMatrix, sds: Floats | None) -> float:
+    """Each permutation's means (P, n) go back to the design's own rows, so that one fit scores them all."""
+    seated = np.take_along_axis(held_out, np.argsort(orders), 1)
+    null = LinearModel(seated.T, design).scores(sds=sds)
+    return float(tail(null, null[0]))
+
+
+def separate(values: Floats, design: DesignMatrix, areas: Floats, permutations: int = 2000) -> Separation:
+    """Cross-validate the mean of `values` (n, N) over the region that best tells a design's two arms apart.
+
+    The folds are blind to the arms. The learning and the test are both adjusted for the design's covariates.
+    """
+    people = canonical_order(values)
+    values, design = values[people], design.of(people)
+    model, orders = LinearModel(values, design), shuffles(design, permutations).orders
+    labels = design.own_part[orders].astype(np.float32)
+    p = max(
+        _p_value(_held_out(each.adjusted, labels, areas), orders, design, sds)
+        for each, sds in null_models(model)
+    )
+    (region,), (direction,) = _learn(_standard_scores(model.adjusted), labels[:1])
+    own = LinearModel(direction * _held_out(model.adjusted, labels[:1], areas).T, design)
+    fit, typical = own.fit(), weighted_mean(known_mean(values), areas * region)
+    means = typical + fit.effect.value * design.columns[:, 0] + own.residuals[:, 0]
+    return Separation(region, means[np.argsort(people)], float(fit.sd[0]), p)

@@ -1,0 +1,127 @@
+"""A model for repeated measures (MMRM), in which someone who missed a visit counts with their other visits.
+
+Each later visit has its own mean and its own slope on every covariate. A person's visits have an unstructured
+covariance, estimated by regressing each visit on the ones before it (Anderson 1957; Pourahmadi 1999). That
+needs no iteration, so it cannot fail to converge. The effect is then found by generalised least squares.
+statsmodels fits every regression, and is imported only when one is needed.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from carotidmap.core.arrays import Floats, Mask, known_mean
+from carotidmap.statistics.endpoint import NEGLIGIBLE, Effect
+from carotidmap.statistics.pointwise import Estimate
+from carotidmap.statistics.regression import DesignMatrix
+
+SPARE_PEOPLE = 3
+"""How many more people than coefficients a visit needs, for its variance to be estimated."""
+PEOPLE_PER_LAG = 5
+"""Spare people needed for each earlier visit that a visit is regressed on, beyond the first."""
+
+
+def usable_visits(changes: Floats, design: DesignMatrix) -> Mask:
+    """Which of the T visits of `changes` (n, T) have enough people to be modelled, and some variation."""
+    seen = np.isfinite(changes)
+    enough = seen.sum(0) >= design.columns.shape[1] + SPARE_PEOPLE
+    varied = np.fmax.reduce(changes, initial=-np.inf) > np.fmin.reduce(changes, initial=np.inf)
+    return enough & varied & (design.arms.astype(int) @ seen >= 2).all(0)
+
+
+def effect_at(visit: int, changes: Floats, design: DesignMatrix, simple: Effect) -> Effect:
+    """The design's effect at one of the T visits of `changes` (n, T) from baseline, NaN where missed.
+
+    `simple` is the analysis of those who came to that visit. It lends its SD and degrees of freedom.
+    """
+    terms = _by_visit(design.columns, changes.shape[1])
+    place = visit * design.columns.shape[1]
+    return _fit(changes, terms[..., place], np.delete(terms, place, 2), design, simple)
+
+
+def effect_a_year(years: Floats, changes: Floats, design: DesignMatrix, simple: Effect) -> Effect:
+    """The design's effect on the slope of `changes` (n, T) from baseline against `years` (n, T) since then.
+
+    `simple` is the analysis of each person's own slope. It lends its SD and degrees of freedom.
+    """
+    years = np.where(np.isfinite(changes), years, np.nan)
+    others = _by_visit(design.columns[:, 1:], changes.shape[1])
+    if not design.signs:  # everyone's common slope, as far as the visits' means do not hold it
+        lateness = np.nan_to_num(years - known_mean(years)).round(6)
+        others = np.dstack([others, lateness])
+    return _fit(changes, design.columns[:, :1] * np.nan_to_num(years), others, design, simple)
+
+
+def _by_visit(columns: Floats, visits: int) -> Floats:
+    """(n, T, T·k) from (n, k): a coefficient of its own for each column at each visit."""
+    return np.einsum("tu,nk->ntuk", np.eye(visits), columns).reshape(len(columns), visits, -1)
+
+
+def _independent(columns: Floats) -> Mask:
+    """Which columns (m, k) are not combinations of those before them."""
+    basis, kept = columns[:, :0], []
+    for column in columns.T:
+        rest = column - basis @ (column @ basis)
+        kept.append(np.linalg.norm(rest) > NEGLIGIBLE * np.linalg.norm(column))
+        if kept[-1]:
+            basis = np.column_stack([basis, rest / np.linalg.norm(rest)])
+    return np.array(kept, bool)
+
+
+def _least_squares(outcome: Floats, columns: Floats) -> Any:
+    from statsmodels.regression.linear_model import OLS
+
+    return OLS(outcome, columns, hasconst=False).fit()
+
+
+def _covariance(changes: Floats, columns: Floats) -> Floats:
+    """(T, T) between the visits of one person, given the design's columns (n, k)."""
+    seen, size = np.isfinite(changes), changes.shape[1]
+    slopes, variances = np.zeros((size, size)), np.empty(size)
+    for visit in range(size):
+        earlier, who = list[int](), seen[:, visit]
+        for other in reversed(range(visit)):
+            spare = (who & seen[:, other]).sum() - columns.shape[1] - SPARE_PEOPLE
+            if spare >= PEOPLE_PER_LAG * len(earlier):
+                earlier, who = [*earlier, other], who & seen[:, other]
+        terms = np.column_stack([columns[who], changes[who][:, earlier]])
+        kept, coefficients = _independent(terms), np.zeros(terms.shape[1])
+        fit = _least_squares(changes[who, visit], terms[:, kept])
+        coefficients[kept] = fit.params
+        slopes[visit, earlier] = coefficients[columns.shape[1] :]
+        variances[visit] = max(fit.scale, NEGLIGIBLE * np.nanvar(changes[:, visit]))
+    carried = np.linalg.inv(np.eye(size) - slopes)
+    return carried * variances @ carried.T
+
+
+def _fit(changes: Floats, effect: Floats, others: Floats, design: DesignMatrix, simple: Effect) -> Effect:
+    """Generalised least squares for the column `effect` (n, T), adjusted for `others` (n, T, m)."""
+    seen = np.isfinite(changes)
+    both = seen[:, :, None] & seen[:, None]
+    own = np.where(both, _covariance(changes, design.columns), np.eye(changes.shape[1]))
+    whitening = np.linalg.inv(np.linalg.cholesky(own)) * both
+    rows = whitening @ np.dstack([others, effect])
+    kept = _independent(rows[seen])
+    if not kept[-1]:
+        return simple
+    rows, residuals = rows[..., kept], np.zeros(changes.shape)
+    fit = _least_squares((whitening @ np.nan_to_num(changes)[..., None])[seen, 0], rows[seen])
+    residuals[seen] = fit.resid
+    se = np.sqrt(_variance(rows, residuals, both, fit.normalized_cov_params, design))
+    return Effect(Estimate(fit.params[-1], se, simple.estimate.df), simple.sd, seen.any(1))
+
+
+def _variance(rows: Floats, residuals: Floats, both: Mask, inverse: Floats, design: DesignMatrix) -> Floats:
+    """The sandwich variance of the last coefficient, which holds even if the covariance is wrong.
+
+    Residuals (n, T) are corrected for leverage (Bell and McCaffrey 2002). Their covariance is pooled within
+    each arm (Pan 2001); for a slope, each person keeps their own.
+    """
+    left, vectors = np.linalg.eigh(np.eye(rows.shape[1]) - rows @ inverse @ rows.mT)
+    inflated = vectors / np.sqrt(np.maximum(left, NEGLIGIBLE))[:, None] @ vectors.mT @ residuals[..., None]
+    products = inflated * inflated.mT * both
+    if not design.is_slope:
+        for arm in design.arms:
+            products[arm] = products[arm].sum(0) / np.maximum(both[arm].sum(0), 1)
+    weights = rows @ inverse[-1]
+    return np.abs(np.einsum("nt,ntu,nu->", weights, products, weights))
