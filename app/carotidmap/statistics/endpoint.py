@@ -47,7 +47,7 @@ def _robust(slope: Floats, design: DesignMatrix, residuals: Floats) -> Estimate:
 
 
 def holm(p: Floats) -> Floats:
-    """Holm's (1979) correction of p-values (K,) for their number. One that is missing counts, and stays so."""
+    """Holm's (1979) correction of p-values (K,) for their number. A missing one counts, and stays so."""
     order, corrected = np.argsort(p), np.empty(len(p))
     corrected[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
     return np.minimum(corrected, 1)
