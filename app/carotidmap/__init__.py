@@ -33,7 +33,6 @@ _HOMES = {
     "open_project": "storage.project",
     "optimise": "study.optimising",
     "read_plan": "storage.plan_file",
-    "replan": "findings.analysis",
     "save_project": "storage.project",
     "shape_model": "correspondence.quality",
     "simulate": "simulation.cohort",
