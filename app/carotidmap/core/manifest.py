@@ -51,6 +51,7 @@ class Source:
     units: str = "mm"
     repeat: str = ""
     reader: str = ""
+    component_labels: tuple[tuple[str, str], ...] = ()  # such as ("lipid", "4+5"); "plaque" is any other part
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ class ScanRecord:
     ica: str = ""  # "larger", "smaller" or ""
     covariates: dict[str, float | str] = field(default_factory=dict)  # empty cells are left out
     bifurcation: Point | None = None  # any point at its level, in mm, in the coordinates of the tracings
+    image_scale: str = ""  # a name for the grey levels' scale, the same for images that can be compared
 
 
 @dataclass(frozen=True)

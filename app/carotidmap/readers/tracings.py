@@ -73,7 +73,8 @@ def _read_source(source: Source, side: str, kind: Kind) -> list[Part]:
                 if format_of(path) == "volume":
                     volumes[role] = path
                 else:
-                    parts += _read_file(path, role, source, side, kind)
+                    found = _read_file(path, role, source, side, kind)
+                    parts += [part.scaled(UNITS[source.units]) for part in found]
         except InputError as error:
             problems += error.problems
     if volumes and not problems:
@@ -83,7 +84,11 @@ def _read_source(source: Source, side: str, kind: Kind) -> list[Part]:
         parts += read_segmentation(volumes, source, side, kind)
     if problems:
         raise InputError(problems)
-    return [part.scaled(UNITS[source.units]) for part in sorted(parts, key=lambda p: p.role != "outer")]
+    wanted = {name for name, _ in source.component_labels} - {"plaque"}
+    if missed := sorted(wanted - {found.name for part in parts for found in part.components}):
+        cause = f"`{missed[0]}_label` needs both the lumen and the wall as labels of a volume"
+        raise InputError(cause, file=_files(source))
+    return sorted(parts, key=lambda part: part.role != "outer")
 
 
 def _read_file(path: Path, role: str, source: Source, side: str, kind: Kind) -> list[Part]:
@@ -161,6 +166,8 @@ def _tracings(source: Source, parts: list[Part], kind: Kind, space: Space) -> li
             repairs=tuple(f"{NAMES[kind][role]}: {text}" for role in pair for text in pair[role].repairs),
             bifurcation=tuple(levels[0]) if levels else None,
             space=space,
+            components=tuple(found for part in pair.values() for found in part.components),
+            plaque_only=any(part.plaque_only for part in pair.values()),
         )
         for (repeat, reader), pair in repeats.items()
     ]

@@ -14,11 +14,12 @@ BRANCHES = {side + branch: branch for branch in ("cca", "ica", "eca") for side i
 INNER = {"lumen", "lumina", "luminal", "lib", "inner", "endo", "endocardium", "white"}
 OUTER = {"wall", "outerwall", "vesselwall", "mab", "adventitia", "outer", "epi", "epicardium", "pial"}
 LEVEL = {"bifurcation", "bif"}
-PLAQUE = {"plaque", "calcification", "calcium", "calcified", "lipid", "necrotic", "lrnc", "fibrous"} | {
-    "haemorrhage",
-    "hemorrhage",
-    "iph",
-}
+TISSUES = (
+    dict.fromkeys(["calcification", "calcifications", "calcium", "calcified", "calc"], "calcification")
+    | dict.fromkeys(["lipid", "necrotic", "lrnc"], "lipid")
+    | dict.fromkeys(["haemorrhage", "hemorrhage", "iph"], "haemorrhage")
+)
+PLAQUE = {"plaque", "plaques", "fibrous", "noncalcified", *TISSUES}
 FILLER = {"carotid", "carotids", "artery", "vessel", "boundary", "contour", "contours", "surface", "mesh"} | {
     "seg",
     "segmentation",
@@ -46,3 +47,10 @@ def role(words: Iterable[str]) -> str:
     if "inner" in found:
         found.discard("wall")
     return only(dict.fromkeys(INNER, "inner") | dict.fromkeys(OUTER, "outer"), found)
+
+
+def tissue(words: list[str]) -> str:
+    """The component that a segment's name gives, "plaque" for any other part of a plaque, or else ""."""
+    if role(words) or not PLAQUE & set(words):
+        return ""
+    return "plaque" if {"non", "not", "no"} & set(words) else only(TISSUES, words) or "plaque"

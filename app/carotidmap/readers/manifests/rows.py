@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
 
+from carotidmap.core.composition import COMPONENTS
 from carotidmap.core.errors import InputError, Problem
 from carotidmap.core.manifest import Artery, Kind, Manifest, Point, ScanKey, ScanRecord, Source
 from carotidmap.core.text import first_few
@@ -20,10 +21,11 @@ from carotidmap.readers.vocabulary import SIDES, UNITS
 GEOMETRY = ("file", "lumen", "wall", "outer", "inner")
 PATHS = (*GEOMETRY, "image")
 LABELS = ("lumen_label", "wall_label", "outer_label", "inner_label")
+TISSUE_LABELS = tuple(f"{name}_label" for name in ("plaque", *COMPONENTS))
 COLUMNS = (
     *("subject", "visit", "side", "repeat", "reader"),
-    *(*GEOMETRY, *LABELS),
-    *("units", "ica", "group", "date", "image", "bifurcation"),
+    *(*GEOMETRY, *LABELS, *TISSUE_LABELS),
+    *("units", "ica", "group", "date", "image", "image_scale", "bifurcation"),
 )
 VERBATIM = ("subject", "visit", "reader")  # in the other columns, NA and its like mean an empty cell
 ABSENT = {"na", "n/a", "nan", "null", "-", "–", "#n/a", "#div/0!", "#value!", "#num!", "#ref!"}
@@ -45,7 +47,8 @@ def tidy(row: Mapping[str, str], folder: Path) -> Row:
     """Known columns under their own names, paths made absolute and empty cells left out."""
     tidied = {}
     for typed, cell in row.items():
-        name = column_name(typed) if column_name(typed) in COLUMNS else typed.strip()
+        known = column_name(typed).replace("hemorrhage", "haemorrhage")
+        name = known if known in COLUMNS else typed.strip()
         cell = cell.strip()
         if cell and (name in VERBATIM or fold(cell) not in ABSENT):
             tidied[name] = str(locate(cell, folder)) if name in PATHS else cell
@@ -80,6 +83,7 @@ class Checker:
         self._unify("subject", fold)
         self._unify("visit", parse_visit)
         self._unify("group", fold)
+        self._unify("image_scale", fold)
         self._check_identity(kind)
         scans: dict[ScanKey, list[int]] = defaultdict(list)
         people: dict[str, list[int]] = defaultdict(list)
@@ -108,6 +112,7 @@ class Checker:
                 image=self._agreed("image", at),
                 ica=self._agreed("ica", at),
                 covariates=covariates[key],
+                image_scale=self._agreed("image_scale", at),
                 bifurcation=self._bifurcation(at),
             )
             for key, at in scans.items()
@@ -280,6 +285,7 @@ class Checker:
                 units=row.get("units", "mm"),
                 repeat=row.get("repeat", ""),
                 reader=row.get("reader", ""),
+                component_labels=tuple((n.removesuffix("_label"), row[n]) for n in TISSUE_LABELS if n in row),
             )
             for row in map(self.rows.__getitem__, numbers)
         )

@@ -62,15 +62,20 @@ def with_faces(mesh: Mesh, kept: Mask) -> Mesh:
     return Mesh(mesh.vertices.compress(used, axis=0), (np.cumsum(used) - 1)[faces], values)
 
 
-def drop_islands(mesh: Mesh, kind: Kind) -> tuple[Mesh, int]:
-    """The mesh without its stray pieces, and how many there were."""
+def pieces_of(mesh: Mesh) -> tuple[int, Ints]:
+    """How many connected pieces there are, and that of each vertex (V,)."""
     with IMPORTING:
         from scipy.sparse import coo_array
         from scipy.sparse.csgraph import connected_components
 
     edges = mesh.faces[:, :2].ravel(), mesh.faces[:, 1:].ravel()
     graph = coo_array((np.ones(len(edges[0]), bool), edges), shape=(len(mesh.vertices),) * 2)
-    count, piece_of = connected_components(graph, directed=False)
+    return connected_components(graph, directed=False)
+
+
+def drop_islands(mesh: Mesh, kind: Kind) -> tuple[Mesh, int]:
+    """The mesh without its stray pieces, and how many there were."""
+    count, piece_of = pieces_of(mesh)
     if count == 1:
         return mesh, 0
     a, b, c = mesh.vertices[mesh.faces.T]

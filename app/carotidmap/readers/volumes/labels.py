@@ -85,6 +85,9 @@ def choose(
     if label:
         chosen, absent = select(segments, label)
         repairs += [f"the volume has no label {term}" for term in absent]
+        named_side = only(SIDES, (word for segment in chosen for word in words(segment.name)))
+        if side and named_side not in ("", side):
+            raise InputError(f"`side` is {side}, but the label {label} is named as the {named_side} artery")
         return chosen
     if named := recognise(segments, boundary, side):
         repairs += [f"counted the segment “{s.name}” as wall" for s in named if not role(words(s.name))]
@@ -99,6 +102,16 @@ def choose(
 
 
 def select(segments: list[Segment], label: str) -> tuple[list[Segment], list[str]]:
+    """As `matching`, but some segment must match."""
+    chosen, absent = matching(segments, label)
+    if not chosen:
+        raise InputError(
+            f"there is no label {label} in it; its labels are {first_few(segments, MOST_LISTED)}"
+        )
+    return chosen, absent
+
+
+def matching(segments: list[Segment], label: str) -> tuple[list[Segment], list[str]]:
     """The segments of a union such as "101+107+111" or "wall + plaque", and its terms that match none."""
     whole = any(fold(segment.name) == fold(label) for segment in segments)
     chosen, absent = [], []
@@ -111,11 +124,8 @@ def select(segments: list[Segment], label: str) -> tuple[list[Segment], list[str
                     f"the label {term} is ambiguous: {first_few(found, MOST_LISTED)}. Give the segment's name"
                 )
         chosen += found
-        absent += [term] * (not found)
-    if not chosen:
-        raise InputError(
-            f"there is no label {label} in it; its labels are {first_few(segments, MOST_LISTED)}"
-        )
+        if not found:
+            absent.append(term)
     return chosen, absent
 
 

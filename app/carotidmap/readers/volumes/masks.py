@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise, product
+from typing import Literal
 
 import numpy as np
 from scipy import ndimage
@@ -13,11 +14,13 @@ from carotidmap.core.manifest import Kind
 from carotidmap.core.motions import transform
 from carotidmap.core.tracing import Space
 from carotidmap.readers import limits
-from carotidmap.readers.islands import SMALL, strays
+from carotidmap.readers.islands import SMALL, SPECK, strays
 
 MARGIN = 4  # voxels kept round a mask, for smoothing
 SIDES_APART = 20.0  # mm from left to right, at least, between the centres of two arteries
 SLIGHT = 0.05  # of a solid's voxels, at most, change in removing its handles
+TANGENT = 0.7  # a vessel that only grazes a side fills less of it than this, against a slice further in
+CELL = 3.0  # mm, at least, in the coarse grid on which far specks are found
 LONGEST_GAP = 5.0  # mm of unlabelled slices that are interpolated
 
 
@@ -61,8 +64,29 @@ def box_round(mask: Mask, margin: int = 0) -> tuple[slice, ...]:
     return tuple(slice(max(at[0] - margin, 0), at[-1] + 1 + margin) for at in filled)
 
 
+def box_without_specks(voxels: Voxels) -> tuple[tuple[slice, ...], int]:
+    """The box round the first mask, and the number of far specks that it leaves out.
+
+    They are found on a coarse grid, since a box that held them could be the whole volume.
+    """
+    mask = voxels.masks[0]
+    limits.MESHED_VOXELS.check(np.count_nonzero(mask))
+    order: Literal["C", "F"] = "F" if mask.flags.f_contiguous else "C"
+    at = np.unravel_index(np.flatnonzero(mask.ravel(order)), mask.shape, order)
+    steps = np.ceil(CELL / voxels.spacing).astype(int)
+    shape = tuple(-(-np.array(mask.shape) // steps))
+    cell_of = np.ravel_multi_index([index // step for index, step in zip(at, steps, strict=True)], shape)
+    counts = np.bincount(cell_of, minlength=np.prod(shape)).reshape(shape)
+    pieces = ndimage.label(counts, np.ones((3, 3, 3)))[0].ravel()
+    sizes = np.bincount(pieces, counts.ravel())
+    kept = (sizes >= SPECK * sizes.max())[pieces[cell_of]]
+    box = tuple(slice(max(index[kept].min() - MARGIN, 0), index[kept].max() + 1 + MARGIN) for index in at)
+    inside = np.logical_and.reduce([(i >= e.start) & (i < e.stop) for i, e in zip(at, box, strict=True)])
+    return box, len(np.unique(pieces[cell_of[~inside]]))
+
+
 def on_one_grid(outer: Voxels, inner: Voxels) -> Voxels:
-    """Both masks on the first one's grid, which grows to hold the second."""
+    """The inner mask, second among the masks of `outer` and on their grid, which grows to hold it."""
     to_outer = np.linalg.inv(outer.affine) @ inner.affine
     ends = [(0, n - 1) for n in inner.masks.shape[1:]]
     corners = np.rint(transform(to_outer, np.array(list(product(*ends))))).astype(int)
@@ -72,7 +96,7 @@ def on_one_grid(outer: Voxels, inner: Voxels) -> Voxels:
     grown = outer.moved(np.pad(outer.masks, [(0, 0), *zip(before, after, strict=True)]), -before)
     to_inner, shape = np.linalg.inv(inner.affine) @ grown.affine, grown.masks.shape[1:]
     share = ndimage.affine_transform(inner.masks[0], to_inner, 0, shape, np.float32, 1, "grid-constant")
-    return Voxels(np.stack([grown.masks[0], share >= 0.5]), grown.affine)
+    return Voxels(np.insert(grown.masks, 1, share >= 0.5, axis=0), grown.affine)
 
 
 def one_side(voxels: Voxels, side: str, space: Space) -> tuple[Voxels, bool]:
@@ -111,7 +135,10 @@ def without_strays(voxels: Voxels, kind: Kind) -> tuple[Voxels, int]:
 
 
 def bridged(voxels: Voxels) -> tuple[Voxels, int]:
-    """Fill slices that the reader skipped, by interpolating the distance to the outline; and how many."""
+    """Fill slices that the reader skipped, by interpolating the distance to the outline; and how many.
+
+    Masks after the second are plaque components, which come and go, so each takes its nearest slice.
+    """
     whole, masks, count = voxels.whole, voxels.masks.copy(), 0
     for axis, areas in enumerate(_slice_areas(whole)):
         in_plane = np.delete(voxels.spacing, axis)
@@ -122,12 +149,28 @@ def bridged(voxels: Voxels) -> tuple[Voxels, int]:
             if np.logical_and(*ends).sum() < 0.3 * max(areas[low], areas[high]):
                 continue
             weight = np.linspace(0, 1, high - low + 1)[1:-1, None, None]
-            for slices in np.moveaxis(masks, axis + 1, 1):
+            for slices in np.moveaxis(masks[2:], axis + 1, 1):
+                slices[low + 1 : high] = np.where(weight <= 0.5, slices[low], slices[high])
+            for slices in np.moveaxis(masks[:2], axis + 1, 1):
                 if slices[low].any() and slices[high].any():
                     below, above = (_depth(filled(slices[end]), in_plane) for end in (low, high))
                     slices[low + 1 : high] = (1 - weight) * below + weight * above > 0
             count += high - low - 1
     return Voxels(masks, voxels.affine), count
+
+
+def check_not_sparse(voxels: Voxels) -> None:
+    """Refuse labels that remain a row of separate slices, which would pass for many tiny arteries."""
+    for axis, areas in enumerate(_slice_areas(voxels.whole)):
+        edges = np.flatnonzero(np.diff(areas > 0, prepend=False, append=False))
+        runs, gaps = np.diff(edges)[::2], np.diff(edges)[1::2]
+        alike = np.count_nonzero(areas[edges[::2]] >= SMALL * areas.max())
+        if alike > 2 and gaps.sum() > runs.sum() and runs.max() * voxels.spacing[axis] < 2 * LONGEST_GAP:
+            apart = (np.median(gaps) + 1) * voxels.spacing[axis]
+            raise InputError(
+                f"only some slices are labelled, about {apart:.1f} mm apart, and they cannot be joined. "
+                f"Label more of them: up to {LONGEST_GAP:g} mm between slices that overlap is interpolated"
+            )
 
 
 def filled(mask: Mask, across: int | None = None) -> Mask:
@@ -164,11 +207,41 @@ def cut_at_ends(voxels: Voxels, axis: int) -> Voxels:
 
     The vessel then leaves the volume there, and gets no rounded cap. Masks are (outer, lumen).
     """
-    outer, lumen = (_slice_areas(mask)[axis] for mask in voxels.masks)
+    outer, lumen = (_slice_areas(mask)[axis] for mask in voxels.masks[:2])
     first, last = np.flatnonzero(outer)[[0, -1]]
     box = [slice(0, None)] * 3
     box[axis] = slice(first if lumen[first] else 0, last + 1 if lumen[last] else None)
     return voxels.within(tuple(box)) if last > first else voxels
+
+
+def contacts(one: Mask, other: Mask, but: int | None = None) -> int:
+    """The number of voxel faces between two masks, except those across one axis."""
+    pairs = ((np.moveaxis(one, a, 0), np.moveaxis(other, a, 0)) for a in range(3) if a != but)
+    return sum(np.count_nonzero(a[1:] & b[:-1]) + np.count_nonzero(a[:-1] & b[1:]) for a, b in pairs)
+
+
+def uncropped(voxels: Voxels, axis: int, tangent: bool = False) -> Voxels:
+    """With room on each side where the grid merely ends at the label, as when it is cropped to the labels.
+
+    A side through which the lumen leaves stays open. Where the outer mask may be the lumen itself
+    (`tangent`, or one mask), its touching all four sides is the sign of such a crop.
+    """
+    sides = [(side, end) for side in range(3) if side != axis for end in (0, -1)]
+    outer = voxels.masks[0]
+    touched = [(side, end) for side, end in sides if outer.take(end, side).any()]
+    if len(voxels.masks) > 1 and not tangent:
+        closed = [(side, end) for side, end in touched if not voxels.masks[1].take(end, side).any()]
+    elif len(touched) == len(sides) and min(outer.shape) > MARGIN:
+        within = {0: MARGIN - 1, -1: -MARGIN}
+        closed = [
+            (a, e) for a, e in touched if outer.take(e, a).sum() < TANGENT * outer.take(within[e], a).sum()
+        ]
+    else:
+        closed = []
+    widths = np.zeros((4, 2), int)
+    for side, end in closed:
+        widths[side + 1, end] = MARGIN
+    return voxels.moved(np.pad(voxels.masks, widths), -widths[1:, 0]) if closed else voxels
 
 
 def _slice_areas(mask: Mask) -> list[Ints]:

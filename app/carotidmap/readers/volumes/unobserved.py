@@ -1,0 +1,154 @@
+"""Where a wall label does not show the wall: it has vanished, is broken, or was cut or shaved flat.
+
+Such a place would read as a thin wall, so it is taken out of the outer surface and is missing from the maps.
+"""
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from carotidmap.core.arrays import Floats, Ints, Mask
+from carotidmap.core.errors import InputError
+from carotidmap.core.motions import transform
+from carotidmap.core.tracing import Mesh
+from carotidmap.readers.meshes.cleaning import pieces_of, with_faces
+from carotidmap.readers.volumes.masks import Voxels
+
+BARE_MM, BARE_VOXELS = 1.5, 2.0  # the wall has vanished where none is labelled within both of these
+BARE_EDGE = 1.5  # of that reach: how much more goes round a vanished wall
+RESOLVED = 1.3  # voxels of usual thickness from which a wall cannot have a gap merely by its sampling
+THIN = 0.8  # of the usual thickness
+TAPER = 3.5  # mm from a gap within which thin wall is the gap's edge: a plane meets a carotid at this reach
+MARGIN = 1.5  # voxels round a flaw, over which smoothing spreads it
+DEEPEST_SUMMIT = 1.7  # voxels. A round vessel's outermost layer of voxels lies at most one under its surface.
+BELOW_SUMMIT = 1.2  # mm under a flat face at which the vessel's width is compared with the face's
+SHORTEST_CUT = 2.5  # mm along the vessel, and across a shaved patch
+FLATTER = 2.5  # times flatter than the lumen under it: a thin patch that is a plane was shaved
+
+
+def where_observed(wall: Mesh, lumen: Mesh, voxels: Voxels, axis: int, repairs: list[str]) -> Mesh:
+    """The outer surface without what was not observed. Masks are (outer, lumen); the vessel runs along `axis`."""
+    thickness, nearest = KDTree(lumen.vertices, balanced_tree=False).query(wall.vertices)
+    voxel = float(np.delete(voxels.spacing, axis).max())
+    vanished = _vanished(wall, voxels, thickness)
+    if vanished.all():
+        raise InputError("the wall label covers almost none of the lumen")
+    usual = float(np.percentile(thickness[~vanished], 25))
+    thin = thickness < THIN * usual
+    from_gap = _distance(wall.vertices, _gaps(voxels, axis, usual), TAPER + usual)
+    broken = (from_gap < usual) | (thin & (from_gap < TAPER))
+    cut = _distance(wall.vertices, _cut_faces(voxels, axis), voxel) < voxel
+    cut |= _shaved(wall, thin & (thickness < usual - voxel / 2), lumen.vertices[nearest])
+    flawed = np.isfinite(_distance(wall.vertices, wall.vertices[broken | cut], MARGIN * voxel))
+    kept = ~(vanished | flawed)[wall.faces].any(axis=1)
+    if kept.all():
+        return wall
+    if not kept.any():
+        raise InputError("the wall label covers almost none of the lumen")
+    flaw = "the wall label is cut flat or broken" if cut.any() else "no wall is labelled"
+    repairs.append(f"{flaw} on {max(1 - kept.mean(), 0.01):.0%} of the vessel, which is left missing")
+    return with_faces(wall, kept)
+
+
+def _distance(points: Floats, targets: Floats, reach: float) -> Floats:
+    """From each point to the nearest target; infinite beyond the reach."""
+    if not len(targets):
+        return np.full(len(points), np.inf)
+    return KDTree(targets, balanced_tree=False).query(points, distance_upper_bound=reach)[0]
+
+
+def _vanished(wall: Mesh, voxels: Voxels, thickness: Floats) -> Mask:
+    """(V,) the vertices with no wall label near them, and those round them."""
+    outer, lumen = voxels.masks[:2]
+    reach = np.maximum(BARE_VOXELS, BARE_MM / voxels.spacing)
+    at = transform(np.linalg.inv(voxels.affine), wall.vertices) / reach
+    on_lumen = at[thickness < voxels.spacing.max()]
+    if not len(on_lumen):
+        return np.zeros(len(at), bool)
+    bare = on_lumen[np.isinf(_distance(on_lumen, np.argwhere(outer & ~lumen) / reach, 1))]
+    return np.isfinite(_distance(at, bare, BARE_EDGE))
+
+
+def _gaps(voxels: Voxels, axis: int, usual: float) -> Floats:
+    """(n, 3) mm: where the lumen lies open to the side, though the wall is thick enough to cover it."""
+    outer, lumen = voxels.masks[:2]
+    state = outer.view(np.int8) + lumen.view(np.int8)
+    found = [np.empty((0, 3))]
+    for side in {0, 1, 2} - {axis}:
+        if usual >= RESOLVED * voxels.spacing[side]:
+            found.append(np.argwhere(np.abs(np.diff(state, axis=side)) == 2) + np.eye(3)[side] / 2)
+    return transform(voxels.affine, np.concatenate(found))
+
+
+def _cut_faces(voxels: Voxels, axis: int) -> Floats:
+    """(n, 3) mm: the voxels at which a plane of the grid cuts the label off, as a crop box does."""
+    outer = voxels.masks[0]
+    sides = [side for side in range(3) if side != axis]
+    runs = {side: _run_lengths(outer, side) for side in sides}
+    cut = np.zeros_like(outer)
+    for outward, across in (sides, sides[::-1]):
+        order = (axis, across, outward)
+        for way in (1, -1):
+            mask, widths, depths, found = (
+                each.transpose(order)[..., ::way] for each in (outer, runs[across], runs[outward], cut)
+            )
+            found |= _cut_from_above(mask, widths, depths, voxels.spacing[list(order)])
+    return transform(voxels.affine, np.argwhere(cut))
+
+
+def _run_lengths(mask: Mask, axis: int) -> Ints:
+    """For each voxel, how many are in its unbroken row along an axis."""
+    rows = np.pad(np.moveaxis(mask, axis, -1), [(0, 0), (0, 0), (1, 1)])
+    sizes = np.diff(np.flatnonzero(np.diff(rows.ravel())))[::2]
+    lengths = np.zeros(rows.shape, np.int16)
+    lengths[rows] = np.repeat(sizes, sizes)
+    return np.moveaxis(lengths[..., 1:-1], -1, axis)
+
+
+def _cut_from_above(mask: Mask, widths: Ints, depths: Ints, spacing: Floats) -> Mask:
+    """The flat faces on top of a vessel, in arrays whose axes run along it, across it and upward.
+
+    The top row of a slice is a chord of its outline. With the width a little further down it gives a
+    circle, and so how much of the circle is missing above. A cut also meets the outline at an angle,
+    where a side that is flat by nature, as just below the bifurcation, rounds off.
+    """
+    top = np.zeros(mask.shape, bool)
+    top[..., :-1] = mask[..., :-1] & ~mask[..., 1:]
+    steps = max(2, round(BELOW_SUMMIT / spacing[2]))
+    k, j, i = np.nonzero(top)
+    starts = ~mask[k, np.maximum(j - 1, 0), i] & (i >= steps)
+    k, j, i = k[starts], j[starts], i[starts]
+    width = widths[k, j, i].astype(int)
+    middle = j + width // 2
+    is_summit = _run_lengths(top, 1)[k, j, i] == width
+    drop, deepest = steps * spacing[2], DEEPEST_SUMMIT * spacing[2]
+    chord, below = width * spacing[1] / 2, widths[k, middle, i - steps] * spacing[1] / 2  # half of each
+    to_centre = (below**2 - chord**2 + drop**2) / (2 * drop)
+    radius = (depths[k, middle, i] * spacing[2] + deepest) / 2
+    round_chord, round_below = (
+        np.sqrt(np.maximum(2 * radius * d - d**2, 0)) for d in (deepest, deepest + drop)
+    )
+    is_cut = is_summit & (below >= chord) & (np.hypot(chord, to_centre) - to_centre > deepest)
+    is_cut &= below - chord < round_below - round_chord
+    found = np.zeros(mask.shape, bool)
+    for level in np.unique(i[is_cut]):
+        patches, here = ndimage.label(top[..., level])[0], is_cut & (i == level)
+        lengths = np.bincount(patches[k[here], middle[here]], minlength=patches.max() + 1) * spacing[0]
+        rows = np.bincount(patches[k[i == level], middle[i == level]], minlength=len(lengths)) * spacing[0]
+        sure = (lengths >= max(SHORTEST_CUT, 2 * spacing[0])) & (lengths >= rows / 4)
+        if sure.any():  # a plane with nothing above it has cut all that touches it
+            found[..., level] = sure[patches] if mask[..., level + 1].any() else top[..., level]
+    return found
+
+
+def _shaved(wall: Mesh, thin: Mask, under: Floats) -> Mask:
+    """(V,) the thin patches that are flat, in any direction, while the lumen `under` them (V, 3) curves."""
+    shaved = np.zeros(len(thin), bool)
+    faces = wall.faces[thin[wall.faces].all(axis=1)]
+    if len(faces):
+        piece_of = pieces_of(Mesh(wall.vertices, faces))[1]
+        for piece in np.flatnonzero(np.bincount(piece_of) > 12):
+            at = piece_of == piece
+            outside, inside = (np.linalg.eigvalsh(np.cov(each[at].T)) for each in (wall.vertices, under))
+            shaved[at] = 12 * outside[1] > SHORTEST_CUT**2 and inside[0] > FLATTER**2 * outside[0]
+    return shaved
