@@ -1,5 +1,7 @@
 """One simulated artery, written in every format, gives one VWT map. `pytest -s` prints the differences."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -61,7 +63,9 @@ def maps(tmp_path_factory):
         for name, row in rows.items()
     ]
     mapped = map_study(
-        load_study(manifest_from_rows(table, folder)),
+        replace(
+            load_study(manifest_from_rows(table, folder), skip_bad=True), fingerprints={}
+        ),  # all are alike
         Settings(method="arc-length", cca_length=15, ica_length=10),
     )
     return {

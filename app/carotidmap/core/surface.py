@@ -8,6 +8,7 @@ import numpy as np
 
 from carotidmap.core import measures
 from carotidmap.core.arrays import Floats, Mask, dot, kernel, known_mean
+from carotidmap.core.composition import COMPONENTS
 from carotidmap.core.motions import transform
 from carotidmap.core.template import Template
 
@@ -147,6 +148,11 @@ def sample_maps(template: Template, surfaces: Sequence[MappedSurface], displacem
         areas[i] = template.areas(shapes[i])
         for name, image in surface.values.items():
             values[name][i, seen] = sample(image, pixels)
+        if (
+            surface.values.keys() & COMPONENTS and THICKNESS in values
+        ):  # a scan that names some components has none of the others
+            for name in (values.keys() & COMPONENTS) - surface.values.keys():
+                values[name][i] = 0 * values[THICKNESS][i]
         if surface.inner is not None:
             inner[i, seen] = sample(surface.inner, pixels)
         if surface.repeats is not None:

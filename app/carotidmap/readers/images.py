@@ -19,6 +19,9 @@ from carotidmap.readers.vocabulary import UNITS
 from carotidmap.readers.volumes.formats import read_volume
 from carotidmap.readers.volumes.volume import voxel_size
 
+UNUSED_IMAGE = "The image was not used"
+"""How a scan's notice begins if its image could not be read."""
+
 
 @dataclass(frozen=True, eq=False)
 class Image:
@@ -39,6 +42,15 @@ class Image:
         """The grey levels to show as black and as white: the 1st and 99th percentiles."""
         low, high = np.nanpercentile(self.voxels[::2, ::2, ::2], [1, 99])
         return float(low), float(high if high > low else low + 1)
+
+    @property
+    def is_hounsfield(self) -> bool:
+        """Whether it is CT: by its header or, where that is silent, by air at about −1,000."""
+        if self.modality:
+            return self.modality == "CT"
+        levels = self.voxels[::3, ::3, ::3]
+        air, beside = (np.mean(np.abs(levels - level) < 60) for level in (-1000, -700))
+        return bool(air > max(0.01, 5 * beside) and np.mean(np.abs(levels) < 150) > 0.01)
 
     def covers(self, points: Floats) -> Mask:
         """(...,) which points (..., 3) lie inside the image."""

@@ -20,6 +20,7 @@ from carotidmap.core.surface import MappedSurface, sample_maps
 from carotidmap.core.tracing import Tracing
 from carotidmap.correspondence.objective import PUBLISHED_CUT
 from carotidmap.correspondence.procrustes import align_shapes
+from carotidmap.study.carotid_composition import composed
 from carotidmap.study.carotid_visits import Visits, add_visit, map_visits
 from carotidmap.study.decisions import OF_BRANCHES, Correction
 from carotidmap.study.model import Layout, Study
@@ -31,7 +32,8 @@ OUTLYING = 4.0
 
 
 def build_scan(record: ScanRecord, tracings: tuple[Tracing, ...]) -> CarotidScan:
-    return find_anatomy(tracings, mirror=record.key.side == "right", ica=record.ica)
+    scan = find_anatomy(tracings, mirror=record.key.side == "right", ica=record.ica)
+    return composed(scan, record, tracings)
 
 
 def lay_out(
@@ -138,10 +140,17 @@ def _visits_in(layout: Layout) -> dict[Artery, tuple[list[ScanKey], Visits]]:
 
 def _check_boundaries_alike(study: Study) -> None:
     bare = [key for key in study.keys if study.scans[key].wall is None]
+    plaques = [key for key in study.keys if (found := study.scans[key].composition) and found.plaque_only]
     if 0 < len(bare) < len(study.keys):
-        raise InputError(
-            Problem(f"visit {key.visit} has no wall, but other scans do", key.subject) for key in bare
+        advice = ", but other scans do"
+        if plaques:
+            advice = " or plaque, but other scans have plaque; fill in `plaque_label` if it truly has none"
+        raise InputError(Problem(f"visit {key.visit} has no wall{advice}", key.subject) for key in bare)
+    if 0 < len(plaques) < len(study.keys):
+        cause = (
+            "has plaque but no outer wall, and other scans have a wall: their thickness cannot be compared"
         )
+        raise InputError(Problem(f"visit {key.visit} {cause}", key.subject) for key in plaques)
 
 
 def _flags(

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from carotidmap.carotid.composition import with_composition
 from carotidmap.carotid.field import Field
 from carotidmap.carotid.mapping import posture
 from carotidmap.carotid.mapping.chart import Chart
@@ -83,6 +84,10 @@ def in_doubt(scans: Sequence[CarotidScan]) -> bool:
     return bool(ratio < DOUBTFUL_RATIO and not any(scan.branches_named for scan in scans))
 
 
+def _measured(scan: CarotidScan, chart: Chart, surface: Unfolded, thickness: str) -> MappedSurface:
+    return with_composition(measure(scan, chart, surface, thickness), scan.composition)
+
+
 def map_visits(
     job: tuple[Sequence[ScanKey], Sequence[CarotidScan], Sequence[Correction]],
     lengths: Lengths,
@@ -103,7 +108,7 @@ def map_visits(
             let_down(scan, chart, POSTURE.to_visit(common, c)) for scan, c in zip(scans, fits, strict=True)
         ]
     surfaces = [
-        measure(scan, chart, surface, thickness) for scan, surface in zip(scans, unfolded, strict=True)
+        _measured(scan, chart, surface, thickness) for scan, surface in zip(scans, unfolded, strict=True)
     ]
     return Visits(tuple(scans), tuple(surfaces), registration, in_doubt(scans), chart)
 
@@ -130,5 +135,5 @@ def add_visit(
         carries = [partial(POSTURE.between, coefficients=fit.deformations) for fit in fits]
         unfolded = let_down(scan, chart, mean_map(chart, maps, carries))
         registration = max([*fits, *filter(None, [registration])], key=lambda fit: fit.residuals[-1])
-    surface = measure(scan, chart, unfolded, thickness)
+    surface = _measured(scan, chart, unfolded, thickness)
     return Visits((*known.scans, scan), (*known.surfaces, surface), registration, known.unconfirmed, chart)

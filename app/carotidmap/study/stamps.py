@@ -31,7 +31,7 @@ def stamps_of(kind: str, records: Sequence[ScanRecord]) -> dict[ScanKey, str]:
             order=0,
             date="",
             group="",
-            image="",
+            image=digest(record.image),
             covariates={},
         )
         return hashlib.sha256(repr((kind, rest)).encode()).hexdigest()

@@ -105,7 +105,7 @@ def _artery(
 
 
 def _voxels(volume: Volume, groups: list[list[Segment]], space: Space, scale: float) -> tuple[Voxels, int]:
-    """A mask for each group of segments, in the box round the first; and how many far specks that left out."""
+    """A mask for each group of segments, in the box round the first; and how many far specks lie outside."""
 
     def mask_of(segments: list[Segment], box: tuple[slice, ...]) -> Mask:
         mask = np.zeros_like(volume.layers[0][box], bool)

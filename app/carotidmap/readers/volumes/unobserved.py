@@ -27,7 +27,7 @@ FLATTER = 2.5  # times flatter than the lumen under it: a thin patch that is a p
 
 
 def where_observed(wall: Mesh, lumen: Mesh, voxels: Voxels, axis: int, repairs: list[str]) -> Mesh:
-    """The outer surface without what was not observed. Masks are (outer, lumen); the vessel runs along `axis`."""
+    """The outer surface without what was not observed. Masks are (outer, lumen), running along `axis`."""
     thickness, nearest = KDTree(lumen.vertices, balanced_tree=False).query(wall.vertices)
     voxel = float(np.delete(voxels.spacing, axis).max())
     vanished = _vanished(wall, voxels, thickness)
