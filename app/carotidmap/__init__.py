@@ -24,7 +24,7 @@ _HOMES = {
     "biomarkers": "findings.biomarkers",
     "conclude": "findings.analysis",
     "demo_study": "demo",
-    "estimate_rescan_sd": "findings.change",
+    "estimate_rescan_sd": "findings.rescans",
     "extend": "study.mapping",
     "group_test": "findings.groups",
     "load_study": "storage.studies",

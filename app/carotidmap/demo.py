@@ -5,16 +5,22 @@ from dataclasses import replace
 from carotidmap.core.manifest import Kind
 from carotidmap.core.monitor import Monitor
 from carotidmap.simulation.cohort import Design, simulate
+from carotidmap.simulation.errors import ORDINARY_NOISE, ORDINARY_SHARED_ERROR
 from carotidmap.study.loading import study_from
 from carotidmap.study.model import Study
 from carotidmap.study.settings import Settings
 
 TRIAL = Design(
-    subjects=12, seed=3, arms=2, change=-0.9, growth="mixed", repeats=3, noise=0.15, shared_error=0.08
+    subjects=12,
+    seed=3,
+    arms=2,
+    change=-0.9,
+    growth="mixed",
+    noise=ORDINARY_NOISE,
+    shared_error=ORDINARY_SHARED_ERROR,
 )
 """A year of treatment shrinks the plaque in the bulb; the control arm does not change."""
-SETTINGS = {"carotid": Settings(rescan_sd=0.1), "layer": Settings()}
-"""The demo's rescan error is known, as it would be from a rescan study."""
+SETTINGS = {"carotid": Settings(), "layer": Settings()}
 
 
 def demo_study(

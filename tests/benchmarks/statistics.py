@@ -15,10 +15,11 @@ from scipy import sparse, stats
 
 from carotidmap.carotid.mapping.template import CarotidTemplate
 from carotidmap.core.arrays import known_mean
-from carotidmap.findings.change import estimate_rescan_sd, subject_change
+from carotidmap.findings.change import subject_change
 from carotidmap.findings.contrasts import Contrast
 from carotidmap.findings.defaults import find
 from carotidmap.findings.groups import group_test
+from carotidmap.findings.rescans import estimate_rescan_sd
 from carotidmap.findings.trial import learned_region
 from carotidmap.simulation.cohort import Design, simulate
 from carotidmap.statistics.clusters import tfce

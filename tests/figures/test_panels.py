@@ -25,7 +25,7 @@ def test_visits_share_a_range_and_change_is_symmetric():
     assert earlier.scale == later.scale and later.scale.high >= 4.9  # the third visit's peak too
     assert change.scale.low == -change.scale.high
     np.testing.assert_allclose(change.values, later.values - earlier.values)
-    assert change.label == "Change in VWT (mm)" and "Rescan SD" in change.caption
+    assert change.label == "Change in VWT (mm)" and "learned from these scans" in change.caption
 
 
 def test_ranges_can_be_overridden_but_must_rise():
@@ -67,7 +67,7 @@ def test_another_measure_does_not_inherit_the_rescan_sd():
         mapped, maps=replace(mapped.maps, values=mapped.maps.values | {"shear": mapped.maps.thickness})
     )
     change = subject_panels(mapped, SubjectView(ARTERY, measure="shear"))[2]
-    assert change.significant is None and change.label == "Change in shear"
+    assert "rescan SD" not in change.caption and change.label == "Change in shear"
 
 
 @pytest.mark.parametrize(

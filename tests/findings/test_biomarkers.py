@@ -52,8 +52,8 @@ def test_the_subject_table_has_a_row_for_each_artery():
     mapped = mapped_study([(record(1, 0), 1.0), (record(1, 1), 1 + bump(2.5)), (record(2, 0), 1.0)], se=0.1)
     mapped.layout.flags[mapped.keys[1]] = ("outlying shape",)
     grown, lone = subject_table(mapped).itertuples()
-    assert (grown.largest_change, grown.landmark) == (pytest.approx(2.5), bump(1).argmax())
+    assert (grown.largest_change, grown.landmark) == (pytest.approx(2.5, rel=0.04), bump(1).argmax())
     assert grown.wall_volume_change > 0
-    assert 10 < grown.significant_area < 60
+    assert 27 < grown.significant_area < 100
     assert (grown.flags, lone.flags) == ("outlying shape", "")
     assert np.isnan([lone.wall_volume_change, lone.largest_change, lone.significant_area]).all()

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from carotidmap.findings.analysis import analyze
-from carotidmap.findings.change import estimate_rescan_sd
+from carotidmap.findings.rescans import estimate_rescan_sd
 from carotidmap.findings.trial import endpoints
 from carotidmap.storage.studies import load_study
 from tests.gui.driving import click, click_row, messages, open_tab, pick, settle

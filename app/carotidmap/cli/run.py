@@ -17,9 +17,9 @@ from carotidmap.core.files import is_project
 from carotidmap.core.manifest import Manifest
 from carotidmap.core.monitor import Monitor
 from carotidmap.findings.analysis import Analysis, conclude
-from carotidmap.findings.change import rescan_sd_from
 from carotidmap.findings.contrasts import Contrast, default_contrast
 from carotidmap.findings.people import gather
+from carotidmap.findings.rescans import mapped_like, with_rescan_error
 from carotidmap.readers.manifests.files import read_manifest
 from carotidmap.storage.exports import PROJECT, check_results_folder
 from carotidmap.storage.project import open_project, written_by
@@ -50,8 +50,8 @@ def main(options: Namespace) -> None:
         if rescans:
             if isinstance(rescans, Manifest):
                 rescans = load_study(rescans, skip_bad=options.skip_bad, monitor=monitor)
-            sd = rescan_sd_from(rescans, mapped, monitor)
-            mapped = replace(mapped, settings=replace(mapped.settings, rescan_sd=sd))
+            settings = with_rescan_error(mapped.settings, mapped_like(rescans, mapped, monitor))
+            mapped = replace(mapped, settings=settings)
         analysis = conclude(optimise(mapped, monitor), monitor, contrast)
         analysis = _with_origins(analysis, options)
         write_all(analysis, options.output, monitor, figures, options.export)

@@ -149,6 +149,27 @@ class Template(ABC):
             spans = (spans[[1, 2, 0]] * side[[2, 0, 1]] - spans[[2, 0, 1]] * side[[1, 2, 0]]) / 2
         return self.to_landmarks(np.fmax(np.sqrt(np.einsum("if,if->f", spans, spans)), 0))
 
+    def volumes(self, outer: Floats, inner: Floats, wanted: Mask | None = None) -> Floats:
+        """(N,) mm³ between two surfaces (N, 3) under each landmark, or rightly only under those `wanted`.
+
+        Each cell is a prism, for which Simpson's rule is exact.
+        """
+        cells = self.grid.cells
+        used = np.s_[:] if wanted is None else wanted[cells].any(1)
+        top, bottom = outer[cells[used]], inner[cells[used]]
+        layers = np.stack([top, (top + bottom) / 2, bottom])
+        spans = np.cross(layers[:, :, 1] - layers[:, :, 0], layers[:, :, 2] - layers[:, :, 0]) / 2
+        prisms = np.zeros(len(cells))
+        prisms[used] = np.einsum("l,lfi,fi->f", np.array([1, 4, 1]) / 6, spans, (top - bottom).mean(1))
+        return np.abs(self.to_landmarks(np.nan_to_num(prisms)))
+
+    def length(self, shape: Floats, landmarks: Ints) -> float:
+        """mm that some landmarks span on a shape (N, 3): by default, their longest way."""
+        if not len(landmarks):
+            return 0.0
+        centred = shape[landmarks] - shape[landmarks].mean(0)
+        return float(np.ptp(centred @ np.linalg.eigh(centred.T @ centred)[1][:, -1]))
+
     # How it is drawn. The defaults suit a template of triangles whose coordinates lie in a plane.
 
     @property

@@ -4,9 +4,7 @@ import numpy as np
 
 from carotidmap import __version__
 from carotidmap.core.text import counted, sentence
-from carotidmap.findings.change import rescan_sd
 from carotidmap.findings.groups import GroupResult
-from carotidmap.findings.quantities import measure
 from carotidmap.study.model import MappedStudy
 
 DISCLAIMER = "CarotidMap is for research, not a medical device."
@@ -59,14 +57,14 @@ def _matching(mapped: MappedStudy) -> str:
 
 
 def _subject_test(mapped: MappedStudy) -> str:
-    shared, source = rescan_sd(mapped)
-    if mapped.settings.measure is None or np.isnan(shared) or len(mapped.study.arteries) == len(mapped.keys):
+    if mapped.settings.measure is None or len(mapped.study.arteries) == len(mapped.keys):
         return ""
-    amount = f"{shared:g} {measure(mapped).unit}".strip()
+    shared, unit = mapped.settings.rescan_sd, mapped.measure.unit
+    floor = "" if shared is None else f", and taken as at least a rescan SD of {f'{shared:g} {unit}'.strip()}"
     return (
-        "Each subject's change was tested at every landmark against tracing error (from repeated "
-        f"tracings, or an allowance for a single one) plus a rescan SD of {amount} ({source}), at a "
-        "false discovery rate of 5 %."
+        "Each subject's change map was searched for focal change by generalised least squares, with the "
+        f"error's spectrum and local size learned from the scans{floor}. Diffuse change was tested "
+        "separately, and the two tests share a family-wise error rate of 5 %."
     )
 
 

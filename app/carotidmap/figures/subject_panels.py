@@ -20,7 +20,9 @@ def with_measure(mapped: MappedStudy, name: str | None) -> MappedStudy:
     """The study with another of its maps as the measure. The rescan SD belongs to the old one, and goes."""
     if name in (None, mapped.settings.measure):
         return mapped
-    return replace(mapped, settings=replace(mapped.settings, measure=name, rescan_sd=None))
+    return replace(
+        mapped, settings=replace(mapped.settings, measure=name, rescan_sd=None, rescan_mean_sd=None)
+    )
 
 
 def subject_panels(mapped: MappedStudy, view: SubjectView) -> tuple[Panel, Panel, Panel]:

@@ -41,15 +41,11 @@ class Extent:
         self._own = mapped.kind.own_biomarkers(mapped, self.scans, self.shared) if self.shared.any() else None
 
     def _volumes(self, scan: int) -> Floats:
-        """(N,) mm³ under each landmark: prisms between the surfaces, for which Simpson's rule is exact."""
+        """(N,) mm³ under each landmark."""
         template, maps = self.mapped.template, self.mapped.maps
         if not template.has_area or np.isnan(maps.inner[scan]).all():
             return np.full(len(template.points), np.nan)
-        outer, inner = maps.shapes[scan][template.grid.cells], maps.inner[scan][template.grid.cells]
-        layers = np.stack([outer, (outer + inner) / 2, inner])
-        spans = np.cross(layers[:, :, 1] - layers[:, :, 0], layers[:, :, 2] - layers[:, :, 0]) / 2
-        prisms = np.einsum("l,lfi,fi->f", np.array([1, 4, 1]) / 6, spans, (outer - inner).mean(1))
-        return np.abs(template.to_landmarks(np.nan_to_num(prisms)))
+        return template.volumes(maps.shapes[scan], maps.inner[scan])
 
     def _traced_thickness(self, scan: int, repeat: int) -> Floats:
         """(N,) the thickness of one tracing alone."""

@@ -1,53 +1,60 @@
-"""Change in one artery, and whether it exceeds what scanning and tracing again would give."""
+"""Change in one artery: as measured, with the noise taken out, and by the published tests."""
 
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from functools import cached_property
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, Mask, extreme, known_mean, robust_sd
+from carotidmap.core.arrays import Floats, Mask, extreme
 from carotidmap.core.errors import InputError
 from carotidmap.core.manifest import Artery
-from carotidmap.core.monitor import Monitor
-from carotidmap.core.surface import THICKNESS
 from carotidmap.core.text import first_few
-from carotidmap.findings.quantities import measure
-from carotidmap.findings.selection import NO_MEASURE, measured, select, years_of
-from carotidmap.statistics.pointwise import ALPHA, Estimate, combine, fdr_mask, weighted_mean
-from carotidmap.study.mapping import map_study
-from carotidmap.study.model import MappedStudy, Study
-from carotidmap.study.optimising import optimise
+from carotidmap.findings.artery_result import ArteryResult, blank_result
+from carotidmap.findings.results import result_for
+from carotidmap.findings.selection import measured, select, years_of
+from carotidmap.statistics.pointwise import ALPHA, Estimate, combine, fdr_mask
+from carotidmap.study.model import MappedStudy
 
-DEFAULT_RESCAN_SD = 0.3
-"""mm: the error in a scan's thickness that all its tracings share. It covers 0.2 mm in each boundary."""
-LEAST_TRACING_SD = 0.15
-"""mm: the smallest allowance for tracing error in a scan that was traced once."""
 NO_REPEATS = "The published tests need at least two tracings of each scan, to measure tracing error."
 
 
-@dataclass(frozen=True, eq=False)
-class SubjectChange:
-    """Arrays are (N,), in `unit`. What is unavailable is NaN or False, and `notes` says why."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SubjectChange(ArteryResult):
+    """An artery's result, with what its maps give directly. Arrays are (N,), and NaN where it is withheld."""
 
-    scans: tuple[int, ...]  # the places in `MappedStudy.keys` of the scans compared, earliest first
-    unit: str
-    change: Floats  # later minus earlier (Eq. 14), or the slope over time
-    se: Floats  # from tracing and rescan error together
-    p: Floats  # uncorrected, from `se`
-    significant: Mask  # the default overlay: `p` under false-discovery-rate control
-    detectable: Floats  # smallest detectable change at a place chosen beforehand: half the 95 % interval
+    change: Floats  # as measured: later minus earlier (Eq. 14), or the slope over time
     tracing_se: Floats  # from repeated tracings alone (Eq. 15)
-    p_published: Floats  # uncorrected, from `tracing_se` (Eq. 16 and 17)
-    beyond_tracing: Mask  # `p_published` under false-discovery-rate control; never called significant
-    published: Mask  # `p_published` below 0.05
-    rescan_sd: float
-    error_model: str  # that SD, its source and any allowance for a single tracing, in words
-    notes: tuple[str, ...]
+    tracing_df: Floats
+    rescan_sd: float  # the study's setting; NaN if there is none
+
+    @cached_property
+    def p(self) -> Floats:
+        """Of the measured change against `se`, uncorrected."""
+        return Estimate(self.change, self.se, self.df).p
+
+    @cached_property
+    def p_published(self) -> Floats:
+        """Uncorrected, from `tracing_se` (Eq. 16 and 17)."""
+        return Estimate(self.change, self.tracing_se, self.tracing_df).p
+
+    @cached_property
+    def beyond_tracing(self) -> Mask:
+        """`p_published` under false-discovery-rate control; never called significant."""
+        return fdr_mask(self.p_published)
+
+    @property
+    def published(self) -> Mask:
+        """`p_published` below 0.05."""
+        return self.p_published < ALPHA
 
     @property
     def largest(self) -> int | None:
-        """The landmark of the largest change, either way."""
-        return extreme(self.change)
+        """The landmark of the largest significant focal change, either way."""
+        if self.focal:
+            return self.focal[0].landmark
+        return (
+            None if self.diffuse_significant else extreme(np.where(self.significant, self.estimate, np.nan))
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,121 +64,74 @@ class TimeCourse:
     visits: tuple[str, ...]
     years: Floats  # (V,) since the first visit; NaN without dates
     values: Floats  # (V,)
-    margin: Floats  # (V,) half the 95 % interval, from tracing and rescan error
-
-
-def rescan_sd(mapped: MappedStudy) -> tuple[float, str]:
-    """The rescan SD in use, and where it comes from. A measure that is not a length has no default."""
-    if mapped.settings.rescan_sd is not None:
-        return mapped.settings.rescan_sd, "study setting"
-    return (DEFAULT_RESCAN_SD, "cautious default") if measure(mapped).unit == "mm" else (np.nan, "not set")
+    margin: Floats  # (V,) half the 95 % interval
 
 
 def why_no_published(mapped: MappedStudy) -> str:
     """The reason that a scan has no standard error from tracing."""
-    return (
-        NO_REPEATS if mapped.settings.measure == THICKNESS else "The published tests are for thickness only."
-    )
-
-
-def _least_tracing_sd(mapped: MappedStudy) -> float:
-    return LEAST_TRACING_SD if measure(mapped).unit == "mm" else 0.0
-
-
-def _with_all_errors(mapped: MappedStudy, scans: Estimate) -> tuple[Estimate, float]:
-    """The scans (V, N) with rescan error added, and the allowance made where tracing error is unknown.
-
-    The allowance rises until it explains the robust spread of the artery's own change maps. A focal or
-    a uniform change leaves that spread alone; any other widens it, which errs on the side of caution.
-    """
-    shared, allowance = rescan_sd(mapped)[0], np.nan
-    once = np.isfinite(scans.value) & np.isnan(scans.se)
-    if once.any():
-        allowance = _least_tracing_sd(mapped)
-        for earlier, later in pairwise(range(len(once))):
-            step = (scans.value[later] - scans.value[earlier])[once[earlier] | once[later]]
-            if len(step := step[np.isfinite(step)]):
-                spread = robust_sd(step)
-                allowance = float(np.sqrt(max(allowance**2, spread**2 / 2 - shared**2)))
-    se, df = np.where(once, allowance, scans.se), np.where(once, np.inf, scans.df)
-    return Estimate(scans.value, se, df).widened(shared), allowance
+    return NO_REPEATS if mapped.measure.has_repeats else "The published tests are for thickness only."
 
 
 def subject_change(
     mapped: MappedStudy, artery: Artery, visits: tuple[str, str] | None = None, per_year: bool = False
 ) -> SubjectChange:
-    """Change between two visits, by default the first and last; `per_year` fits a line through them all."""
+    """The change in one artery, with its verdict, estimate and plaques.
+
+    Args:
+        mapped: An analysis, whose stored result is read, or a mapped study.
+        artery: Its subject and side.
+        visits: The two visits to compare, by default the first and last. Those between them count too.
+        per_year: Give every change as a rate, from a line through the visits that have dates.
+    """
     if artery not in mapped.study.arteries:
         raise InputError(f"the study has no {artery}; it has {first_few(list(mapped.study.arteries), 5)}")
-    chosen = select(mapped, artery, visits or (), per_year)
-    scans = measured(mapped, chosen.scans)
-    weights = chosen.weights(np.isfinite(scans.value))
-    cautious, allowance = _with_all_errors(mapped, scans)
-    published, default = combine(scans, weights), combine(cautious, weights)
-    (shared, source), unit = rescan_sd(mapped), measure(mapped).unit
-    error_model = f"Rescan SD {shared:.2f} {unit} ({source})" if np.isfinite(shared) else "Rescan SD not set"
-    if np.isfinite(allowance + shared):
-        error_model += f"; {allowance:.2f} {unit} allowed for a single tracing"
-    notes = []
-    if mapped.settings.measure is None:
-        notes.append(NO_MEASURE)
-    elif chosen.reason:
-        notes.append(f"No change can be shown: {artery} has {chosen.reason}.")
-    elif np.isnan(default.value).all():
-        notes.append("The visits have no part of the surface in common.")
+    own, chosen = mapped.study.arteries[artery], select(mapped, artery, visits or (), per_year)
+    if chosen.scans:
+        between = own[own.index(chosen.scans[0]) : own.index(chosen.scans[-1]) + 1]
+        result = result_for(mapped, chosen.scans if per_year else between)
     else:
-        if np.isnan(shared):
-            notes.append(f"Set the rescan SD, in the unit of {mapped.settings.measure}, to test its change.")
-        if np.isnan(published.se).all():
-            notes.append(why_no_published(mapped))
+        result = result_for(mapped, own)
+        if len(own) > 1 and result.verdict != "withheld":
+            why = f"No change can be shown: {artery} has {chosen.reason}."
+            result = blank_result(len(result.se), result.unit, why)
+    scans = measured(mapped, () if result.verdict == "withheld" else chosen.scans)
+    weights = chosen.weights(np.isfinite(scans.value)) if len(scans.value) else np.zeros((0, 1))
+    published = combine(scans, weights)
+    if per_year:
+        result = _per_year(result, years_of(mapped, chosen.scans))
+    if np.isfinite(published.value).any() and np.isnan(published.se).all():
+        result = replace(result, notes=(*result.notes, why_no_published(mapped)))
+    stated = mapped.settings.rescan_sd
     return SubjectChange(
-        scans=chosen.scans,
-        unit=f"{unit} a year".strip() if per_year else unit,
-        change=default.value,
-        se=default.se,
-        p=default.p,
-        significant=fdr_mask(default.p),
-        detectable=default.margin,
+        **result.parts(),
+        change=published.value,
         tracing_se=published.se,
-        p_published=published.p,
-        beyond_tracing=fdr_mask(published.p),
-        published=published.p < ALPHA,
-        rescan_sd=shared,
-        error_model=error_model,
-        notes=tuple(notes),
+        tracing_df=published.df,
+        rescan_sd=np.nan if stated is None else stated,
+    )
+
+
+def _per_year(result: ArteryResult, years: Floats) -> ArteryResult:
+    """Its plaques and its sentence stay those of the whole span."""
+    factor = float(1 / np.ptp(years)) if len(years) else np.nan
+    maps = ("estimate", "lower", "upper", "se", "detectable")
+    return replace(
+        result,
+        **{
+            name: getattr(result, name) * factor
+            for name in (*maps, "smallest_detectable", "diffuse", "mean_change")
+        },
+        focal=tuple(replace(each, peak=each.peak * factor) for each in result.focal),
+        unit=f"{result.unit} a year".strip(),
+        years=1.0,
     )
 
 
 def time_course(mapped: MappedStudy, artery: Artery, landmark: int) -> TimeCourse:
     """The measure at one landmark over all of an artery's visits."""
     scans = mapped.study.arteries[artery]
-    point = _with_all_errors(mapped, measured(mapped, scans))[0][:, landmark]
-    visits = tuple(mapped.keys[i].visit for i in scans)
-    return TimeCourse(visits, years_of(mapped, scans), point.value, point.margin)
-
-
-def estimate_rescan_sd(mapped: MappedStudy) -> float:
-    """The rescan SD of a study in which nothing truly changed between visits.
-
-    Its square is half the mean squared change between consecutive visits, less the tracing variance.
-    """
-    excess = []
-    for artery, scans in mapped.study.arteries.items():
-        if artery not in mapped.layout.unconfirmed:
-            for pair in pairwise(scans):
-                both = measured(mapped, pair)
-                tracing = np.where(np.isnan(both.se), _least_tracing_sd(mapped), both.se) ** 2
-                squares = (both.value[1] - both.value[0]) ** 2 - tracing.sum(0)
-                excess.append(weighted_mean(squares / 2, mapped.maps.areas[list(pair)].mean(0)))
-    if not np.isfinite(excess).any():
-        raise InputError("estimating the rescan SD needs an artery that was measured at two visits")
-    return float(np.sqrt(np.maximum(known_mean(np.array(excess)), 0)))
-
-
-def rescan_sd_from(rescans: Study | MappedStudy, like: MappedStudy, monitor: Monitor | None = None) -> float:
-    """The rescan SD of another study. It is mapped as `like` is, so that its error is the same."""
-    study, previous = (rescans.study, rescans) if isinstance(rescans, MappedStudy) else (rescans, None)
-    if study.manifest.kind != (kind := like.study.manifest.kind):
-        raise InputError(f"the rescans must be a {kind} study too", file=study.manifest.path)
-    mapped = map_study(study, replace(like.settings, master=None), previous=previous, monitor=monitor)
-    return estimate_rescan_sd(optimise(mapped, monitor))
+    point, se = measured(mapped, scans)[:, landmark], result_for(mapped, scans).se[landmark] / np.sqrt(2)
+    margin = np.fmax(point.margin, Estimate(point.value, se, np.array(np.inf)).margin)
+    return TimeCourse(
+        tuple(mapped.keys[i].visit for i in scans), years_of(mapped, scans), point.value, margin
+    )

@@ -1,22 +1,26 @@
 """All the statistics that a study reports by default."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from carotidmap.core.arrays import Floats
+from carotidmap.core.manifest import Artery
 from carotidmap.core.monitor import Monitor
 from carotidmap.findings.agreement import agreement_table, reader_pairs, rescan_pairs
+from carotidmap.findings.artery_result import ArteryResult
 from carotidmap.findings.biomarkers import biomarkers
 from carotidmap.findings.contrasts import arms
 from carotidmap.findings.groups import GroupResult, group_test
+from carotidmap.findings.identity import identity_notices
 from carotidmap.findings.plan import Plan
-from carotidmap.findings.subjects import subject_table
+from carotidmap.findings.results import artery_results, basis
+from carotidmap.findings.subjects import plaque_table, subject_table
 from carotidmap.findings.trial import LearnedRegion, counts, endpoints, learned_region, sample_sizes
 from carotidmap.study.model import MappedStudy
 
-TABLES = ("subjects", "biomarkers", "endpoints", "sample_sizes", "counts", "agreement", "clusters")
+TABLES = ("subjects", "plaques", "biomarkers", "endpoints", "sample_sizes", "counts", "agreement", "clusters")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +39,9 @@ class Findings:
     counts: pd.DataFrame  # `trial.counts`
     agreement: pd.DataFrame  # `agreement.agreement_table`, between visits and between readers
     notices: tuple[str, ...]
+    arteries: dict[Artery, ArteryResult] = field(default_factory=dict)  # `results.artery_results`
+    basis: str = ""  # `results.basis`: the settings that those were computed under
+    plaques: pd.DataFrame = field(default_factory=pd.DataFrame)  # `subjects.plaque_table`
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -70,7 +77,8 @@ def find(
     table = earlier[1].biomarkers if earlier and same_regions else biomarkers(mapped, plan.masks(mapped))
     monitor.progress("Measuring biomarkers", 1, 2)
     results = endpoints(mapped, group.contrast, table, learned)
-    notices = list(group.notes)
+    arteries = earlier[1].arteries if earlier else artery_results(mapped, monitor)
+    notices = [*identity_notices(mapped), *group.notes]
     if plan.arms is None and contrast.arms and len(arms(mapped)) > 2:
         notices.append(
             f"Of the {len(arms(mapped))} arms, the default compares {' with '.join(group.contrast.arms)}."
@@ -84,7 +92,10 @@ def find(
     findings = Findings(
         group=group,
         learned=learned,
-        subjects=subject_table(mapped, table),
+        subjects=subject_table(mapped, table, arteries),
+        plaques=plaque_table(mapped, arteries),
+        arteries=arteries,
+        basis=basis(mapped),
         biomarkers=table,
         endpoints=results,
         sample_sizes=sample_sizes(results),

@@ -9,6 +9,7 @@ from carotidmap.core.arrays import Floats, Mask, known_mean
 from carotidmap.core.errors import InputError
 from carotidmap.core.manifest import Artery
 from carotidmap.findings.contrasts import Contrast, arm_of, arms, covariates
+from carotidmap.findings.identity import withheld
 from carotidmap.findings.selection import Selection, select
 from carotidmap.statistics.regression import DesignMatrix
 from carotidmap.study.model import MappedStudy
@@ -65,13 +66,15 @@ def gather(mapped: MappedStudy, contrast: Contrast) -> People:
     if any(isinstance(cell, str) for cell in table.get(contrast.covariate, {}).values()):
         raise InputError(f"an association needs numbers, but {contrast.covariate} holds text")
     sides: dict[str, list[Selection]] = {}
-    left_out = {}
+    left_out, held = {}, withheld(mapped)
     for artery in mapped.study.arteries:
         chosen = select(mapped, artery, contrast.visits, contrast.outcome == "rate")
         if contrast.arms and arm.get(artery.subject) not in contrast.arms:
             left_out[artery] = OTHER_ARM if artery.subject in arm else "no arm given"
         elif artery in mapped.layout.unconfirmed:
             left_out[artery] = "ICA not confirmed"
+        elif artery in held:
+            left_out[artery] = "withheld by the same-artery check"
         elif chosen.reason:
             left_out[artery] = chosen.reason
         elif lacking := [name for name in needed if artery.subject not in table[name]]:

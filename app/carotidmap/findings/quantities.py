@@ -47,6 +47,14 @@ _QUANTITIES = {
     "wall_volume_change": Quantity("Change in {tissue} volume", "mm³", 0),
     "mean_change": Quantity("Mean change", "{unit}", 2),
     "largest_change": Quantity("Largest change", "{unit}", 2),
+    "detectable": Quantity("Detectable change", "{unit}", 2),
+    "trend": Quantity("Trend", "{unit} a year", 2),
+    "sentence": Quantity("In words"),
+    "peak_thickness": Quantity("Peak thickness", "mm", 1),
+    "length": Quantity("Length", "mm", 0),
+    "volume": Quantity("Volume", "mm³", 0),
+    "change": Quantity("Change", "{unit}", 2),
+    "volume_change": Quantity("Change in volume", "mm³", 0),
     "largest_place": Quantity("Place of largest change"),
     "significant_area": Quantity("Significant area", "mm²", 1),
     "published_share": Quantity("Flagged by the published test", "%", 0),
@@ -88,6 +96,10 @@ def measure(mapped: MappedStudy) -> Quantity:
 
 def quantity(mapped: MappedStudy, column: str) -> Quantity:
     """The label and unit of any column of the result tables, or of a name in their `biomarker` column."""
+    stem, _, limit = column.rpartition("_")
+    if limit in ("lower", "upper") and stem in _QUANTITIES:
+        about = quantity(mapped, stem)
+        return replace(about, label=f"{about.label}, {_QUANTITIES[limit].label}")
     if column not in _QUANTITIES:
         for part in mapped.measures:
             if part.is_component and column == part.volume_name:

@@ -1,21 +1,39 @@
-"""One summary row for each artery."""
+"""One summary row for each artery, and one for each of its plaques at each visit."""
 
 import numpy as np
 import pandas as pd
 
-from carotidmap.core.arrays import known_mean
 from carotidmap.core.manifest import Artery
+from carotidmap.findings.artery_result import ArteryResult, Interval
 from carotidmap.findings.biomarkers import WHOLE, biomarkers, by_scan
-from carotidmap.findings.change import subject_change
 from carotidmap.findings.contrasts import arm_of
-from carotidmap.statistics.pointwise import ratio, weighted_mean
+from carotidmap.findings.identity import doubts, withheld
+from carotidmap.findings.results import artery_results
+from carotidmap.findings.selection import measured
+from carotidmap.statistics.pointwise import combine, ratio
 from carotidmap.study.model import MappedStudy
+
+PLAQUE_COLUMNS = (
+    *("subject", "side", "plaque", "visit", "place", "peak_thickness", "area", "length", "volume"),
+    *(
+        "change",
+        "change_lower",
+        "change_upper",
+        "volume_change",
+        "volume_change_lower",
+        "volume_change_upper",
+    ),
+    *("status", "landmark"),
+)
 
 
 def quality_flags(mapped: MappedStudy, artery: Artery) -> tuple[str, ...]:
     """Every doubt about an artery's scans and their registration, in a few words each."""
     layout, keys = mapped.layout, [mapped.keys[i] for i in mapped.study.arteries[artery]]
-    flags = [flag for key in keys for flag in layout.flags.get(key, ())]
+    flags = list(doubts(mapped).get(artery, ()))
+    if artery not in withheld(mapped):
+        flags = [f"accepted in review: {flag}" for flag in flags]
+    flags += [flag for key in keys for flag in layout.flags.get(key, ())]
     if artery in layout.registrations:
         flags.append(layout.registrations[artery].doubt)
     if artery in layout.unconfirmed and not any("ICA" in flag for flag in flags):
@@ -23,35 +41,85 @@ def quality_flags(mapped: MappedStudy, artery: Artery) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, flags)))
 
 
-def subject_table(mapped: MappedStudy, table: pd.DataFrame | None = None) -> pd.DataFrame:
-    """One row for each artery, from its first visit to its last. `table` saves computing `biomarkers`.
+def _columns(name: str, interval: Interval) -> dict[str, float]:
+    return {name: interval.value, f"{name}_lower": interval.lower, f"{name}_upper": interval.upper}
+
+
+def _published_share(mapped: MappedStudy, scans: tuple[int, ...]) -> float:
+    """% of the tested landmarks that Eq. 16 and 17 flag."""
+    change = combine(measured(mapped, (scans[0], scans[-1])), np.array([[-1.0], [1.0]]))
+    return float(100 * ratio(np.sum(np.abs(change.value) > change.margin), np.isfinite(change.t).sum()))
+
+
+def subject_table(
+    mapped: MappedStudy, table: pd.DataFrame | None = None, results: dict[Artery, ArteryResult] | None = None
+) -> pd.DataFrame:
+    """One row for each artery, over all its visits. `table` and `results` save computing them.
 
     wall_volume, mean_value and max_value are those of the first visit; landmark is the largest change's.
     """
     values, columns = by_scan(mapped, biomarkers(mapped) if table is None else table)
     whole = {name: values[:, k] for k, (region, name) in enumerate(columns) if region == WHOLE}
     arm, rows = arm_of(mapped), []
-    for artery, scans in mapped.study.arteries.items():
-        result, first, last = subject_change(mapped, artery), scans[0], scans[-1]
-        areas, peak = known_mean(mapped.maps.areas[[first, last]].astype(float)), result.largest
-        volumes, tested = whole["wall_volume"], np.isfinite(result.p_published)
+    for artery, result in (results or artery_results(mapped)).items():
+        scans = mapped.study.arteries[artery]
+        first, last, compared = scans[0], scans[-1], len(scans) > 1 and result.verdict != "withheld"
+        areas = mapped.maps.areas[[first, last]].astype(float).mean(0)
+        focal = result.focal[0] if result.focal else None
+        volume = Interval()
+        if compared:  # the volume errs as the mean thickness does
+            volumes, means = whole["wall_volume"][[first, last]], whole["mean_value"][[first, last]]
+            per_mm = ratio(volumes.sum(), means.sum()) if mapped.measure.has_repeats else np.nan
+            step, margin = (
+                volumes[1] - volumes[0],
+                per_mm * (result.mean_change.upper - result.mean_change.value),
+            )
+            volume = Interval(step, step - margin, step + margin)
         rows.append(
             {
                 **artery._asdict(),
                 "group": arm.get(artery.subject, ""),
                 "earlier": mapped.keys[first].visit,
-                "later": mapped.keys[last].visit if result.scans else "",
-                **{name: whole[name][first] for name in ("wall_volume", "mean_value", "max_value")},
-                "wall_volume_change": volumes[last] - volumes[first] if result.scans else np.nan,
-                "mean_change": float(weighted_mean(result.change, areas)),
-                "largest_change": np.nan if peak is None else result.change[peak],
-                "largest_place": "" if peak is None else mapped.template.describe(peak),
-                "landmark": -1 if peak is None else peak,
+                "later": mapped.keys[last].visit if len(scans) > 1 else "",
+                "verdict": result.verdict,
+                **_columns("largest_change", result.largest_change),
+                "largest_place": focal.place if focal else "Throughout" if result.diffuse_significant else "",
+                "landmark": focal.landmark if focal else -1,
                 "significant_area": areas[result.significant].sum()
-                if np.isfinite(result.p).any()
+                if np.isfinite(result.se).any()
                 else np.nan,
-                "published_share": float(100 * ratio(result.published.sum(), tested.sum())),
+                "detectable": result.smallest_detectable,
+                **_columns("trend", result.trend),
+                **{name: whole[name][first] for name in ("wall_volume", "mean_value", "max_value")},
+                **_columns("wall_volume_change", volume),
+                **_columns("mean_change", result.mean_change),
+                "published_share": _published_share(mapped, scans) if compared else np.nan,
+                "sentence": result.sentence,
                 "flags": "; ".join(quality_flags(mapped, artery)),
             }
         )
     return pd.DataFrame(rows)
+
+
+def plaque_table(mapped: MappedStudy, results: dict[Artery, ArteryResult]) -> pd.DataFrame:
+    """One row for each plaque and visit. The last visit's row has the change since the first."""
+    rows = []
+    for artery, result in results.items():
+        for number, plaque in enumerate(result.plaques, 1):
+            for visit, scan in enumerate(result.scans):
+                last = 0 < visit == len(result.scans) - 1
+                rows.append(
+                    {
+                        **artery._asdict(),
+                        "plaque": number,
+                        "visit": mapped.keys[scan].visit,
+                        "place": plaque.place,
+                        "peak_thickness": plaque.peak[visit],
+                        **{name: getattr(plaque, name)[visit] for name in ("area", "length", "volume")},
+                        **_columns("change", plaque.change if last else Interval()),
+                        **_columns("volume_change", plaque.volume_change if last else Interval()),
+                        "status": plaque.status if last else "",
+                        "landmark": plaque.landmark,
+                    }
+                )
+    return pd.DataFrame(rows, columns=list(PLAQUE_COLUMNS))

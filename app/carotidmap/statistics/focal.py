@@ -105,8 +105,8 @@ class FocalModel:
         self._learn()
         self._add_bumps()
         residual = self.residual()[0] / np.sqrt(self.variances)
-        whitened = modes.synthesise(residual) * np.sqrt(modes.weights) * self.size
-        self._rescale(local_size(modes, covariates, whitened))
+        whitened = modes.synthesise(residual) ** 2 * modes.weights + np.mean(self._floor / self.variances)
+        self._rescale(local_size(modes, covariates, whitened * self.size**2))
         self._learn()
         self._drop_bumps()
 
@@ -119,7 +119,7 @@ class FocalModel:
         design = np.column_stack([self.offset, *(bump.columns for bump in bumps)])
         ridge = np.concatenate([[0], *(np.arange(bump.columns.shape[1]) > 0 for bump in bumps)])
         information = (design.T / self.variances) @ design
-        return design, np.linalg.inv(information + np.diag(ridge + 1e-9 * information.diagonal()))
+        return design, np.linalg.inv(information + np.diag(ridge + 1e-6 * information.diagonal()))
 
     def residual(self) -> tuple[Floats, Floats]:
         """(n,) the coefficients that the model leaves, and the degrees of freedom left in each."""
@@ -192,7 +192,7 @@ class FocalModel:
     def _add_bumps(self) -> None:
         while len(self.bumps) < MOST_BUMPS:
             best = self._best(self.bumps)
-            if len(self.bumps) >= FIRST_BUMPS and best.p > ENTRY_P:
+            if abs(best.height) < best.se or (len(self.bumps) >= FIRST_BUMPS and best.p > ENTRY_P):
                 return
             self.bumps.append(best)
             self._learn()
@@ -205,5 +205,4 @@ class FocalModel:
             if weakest.p <= FOCAL_ALPHA:
                 return
             self.bumps.remove(weakest)
-            self.last = weakest
             self._learn()

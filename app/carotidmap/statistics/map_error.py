@@ -26,8 +26,8 @@ BETWEEN_LEVEL_SD, BETWEEN_FALL_SD = 0.4, 0.2
 """The least by which the log spectra of two maps of one study are taken to differ."""
 PATCH_WIDTH, PATCH_SD, PATCH_MODES = 2.5, 0.35, 40
 """Variation in the log variance that no covariate explains: its width in pitches, its SD, and its basis."""
-LEAST_SIZE = 0.85
-"""No place is trusted more than this, against the typical place."""
+LEAST_SIZE, MOST_SIZE = 0.85, 3.0
+"""Limits on the local size. Beyond the second, it is likelier that a change has sharp edges."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +92,7 @@ def fit_variances(squares: Floats, freedom: Floats, design: Floats, prior: Belie
 def local_size(modes: SurfaceModes, covariates: Sequence[Covariate], whitened: Floats | None) -> Floats:
     """(n,) the error's SD in each cell against the typical cell's.
 
-    `whitened` (n,) is the residual with its spectrum made flat and its size left uneven; without it the
+    `whitened` (n,) is the squared residual, its spectrum made flat and its size left uneven; without it the
     covariates have their expected effects. A smooth change leaves it alone, so cannot raise its own bar.
     """
     count = min(PATCH_MODES, len(modes.weights))
@@ -103,6 +103,6 @@ def local_size(modes: SurfaceModes, covariates: Sequence[Covariate], whitened: F
     if whitened is not None:
         doubts = np.array([LEVEL_SD, *(each.doubt for each in covariates), *np.full(count - 1, PATCH_SD)])
         prior = Belief(found, np.diag(doubts**2))
-        found = fit_variances(whitened**2, np.ones(len(design)), design, prior, found).mean
+        found = fit_variances(whitened, np.ones(len(design)), design, prior, found).mean
     logs = design @ found
-    return np.maximum(np.exp((logs - np.median(logs)) / 2), LEAST_SIZE)
+    return np.clip(np.exp((logs - np.median(logs)) / 2), LEAST_SIZE, MOST_SIZE)

@@ -18,10 +18,12 @@ FEWEST_CELLS, MOST_CELLS = 150, 600
 """A smaller surface gets smaller cells, and a larger one larger cells."""
 REACH = 0.75
 """SD of one step of the diffusion, in pitches."""
-NEIGHBOURS = 12
+CELL_SD = 12**-0.5
+"""Of the blur that taking a cell's mean amounts to, in pitches."""
+NEIGHBOURS = 16
 """Cells that a landmark's value is interpolated from."""
 LEAST_GAIN = 0.15
-"""Interpolation undoes one step of diffusion, but amplifies no mode by more than the inverse of this."""
+"""Interpolation undoes that blur and one step of diffusion, but divides no mode by less than this."""
 
 
 @kernel
@@ -114,6 +116,5 @@ class SurfaceModes:
 
     def to_landmarks(self, values: Floats) -> Floats:
         """(N,) a smooth function through the cells' values (n,), by Nyström's extension."""
-        return self.spreading @ self.synthesise(
-            self.analyse(values) / np.maximum(self.blur(REACH), LEAST_GAIN)
-        )
+        gains = np.maximum(self.blur(np.hypot(REACH, CELL_SD)), LEAST_GAIN)
+        return self.spreading @ self.synthesise(self.analyse(values) / gains)

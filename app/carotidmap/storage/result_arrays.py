@@ -13,8 +13,10 @@ from carotidmap.core.arrays import Floats
 from carotidmap.core.manifest import ScanKey
 from carotidmap.core.surface import THICKNESS
 from carotidmap.findings.analysis import Analysis
-from carotidmap.findings.change import SubjectChange, rescan_sd, subject_change
+from carotidmap.findings.change import SubjectChange, subject_change
 from carotidmap.findings.groups import GroupResult
+from carotidmap.findings.rescans import rescan_sd
+from carotidmap.findings.results import artery_results
 from carotidmap.study.corrections_file import to_entry
 from carotidmap.study.model import MappedStudy
 
@@ -29,10 +31,14 @@ def change_fields(change: SubjectChange) -> dict[str, Floats]:
     """One artery's maps (N,), by their names in every export."""
     return {
         "change": change.change,
+        "change_estimate": change.estimate,
+        "change_lower": change.lower,
+        "change_upper": change.upper,
         "change_p": change.p,
         "change_p_published": change.p_published,
         "change_significant": change.significant,
         "change_detectable": change.detectable,
+        "plaque": change.plaque_labels,
     }
 
 
@@ -67,9 +73,14 @@ def map_arrays(mapped: MappedStudy) -> dict[str, Floats]:
         arrays["radius"] = maps.values["radius"][order]
     arteries = list(dict.fromkeys(key.artery for key in keys))
     arrays["artery_subject"], arrays["artery_side"] = np.array(arteries).T
-    changes = [change_fields(subject_change(mapped, artery)) for artery in arteries]
-    for name, first in changes[0].items():
-        arrays[name] = np.array([each[name] for each in changes], bool if first.dtype == bool else np.float32)
+    if not isinstance(mapped, Analysis):
+        artery_results(mapped)  # on all cores; `subject_change` then has them
+    for row, artery in enumerate(arteries):
+        for name, values in change_fields(subject_change(mapped, artery)).items():
+            if not row:
+                kind = np.float32 if values.dtype.kind == "f" else values.dtype
+                arrays[name] = np.empty((len(arteries), len(values)), kind)
+            arrays[name][row] = values
     if isinstance(mapped, Analysis):
         arrays |= group_fields(mapped.findings.group) | mapped.findings.change_maps
     return arrays

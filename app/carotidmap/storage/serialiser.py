@@ -32,6 +32,7 @@ STORED_TYPES = {
         "layers.scan": "LayerScan Shell",
         "layers.sphere": "SphereTemplate",
         "findings.analysis": "Analysis",
+        "findings.artery_result": "ArteryResult FocalChange Interval Plaque",
         "findings.contrasts": "Contrast",
         "findings.defaults": "Findings",
         "findings.groups": "GroupResult",

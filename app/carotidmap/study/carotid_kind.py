@@ -5,16 +5,19 @@ from dataclasses import replace
 from typing import cast
 
 from carotidmap.carotid import meshes
+from carotidmap.carotid.directions import facing
 from carotidmap.carotid.mapping.template import CarotidTemplate
 from carotidmap.carotid.scan import CarotidScan
+from carotidmap.carotid.signature import CarotidSignature
 from carotidmap.carotid.slice_biomarkers import SliceBiomarkers
 from carotidmap.core.arrays import Mask
 from carotidmap.core.correspondence import Correspondence
 from carotidmap.core.measures import RADIUS, THICKNESS, Measure
+from carotidmap.core.scan import Scan
 from carotidmap.core.tracing import Mesh
 from carotidmap.correspondence import published
 from carotidmap.study import carotid_corrections, carotid_layout
-from carotidmap.study.kinds import OwnBiomarkers, StudyKind, Words
+from carotidmap.study.kinds import OwnBiomarkers, Place, StudyKind, Words
 from carotidmap.study.model import MappedStudy
 
 
@@ -55,6 +58,21 @@ class CarotidKind(StudyKind):
             f"bifurcation to {s.max():.1f} mm above it, with {len(s):,} landmarks "
             f"{mapped.settings.spacing:g} mm apart"
         )
+
+    def locate(self, mapped: MappedStudy, scans: tuple[int, ...], landmark: int) -> Place:
+        template, scan = cast(CarotidTemplate, mapped.template), scans[-1]
+        shape, s = mapped.maps.shapes[scan], template.points[:, 1]
+        ring = shape[s == s[landmark]]
+        outward = shape[landmark] - ring.mean(0)  # unknown unless the scan has the whole ring
+        direction = facing(
+            outward, mapped.maps.poses[scan], _scans(mapped)[scan].space, mapped.keys[scan].side
+        )
+        region, wall, level = template.locate(landmark, direction)
+        owner = region if region.isupper() else region.lower()
+        return Place(f"{region}, {wall}, {level}", f"of the {owner}'s {wall}, {level}")
+
+    def signature(self, scan: Scan) -> CarotidSignature:
+        return CarotidSignature.of(cast(CarotidScan, scan))
 
     def own_biomarkers(self, mapped: MappedStudy, scans: tuple[int, ...], shared: Mask) -> OwnBiomarkers:
         return SliceBiomarkers(mapped.template, {i: _scans(mapped)[i] for i in scans}, mapped.maps, shared)

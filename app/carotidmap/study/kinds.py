@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 from carotidmap.core.arrays import Mask, known_mean
 from carotidmap.core.correspondence import Correspondence
 from carotidmap.core.errors import InputError
+from carotidmap.core.likeness import Signature
 from carotidmap.core.manifest import ScanKey, ScanRecord
 from carotidmap.core.measures import RADIUS, THICKNESS, Measure
 from carotidmap.core.monitor import Monitor
@@ -30,6 +31,14 @@ class Words:
     initial_map: str = "initial"  # the map before any landmark is moved
     lumen: str = ""  # the space inside the inner boundary; empty if it is of no interest
     context: str = ""  # what `StudyKind.context` shows
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a landmark is on one organ."""
+
+    label: str  # for a table
+    phrase: str  # to follow "over 40 mm²" in a sentence
 
 
 class OwnBiomarkers(Protocol):
@@ -103,6 +112,15 @@ class StudyKind(ABC):
     def describe_template(self, mapped: "MappedStudy") -> str:
         """The end of the methods' sentence "The scans were mapped onto ..."."""
         return f"a {mapped.template.name}, with {len(mapped.template.points):,} landmarks"
+
+    def locate(self, mapped: "MappedStudy", scans: tuple[int, ...], landmark: int) -> Place:
+        """A landmark's place on the organ of those `scans`."""
+        label = mapped.template.describe(landmark)
+        return Place(label, label)
+
+    def signature(self, scan: Scan) -> Signature | None:
+        """What tells a scan's organ from another. With None, no visit is checked against another."""
+        return None
 
     def own_biomarkers(
         self, mapped: "MappedStudy", scans: tuple[int, ...], shared: Mask

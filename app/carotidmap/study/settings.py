@@ -5,7 +5,7 @@ from typing import Any
 
 from carotidmap.core.errors import InputError
 
-STATISTICAL = ("rescan_sd", "permutations")
+STATISTICAL = ("rescan_sd", "rescan_mean_sd", "permutations")
 """The settings that no map depends on."""
 
 
@@ -116,7 +116,17 @@ class Settings:
         None,
         "Rescan SD",
         "Standard deviation of one scan's thickness error that its repeated tracings share (gain, angle, "
-        "cardiac phase). Estimate it from a rescan study; the default is cautious.",
+        "cardiac phase). By default each artery's error is learned from its own scans; a value given here, "
+        "as from a rescan study, is the least that is allowed for.",
+        type=float,
+        limits=(0, 10),
+        unit="mm",
+    )
+    rescan_mean_sd: float | None = _setting(
+        None,
+        "Rescan SD of the mean",
+        "Standard deviation of one scan's mean thickness between rescans, which diffuse change is tested "
+        "against. By default, a published 8.1 % of the mean, or what the study's own arteries show.",
         type=float,
         limits=(0, 10),
         unit="mm",

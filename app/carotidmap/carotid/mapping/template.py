@@ -211,6 +211,10 @@ class CarotidTemplate(Template):
         ]
 
     def describe(self, landmark: int) -> str:
+        return ", ".join(self.locate(landmark))
+
+    def locate(self, landmark: int, direction: str = "") -> tuple[str, str, str]:
+        """A landmark's region, wall and level. A side wall takes its `direction` in the patient, if known."""
         r, s = self.points[landmark]
         eca, ica = self.widths
         turn = r / ica if r >= 0 else -r / eca
@@ -218,11 +222,18 @@ class CarotidTemplate(Template):
             wall = "flow-divider wall"
         elif 0.33 <= turn <= 0.67:
             wall = "outer wall" if s > 0 else "ICA side" if r > 0 else "ECA side"
-        else:
-            wall = "posteromedial wall" if turn < 0.5 else "anterolateral wall"
+        else:  # most often the first is posteromedial and the second anterolateral, but not in everyone
+            wall = f"{direction or ('first side' if turn < 0.5 else 'second side')} wall"
         region = next(name for name, mask in self.regions.items() if mask[landmark])
         level = f"{abs(s):.0f} mm {'above' if s > 0 else 'below'}" if abs(s) >= 0.5 else "at"
-        return f"{region}, {wall}, {level} the bifurcation"
+        return region, wall, f"{level} the bifurcation"
+
+    def length(self, shape: Floats, landmarks: Ints) -> float:
+        """Along the artery, on its wall."""
+        before, after = self.neighbours[landmarks, 1].T
+        steps = np.linalg.norm(shape[after] - shape[before], axis=1) / 2
+        rows = np.unique(self.points[landmarks, 1], return_inverse=True)[1]
+        return float(np.sum(np.bincount(rows, np.nan_to_num(steps, nan=self.spacing)) / np.bincount(rows)))
 
     def grid_lines(self, displacement: Floats) -> Floats:
         """With no diagonals."""

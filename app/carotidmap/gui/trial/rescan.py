@@ -8,8 +8,8 @@ import numpy as np
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from carotidmap.core.files import PROJECT_SUFFIX
-from carotidmap.findings.change import estimate_rescan_sd, rescan_sd, rescan_sd_from
 from carotidmap.findings.quantities import measure
+from carotidmap.findings.rescans import estimate_rescan_sd, mapped_like, rescan_sd
 from carotidmap.gui.model.jobs import Job
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.widgets.controls import button, label, set_available
@@ -51,7 +51,9 @@ class RescanSD(QWidget):
             self.session.background.cancel("rescan")
         self._mapped, (sd, source) = mapped, rescan_sd(mapped)
         self.in_use.setText(
-            "None is set." if np.isnan(sd) else f"In use: {sd:g} {measure(mapped).unit} ({source})"
+            "None is set, so each artery's error is learned from its scans."
+            if np.isnan(sd)
+            else f"In use: {sd:g} {measure(mapped).unit} ({source})"
         )
         self.default.setVisible(mapped.settings.rescan_sd is not None)
         no_measure = "" if mapped.settings.measure else "This study measures shape alone."
@@ -74,7 +76,8 @@ class RescanSD(QWidget):
             name := QFileDialog.getOpenFileName(self, "Open a rescan study", "", kinds)[0]
         ):
             self._estimate(
-                lambda job: rescan_sd_from(load_study(name, monitor=job), mapped, job), Path(name).name
+                lambda job: estimate_rescan_sd(mapped_like(load_study(name, monitor=job), mapped, job)),
+                Path(name).name,
             )
 
     def _estimate(self, work: Callable[[Job], float], source: str) -> None:

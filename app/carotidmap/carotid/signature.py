@@ -1,0 +1,187 @@
+"""What tells one carotid from another, in terms that growing or shrinking plaque leaves alone.
+
+Plaque moves the outer wall and the lumen apart, or together. Another artery, or another scale, moves both
+the same way. So only the part of a difference in calibre that the two boundaries share is counted.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import gaussian_filter
+
+from carotidmap.carotid.scan import MAIN, RING_POINTS, SIDE, CarotidScan, Stack
+from carotidmap.core.arrays import Floats, known_mean, robust_sd
+from carotidmap.core.likeness import Likeness
+
+HEIGHTS = np.arange(-20.0, 17.0)
+"""mm from the bifurcation."""
+CCA, ICA, ECA = range(3)
+STRETCHES = ((CCA, -20, -6), (ICA, 2, 6), (ICA, 9, 16), (ECA, 3, 16))
+"""Lengths of vessel whose calibres are compared, clear of the bifurcation's own uncertain level."""
+RADIUS_SD, ANGLE_SD, PULSE_SD = 0.1, 0.09, 0.012
+"""Between two scans of one artery: of each one's radius in mm, of the angle between the branches in radians,
+and of the share by which the pulse widens them all."""
+GROWTH_SHARE = 0.4
+"""Of a change in thickness: the SD of how far it moves the middle of the wall."""
+BARE_LUMEN = 0.5
+"""mm of thickening that is allowed for where a lumen has no wall round it to show it."""
+PATTERN_SD, ROUGH_ERROR = 0.06, 0.2
+"""mm. Plaque that has changed places counts in units of the first. Every allowance grows once the rough
+part of the scans' error nears the second."""
+MOST_FROM_ONE = 3.9
+"""SDs. One feature alone, such as an ECA with a side branch, cannot make two scans differ."""
+UNLIKE = 18.0
+"""The sum of squared SDs that about one pair in a hundred scans of the same artery exceeds."""
+MIRRORED, LEAST_PATTERN = 1.25, 0.08
+"""A mirror image fits this many times better when it is mirrored back, from a misfit of at least these mm."""
+BLUR = 1.3
+"""SD in rows and sectors, which are both about 1 mm."""
+SLIDES, SLIDE_SD, TURNS, SECTORS = range(-3, 4), 1.0, range(-1, 2), 24
+"""Two scans' bifurcations may lie a few mm, and a sector, apart."""
+USUAL_CCA = {"outer wall": (4.5, 12.5), "lumen": (3.0, 11.0)}
+"""mm. No adult's common carotid is narrower or wider."""
+
+
+@dataclass(frozen=True, eq=False)
+class CarotidSignature:
+    """One scan at the H `HEIGHTS`. NaN is not traced."""
+
+    radii: Floats  # (1 or 2 boundaries, outermost first, 3 vessels, H) of circles of equal area, mm
+    spread: Floats  # (H,) mm between the centres of the ICA and the ECA
+    thickness: Floats  # (H, SECTORS) of the CCA and ICA, anticlockwise from +x
+
+    @classmethod
+    def of(cls, scan: CarotidScan) -> "CarotidSignature":
+        outer, stacks = scan.outer, [stack for stack in (scan.wall, scan.lumen) if stack]
+        centres = outer.centres()
+        spread = np.linalg.norm(centres[:, MAIN] - centres[:, SIDE], axis=1)
+        thickness = np.full((len(HEIGHTS), SECTORS), np.nan)
+        if scan.wall and scan.lumen:
+            thickness = _at_heights(outer.heights, _thickness(scan.wall, scan.lumen))
+        radii = np.stack([_at_heights(stack.heights, _radii(stack)).T for stack in stacks])
+        return cls(radii, _at_heights(outer.heights, spread[:, None])[:, 0], thickness)
+
+    @property
+    def implausible(self) -> str:
+        """Why no carotid looks like this; empty if one may."""
+        boundary = "outer wall" if len(self.radii) == 2 else "lumen"
+        radii, (least, most) = self.radii[0, CCA, HEIGHTS < -5], USUAL_CCA[boundary]
+        width = 2 * np.nanmedian(radii) if np.isfinite(radii).any() else np.nan
+        if width < least or width > most:
+            return f"the CCA's {boundary} is {width:.1f} mm wide, where {least:g} to {most:g} mm is possible"
+        return ""
+
+    @property
+    def vector(self) -> Floats:
+        """A few numbers that are close for scans of one artery. NaN is unknown."""
+        return np.append(_by_stretch(self.radii.mean(0)) / RADIUS_SD, _angle(self.spread) / ANGLE_SD)
+
+    def against(self, other: "CarotidSignature") -> Likeness:
+        """How the `other` scan differs from this one, at the level of the bifurcation that suits best."""
+        first, second = _blurred(self.thickness), _blurred(other.thickness)
+        rough = (other.thickness - second) - (self.thickness - first)
+        rough = rough[np.isfinite(rough)]
+        allowed = UNLIKE * (1 + (robust_sd(rough) / ROUGH_ERROR) ** 2 if len(rough) else 1)
+        direct, mirrored = _pattern(first, second), _pattern(first, np.roll(second[:, ::-1], 1, 1))
+        others = _squares(np.array([direct[0] / PATTERN_SD, _angle(other.spread - self.spread) / ANGLE_SD]))
+
+        steps = np.stack([_slid(other.radii, by, -1) for by in SLIDES]) - self.radii
+        steps = _by_stretch(np.where(np.isfinite(steps).all(1, keepdims=True), steps, np.nan))
+        radii = _by_stretch(self.radii)
+        thickening = steps[:, 0] - steps[:, 1] if len(radii) == 2 else BARE_LUMEN
+        sds = np.hypot(RADIUS_SD, GROWTH_SHARE * thickening)
+        scores, scaling = (
+            np.nan_to_num(steps.mean(1) / sds),
+            np.nan_to_num(radii.mean(0) / sds + 0 * steps[:, 0]),
+        )
+
+        def misfits(scale_sd: float) -> Floats:
+            scales = np.sum(scores * scaling, 1) / (np.sum(scaling**2, 1) + scale_sd**-2)
+            calibres = _squares(scores - scales[:, None] * scaling) + (scales / scale_sd) ** 2
+            return (calibres + others + np.square(SLIDES) / SLIDE_SD**2) / allowed
+
+        shapes = misfits(1.0)
+        best = shapes.argmin()
+        weights = scaling[best] ** 2 / max(np.sum(scaling[best] ** 2), 1e-9)
+        by_boundary = np.nan_to_num(steps[best] / radii) @ weights
+        return Likeness(
+            scale=float(1 + np.median([0, by_boundary[0], by_boundary[-1]])),
+            misfit=float(misfits(PULSE_SD).min()),
+            shape_misfit=float(shapes[best]),
+            mirrored=bool(direct[0] > LEAST_PATTERN and all(direct > MIRRORED * mirrored)),
+        )
+
+
+def _squares(scores: Floats) -> Floats:
+    return np.nansum(np.minimum(scores**2, MOST_FROM_ONE**2), -1)
+
+
+def _radii(stack: Stack) -> Floats:
+    """(L, 3) of the CCA, the ICA and the ECA."""
+    main, side = np.sqrt(np.maximum(stack.areas(), 0.01) / np.pi).T
+    above = stack.heights > stack.split
+    return np.where([~above, above, above], [main, main, side], np.nan).T
+
+
+def _thickness(wall: Stack, lumen: Stack) -> Floats:
+    """(L, SECTORS) mm from the main wall to the nearest lumen, in each slice."""
+    found = np.full((len(wall.heights), SECTORS), np.nan)
+    near = (wall.heights > HEIGHTS[0] - 2) & (wall.heights < HEIGHTS[-1] + 2)
+    levels = np.flatnonzero(near & (wall.index[0, :, MAIN] >= 0) & (lumen.index[0, :, MAIN] >= 0))
+    rings, inside = wall.rings[wall.index[0, levels, MAIN]], lumen.index[0, levels]
+    angles = 2 * np.pi * np.arange(SECTORS) / SECTORS
+    offsets = (rings - rings.mean(1, keepdims=True)) @ np.array([1, 1j], np.complex64)
+    nearest = np.real((offsets / np.abs(offsets))[:, None] * np.exp(-1j * angles)[:, None]).argmax(2)
+    points = np.take_along_axis(rings, nearest[..., None], 1)
+    lumens = lumen.rings[np.where(inside < 0, inside[:, :1], inside)].reshape(len(levels), 2 * RING_POINTS, 2)
+    squared = np.sum(points**2, 2)[..., None] - 2 * points @ lumens.mT + np.sum(lumens**2, 2)[:, None]
+    found[levels] = np.sqrt(np.maximum(squared.min(2), 0))
+    return found
+
+
+def _at_heights(heights: Floats, values: Floats) -> Floats:
+    """(H, K) from values (L, K); NaN beyond the slices and beside a gap."""
+    return np.column_stack([np.interp(HEIGHTS, heights, each, np.nan, np.nan) for each in values.T])
+
+
+def _blurred(image: Floats) -> Floats:
+    known = np.isfinite(image)
+    total, weight = (
+        gaussian_filter(each, BLUR, mode=("constant", "wrap")) for each in (np.nan_to_num(image), 1.0 * known)
+    )
+    return np.where(known, total / np.maximum(weight, 1e-9), np.nan)
+
+
+def _slid(values: Floats, by: int, axis: int) -> Floats:
+    """Values along `HEIGHTS`, read `by` steps further up."""
+    at = np.clip(np.arange(len(HEIGHTS)) + by, 0, len(HEIGHTS) - 1)
+    return values.take(at, axis)
+
+
+def _by_stretch(values: Floats) -> Floats:
+    """(..., stretches) the means of values (..., 3 vessels, H)."""
+    parts = [values[..., vessel, (low <= HEIGHTS) & (high >= HEIGHTS)] for vessel, low, high in STRETCHES]
+    return np.stack([known_mean(part, -1) for part in parts], -1)
+
+
+def _angle(spread: Floats) -> float:
+    """Radians, roughly: the slope of the distance between the branches."""
+    known = np.isfinite(spread) & (HEIGHTS >= 1)
+    return float(np.polyfit(HEIGHTS[known], spread[known], 1)[0]) if known.sum() > 7 else np.nan
+
+
+def _pattern(first: Floats, second: Floats) -> Floats:
+    """Two misfits in mm between maps of thickness, where they fit best; the second is their difference's SD.
+
+    The first is the lesser of the root-mean-square thickening and thinning. Growth alone, or regression
+    alone, adds little to it; plaque that has changed places adds much.
+    """
+    moved = [np.roll(_slid(second, by, 0), turn, 1) for by in SLIDES[1:-1] for turn in TURNS]
+    steps = (np.array(moved) - first).reshape(len(moved), -1)
+    steps = steps[:, np.isfinite(steps).all(0)]
+    if not steps.size:
+        return np.full(2, np.nan)
+    steps = steps[steps.var(1).argmin()]
+    steps = steps - np.median(steps)
+    lesser = min(np.mean(np.maximum(sign * steps, 0) ** 2) for sign in (1, -1))
+    return np.array([np.sqrt(2 * lesser), steps.std()])

@@ -1,0 +1,133 @@
+"""Is it the same artery, at the same scale? The check sees the scans' geometry, and never an arm."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from scipy import special
+
+from carotidmap.core.arrays import known_mean, robust_sd
+from carotidmap.core.likeness import Likeness, Signature
+from carotidmap.core.manifest import Artery
+from carotidmap.study.model import Layout, MappedStudy
+
+WRONG_SCALE = 0.05
+"""The logarithm of a ratio of sizes that the pulse and posture do not explain. Voxels 10 % out give 0.09."""
+SCALED_VISIT, SCALED_VISIT_P, FEWEST_PAIRS = 0.02, 0.001, 4
+"""A whole visit is called scaled if the arteries' median is this far off, and this unlikely by chance."""
+CANDIDATES, GOOD_MATCH = 6, 0.6
+"""So many of the most similar scans are tried as a better match, which must have no more than this misfit."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Check:
+    doubts: dict[Artery, tuple[str, ...]]
+    scales: dict[tuple[str, str], list[float]]  # by pair of visits, of each artery whose shape matches
+
+
+_CHECKS: WeakKeyDictionary[Layout, _Check] = WeakKeyDictionary()
+
+
+def doubts(mapped: MappedStudy) -> dict[Artery, tuple[str, ...]]:
+    """The arteries that fail the check, and why, whether or not a reviewer has accepted them since."""
+    return _check(mapped).doubts
+
+
+def withheld(mapped: MappedStudy) -> dict[Artery, tuple[str, ...]]:
+    """Those of the `doubts` that no reviewer has accepted. They have no verdict and enter no group."""
+    return {artery: why for artery, why in doubts(mapped).items() if artery not in mapped.study.accepted}
+
+
+def identity_notices(mapped: MappedStudy) -> list[str]:
+    """A notice for each visit that is scaled as a whole, then for each artery that is withheld."""
+    notices = []
+    for (earlier, later), scales in _check(mapped).scales.items():
+        logs = np.log(scales)
+        typical, count = float(np.median(logs)), len(logs)
+        if count >= FEWEST_PAIRS and abs(typical) >= SCALED_VISIT:
+            t = abs(typical) / max(np.sqrt(np.pi / 2 / count) * robust_sd(logs), 1e-6)
+            if 2 * special.stdtr(2 * count, -t) < SCALED_VISIT_P:
+                notices.append(
+                    f"The scans at {later} are {_sized(np.exp(typical))} than those at {earlier}, wall and "
+                    f"lumen alike, in the median of {count} arteries. That looks like a wrong voxel size or "
+                    "another scanner, and it biases every change: check the calibration."
+                )
+    return notices + [f"{artery} is withheld: {'; '.join(why)}." for artery, why in withheld(mapped).items()]
+
+
+def _sized(scale: float) -> str:
+    return f"about {100 * abs(scale - 1):.0f} % {'larger' if scale > 1 else 'smaller'}"
+
+
+def _check(mapped: MappedStudy) -> _Check:
+    if mapped.layout not in _CHECKS:
+        _CHECKS[mapped.layout] = _compare_visits(mapped)
+    return _CHECKS[mapped.layout]
+
+
+def _compare_visits(mapped: MappedStudy) -> _Check:
+    keys, found = mapped.keys, _Check({}, {})
+    signatures = [each for each in map(mapped.kind.signature, mapped.layout.scans) if each]
+    if not signatures:
+        return found
+    matcher = _Matcher(mapped, signatures)
+    for artery, scans in mapped.study.arteries.items():
+        why = [
+            f"at {keys[i].visit} {odd}" if len(scans) > 1 else odd
+            for i in scans
+            if (odd := signatures[i].implausible)
+        ]
+        for first, second in pairwise(scans):
+            earlier, later = keys[first].visit, keys[second].visit
+            likeness = signatures[first].against(signatures[second])
+            if doubt := _doubt(likeness, earlier, later):
+                why.append(doubt + matcher.better(first, second))
+            if likeness.shape_misfit < 1:
+                found.scales.setdefault((earlier, later), []).append(likeness.scale)
+        if why:
+            found.doubts[artery] = tuple(why)
+    return found
+
+
+def _doubt(likeness: Likeness, earlier: str, later: str) -> str:
+    if abs(np.log(likeness.scale)) > WRONG_SCALE and likeness.shape_misfit < 1:
+        return (
+            f"{later} is {_sized(likeness.scale)} than {earlier}, from a wrong voxel size or another artery"
+        )
+    if likeness.misfit >= 1:
+        return f"{later} does not look like the same artery as {earlier}"
+    if likeness.mirrored:
+        return f"{later} looks like a mirror image of {earlier}"
+    return ""
+
+
+class _Matcher:
+    """Finds the scan of another artery that a doubted one belongs with, among its nearest neighbours."""
+
+    def __init__(self, mapped: MappedStudy, signatures: list[Signature]) -> None:
+        self.keys, self.signatures = mapped.keys, signatures
+
+    @cached_property
+    def _tree(self) -> Any:
+        from scipy.spatial import KDTree
+
+        vectors = np.array([each.vector for each in self.signatures])
+        return KDTree(np.where(np.isfinite(vectors), vectors, np.nan_to_num(known_mean(vectors))))
+
+    def better(self, first: int, second: int) -> str:
+        """Such as " (it matches 007/left/baseline)"; empty if no scan matches well."""
+        options = []
+        for scan in (second, first):
+            count = np.arange(1, min(CANDIDATES + 1, len(self.keys)) + 1)
+            for other in self._tree.query(self._tree.data[scan], count)[1]:
+                if self.keys[other].artery != self.keys[scan].artery:
+                    likeness = self.signatures[other].against(self.signatures[scan])
+                    if likeness.misfit <= GOOD_MATCH and not _doubt(likeness, "", ""):
+                        options.append((scan == first, likeness.misfit, scan, other))
+        if not options:
+            return ""
+        *_, scan, other = min(options)
+        return f" ({self.keys[scan].visit} matches {self.keys[other]} better)"

@@ -1,0 +1,116 @@
+"""Plaques as objects: areas of wall at least 1.5 mm thick (the Mannheim consensus), through the visits.
+
+All visits share their landmarks, so one outline holds a plaque at all of them.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from carotidmap.core.arrays import Floats, Ints, known_mean
+from carotidmap.findings.artery_result import ArteryResult, Interval, Plaque
+from carotidmap.findings.series import Series
+from carotidmap.statistics.clusters import connected
+
+SMOOTHING = 0.5
+"""mm: the SD of a light blur, so that one slipped contour neither makes a plaque nor sets its peak."""
+LEAST_AREA = 5.0
+"""mm². A smaller area is not counted as a plaque."""
+LEAST_SHARE = 0.25
+"""Of a plaque. If a change that peaks elsewhere covers less, it is not that plaque's change."""
+
+SumInterval = Callable[[float, Floats], Interval]
+"""The interval of a measured Σ weights × change, from that sum and its weights (N,)."""
+
+
+def find_plaques(
+    series: Series, result: ArteryResult, thickness: float | None, interval: SumInterval | None = None
+) -> ArteryResult:
+    """The result with its plaques; with none if `thickness` is None."""
+    if thickness is None:
+        return result
+    values = _smoothed(series)
+    # Noise alone lifts a wall over the line at one visit, so an outline needs the visits' mean to be over it,
+    # or what that mean and the estimated change give for the first visit or the last.
+    peak = known_mean(values) + np.abs(np.nan_to_num(result.estimate)) / 2
+    areas = np.max(series.areas, 0)
+    outlines = [
+        members
+        for members in connected(peak >= thickness, series.template.adjacency)
+        if areas[members].sum() >= LEAST_AREA
+    ]
+    outlines.sort(key=lambda members: -peak[members].max())
+    labels = np.zeros(len(peak), np.int16)
+    for number, members in enumerate(outlines, 1):
+        labels[members] = number
+    volumes = [
+        series.template.volumes(outer, inner, labels > 0)
+        for outer, inner in zip(series.outer, series.inner, strict=True)
+    ]
+    plaques = tuple(
+        _describe(series, result, members, values, np.array(volumes), thickness, interval)
+        for members in outlines
+    )
+    return replace(result, plaques=plaques, plaque_labels=labels)
+
+
+def _smoothed(series: Series) -> Floats:
+    """(V, N) by steps of diffusion between neighbouring landmarks."""
+    values = np.array(series.values).T
+    known, typical = (
+        np.isfinite(values),
+        np.median(series.areas[0][series.areas[0] > 0] if series.areas[0].any() else 1),
+    )
+    links = (series.template.adjacency + sparse.eye_array(len(values), dtype=bool)).astype(np.float32)
+    values, counts = np.nan_to_num(values), np.maximum(links @ known.astype(np.float32), 1)
+    for _ in range(round(2 * SMOOTHING**2 / typical)):  # a step adds a variance of half a landmark's area
+        values = np.where(known, (links @ values) / counts, 0)
+    return np.where(known, values, np.nan).T
+
+
+def _describe(
+    series: Series,
+    result: ArteryResult,
+    members: Ints,
+    values: Floats,
+    volumes: Floats,
+    thickness: float,
+    interval: SumInterval | None,
+) -> Plaque:
+    own = values[:, members]
+    landmark = int(members[np.fmax.reduce(own).argmax()])
+    seen = np.isfinite(own).any(1)
+    above = [members[each >= thickness] for each in own]
+    area = np.array([areas[at].sum() for areas, at in zip(series.areas, above, strict=True)])
+    length = np.array(
+        [series.template.length(shape, at) for shape, at in zip(series.outer, above, strict=True)]
+    )
+    alike = members[np.isfinite(own[seen]).all(0)]  # volumes are of what all its visits measured
+    volume = np.where(seen & (len(alike) > 0), volumes[:, alike].sum(1), np.nan)
+
+    significant = members[result.significant[members]]
+    holds_peak = np.isin([each.landmark for each in result.focal], members).any()
+    if not holds_peak and len(significant) < LEAST_SHARE * len(members):
+        significant = significant[:0]
+    most = significant[np.abs(result.estimate[significant]).argmax()] if len(significant) else landmark
+    change, volume_change = result.at(int(most)), Interval()
+    if interval and np.isfinite(volume[-1] - volume[0]):
+        weights = np.zeros(values.shape[1])
+        weights[alike] = volumes[[0, -1]][:, alike].sum(0) / np.maximum(values[[0, -1]][:, alike].sum(0), 0.1)
+        volume_change = interval(volume[-1] - volume[0], weights)
+    status = "no change found" if np.isfinite(change.value) else ""
+    if len(significant):
+        status = "thinned" if change.value < 0 else "new" if area[0] < LEAST_AREA else "thickened"
+    return Plaque(
+        landmark=landmark,
+        place="",
+        peak=tuple(np.fmax.reduce(own, 1).astype(float).tolist()),
+        area=tuple(np.where(seen, area, np.nan).tolist()),
+        length=tuple(np.where(seen, length, np.nan).tolist()),
+        volume=tuple(volume.tolist()),
+        change=change,
+        volume_change=volume_change,
+        status=status,
+    )

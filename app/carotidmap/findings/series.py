@@ -1,0 +1,132 @@
+"""One artery's maps over time, cut loose from the study so that a worker process can test them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from carotidmap.core.arrays import Floats, Mask, known_mean, unit
+from carotidmap.core.measures import Measure
+from carotidmap.core.template import Template
+from carotidmap.findings.selection import years_of
+from carotidmap.statistics.map_error import Covariate
+from carotidmap.statistics.pointwise import slope_weights
+from carotidmap.statistics.surface_modes import SurfaceModes
+from carotidmap.study.model import MappedStudy
+
+LEAST_ERROR = 0.04
+"""Of the measure's usual value. Mapping alone errs by this much, however well two scans agree."""
+MOSTLY_ZERO, SPARSE_ERROR = 0.3, 0.15
+"""A measure that is zero over this share of the surface, such as calcification, shows too little of its
+own error. That is then at least this share of its value where it is not zero."""
+STEEP = 0.45
+"""Of the measure's usual value, a pitch: the slope at which misregistration starts to matter."""
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """V visits, earliest first. Each tuple holds views of the study's maps, so making one costs nothing."""
+
+    template: Template
+    measure: Measure
+    years: Floats  # (V,) since the first visit; NaN without dates
+    values: tuple[Floats, ...]  # each (N,)
+    tracing_se: tuple[Floats, ...]  # each (N,); none for a measure without repeats
+    areas: tuple[Floats, ...]  # each (N,)
+    outer: tuple[Floats, ...]  # each (N, 3)
+    inner: tuple[Floats, ...]  # each (N, 3)
+
+    @classmethod
+    def of(cls, mapped: MappedStudy, scans: tuple[int, ...]) -> "Series":
+        maps, measure = mapped.maps, mapped.measure
+        arrays = (maps.values[measure.name], maps.thickness_se, maps.areas, maps.shapes, maps.inner)
+        values, se, *geometry = (tuple(array[i] for i in scans) for array in arrays)
+        return cls(
+            mapped.template,
+            measure,
+            years_of(mapped, scans),
+            values,
+            se if measure.has_repeats else (),
+            *geometry,
+        )
+
+    @property
+    def shared(self) -> Mask:
+        """(N,) the landmarks that were measured at both the first visit and the last."""
+        return np.isfinite(self.values[-1] - self.values[0]) & (np.minimum(self.areas[0], self.areas[-1]) > 0)
+
+    @property
+    def times(self) -> Floats:
+        """(V,) from 0 to 1: by date if every visit has one, else evenly."""
+        if np.isfinite(self.years).all() and self.years[-1] > self.years[0]:
+            return (self.years - self.years[0]) / (self.years[-1] - self.years[0])
+        return np.linspace(0, 1, len(self.values))
+
+    @property
+    def mean_areas(self) -> Floats:
+        """(N,) mm²."""
+        return (self.areas[0].astype(float) + self.areas[-1]) / 2
+
+    def mean_change(self) -> float:
+        """Last visit minus first, weighted by area."""
+        at = self.shared
+        steps = (self.values[-1] - self.values[0])[at]
+        return float(np.average(steps, weights=self.mean_areas[at])) if at.any() else np.nan
+
+
+class ChangeMap:
+    """A series on the M landmarks that its first and last visits share, and on cells over those."""
+
+    def __init__(self, series: Series) -> None:
+        self.series, self.at = series, series.shared
+        self.values = np.array([each[self.at] for each in series.values], float)  # (V, M)
+        self.areas = series.mean_areas[self.at]
+        self.shape = (series.outer[0] + series.outer[-1]) / 2
+        self.modes = SurfaceModes.of(self.shape[self.at], self.areas)
+        self.weights = slope_weights(series.times, np.isfinite(self.values))  # (V, M)
+        self.trend = np.nansum(self.weights * self.values, 0)  # what a straight line gains over the span
+
+    def spread(self, values: Floats) -> Floats:
+        """(N,) float32 from values (M,)."""
+        everywhere = np.full(len(self.at), np.nan, np.float32)
+        everywhere[self.at] = values
+        return everywhere
+
+    @cached_property
+    def level(self) -> float:
+        """The measure's usual size where it is not zero."""
+        sizes = np.abs(self.values[[0, -1]])
+        return float(np.median(sizes[sizes > 0])) if sizes.any() else 1.0
+
+    @property
+    def least_sd(self) -> float:
+        sparse = np.mean(np.abs(self.values[[0, -1]]).max(0) < 0.1 * self.level) > MOSTLY_ZERO
+        return self.level * (SPARSE_ERROR if sparse else LEAST_ERROR)
+
+    @cached_property
+    def covariates(self) -> list[Covariate]:
+        """On the cells. Each takes the lesser of two visits, so that no change raises its own bar."""
+        modes = self.modes
+        visits = [modes.to_cells(each) / self.level for each in self.values[[0, -1]]]
+        thick = np.min([modes.smoothed(np.abs(each), 1) for each in visits], 0)
+        smooth = [modes.smoothed(each, 0.5) for each in visits]
+        slopes = np.min([modes.smoothed(each**2, 1) - modes.smoothed(each, 1) ** 2 for each in smooth], 0)
+        found = [
+            Covariate(np.log(np.maximum(thick, 1)), 0.5, 0.4),
+            Covariate(np.log1p(np.maximum(slopes, 0) / STEEP**2), 0.3, 0.3),
+            Covariate(
+                np.log(modes.to_cells(np.sum(self.weights**2, 0))), 1.0, 0.01
+            ),  # where a visit is missing
+        ]
+        tracing = known_mean(np.array([each[self.at] ** 2 for each in self.series.tracing_se] or [[np.nan]]))
+        if np.isfinite(tracing).any() and (usual := np.nanmedian(tracing)) > 0:
+            local = modes.smoothed(modes.to_cells(np.nan_to_num(tracing / usual, nan=1)), 1.3)
+            found.append(Covariate(np.log(np.maximum(local, 0.3)), 0.3, 0.15))
+        # Error may depend on the wall's angle to a beam or to the slices, whose direction is not known.
+        normals = unit(np.column_stack([modes.to_cells(each) for each in self._normals().T]))
+        for i, j in zip(*np.triu_indices(3), strict=True):
+            found.append(Covariate(normals[:, i] * normals[:, j] * (1 if i == j else 2**0.5), 0.0, 0.6))
+        return found
+
+    def _normals(self) -> Floats:
+        return np.nan_to_num(self.series.template.normals(self.shape)[self.at])
