@@ -23,6 +23,8 @@ DIFFUSE_Z = float(-special.ndtri((ALPHA - FOCAL_ALPHA) / 2))
 """The diffuse test has what the focal one leaves of the chance of any false finding."""
 NORMAL_95 = float(-special.ndtri(ALPHA / 2))
 MOST_LENDING_VISITS = 3
+LOWEST_OUTLINE = 0.2
+"""Of a change's height. Below it, the fitted flank is more the model's than the wall's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,9 +164,10 @@ def _with_focal_changes(
     for bump in sorted(model.bumps, key=lambda bump: bump.p):
         sign, own = np.sign(bump.height), np.flatnonzero(modes.cells == bump.cell)
         centre = own[np.argmax(sign * bumps[own])]
-        inside = change.spread(sign * bumps >= np.minimum(sign * bumps[centre] / 2, threshold)) > 0
+        top = sign * bumps[centre]
+        inside = change.spread(sign * bumps >= np.clip(threshold, LOWEST_OUTLINE * top, top / 2)) > 0
         members = next((m for m in connected(inside, adjacency) if landmarks[centre] in m), None)
-        if members is None or sign * bumps[centre] <= 0 or outlined[landmarks[centre]]:
+        if members is None or top <= 0 or outlined[landmarks[centre]]:
             continue
         peak = int(members[np.argmax(sign * result.estimate[members])])
         height = result.at(peak)
