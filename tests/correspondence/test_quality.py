@@ -46,3 +46,11 @@ def test_specificity_equals_plain_sampling():
     drawn = RNG.standard_normal((3000, 2)) * model.eigenvalues[:2] ** 0.5 @ scores(model)[:2]
     nearest = np.min(np.sum(drawn**2, 1)[:, None] - 2 * drawn @ rows.T + np.sum(rows**2, 1), 1) / 200
     assert model_quality(SHAPES).specificity[1] == pytest.approx(nearest.mean(), rel=0.08)
+
+
+def test_a_second_visit_does_not_make_a_person_easier_to_predict():
+    twice = np.concatenate([SHAPES, SHAPES + RNG.normal(0, 1e-3, SHAPES.shape)])
+    once, found = model_quality(SHAPES, 10), model_quality(twice, 10, people=list("abcdefghi" * 2))
+    assert found.generalisation[:3] == pytest.approx(once.generalisation[:3], rel=0.01)
+    assert found.generalisation_se[:3] == pytest.approx(once.generalisation_se[:3], rel=0.01)
+    assert np.isnan(model_quality(SHAPES, 10, people=["a"] * 9).generalisation).all()

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from scipy import stats
 
 from carotidmap.statistics.region import separate
@@ -26,3 +27,18 @@ def test_a_true_region_is_found_with_its_size_and_sign():
     assert found.region.sum() <= 24
     means = found.values[TREATED].mean(), found.values[~TREATED].mean()
     np.testing.assert_allclose(means, [-0.4, 0.2], atol=0.08)
+
+
+def test_the_region_is_learned_and_tested_with_a_confounder_taken_out():
+    random = np.random.default_rng(2)
+    age = random.normal(2 * TREATED, 1)[:, None]
+    values = random.normal(0, 0.1, (20, 300))
+    values[:, :20] += 0.4 * age
+    design = DesignMatrix.between(TREATED, age)
+    assert separate(values, ARMS, np.ones(300), 200).p <= 0.01
+    assert separate(values, design, np.ones(300), 200).p > 0.05
+    values[TREATED, 100:120] += 0.4
+    found = separate(values, design, np.ones(300), 200)
+    assert found.p <= 0.01
+    assert found.region[100:120].sum() >= 0.9 * found.region.sum()
+    assert found.values[TREATED].mean() - found.values[~TREATED].mean() == pytest.approx(0.4, abs=0.08)

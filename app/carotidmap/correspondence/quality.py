@@ -1,10 +1,11 @@
 """The shape model of a correspondence, and how good a model it is."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, known_mean
+from carotidmap.core.arrays import Floats, Mask, known_mean
 from carotidmap.correspondence.procrustes import align_shapes
 
 MOST_MODES = 30
@@ -31,7 +32,7 @@ class Quality:
 
     compactness: Floats  # cumulative variance (Eq. 12)
     compactness_se: Floats  # Σ √(2/S) λ (Eq. 13)
-    generalisation: Floats  # leave-one-out squared error
+    generalisation: Floats  # squared error in fitting a person left out of the model; NaN for one person
     generalisation_se: Floats
     specificity: Floats  # squared distance from a random shape of the model to the nearest real one
     specificity_se: Floats
@@ -64,18 +65,30 @@ def shape_model(shapes: Floats) -> ShapeModel:
     return ShapeModel(mean, modes.reshape(len(values), -1, 3), values / (len(shapes) - 1))
 
 
-def model_quality(shapes: Floats, samples: int = 10_000) -> Quality:
-    """Compactness, generalisation and specificity of S ≥ 2 shapes (S, N, 3), all from the Gram matrix.
+def model_quality(shapes: Floats, samples: int = 10_000, *, people: Sequence[str] | None = None) -> Quality:
+    """Compactness, generalisation and specificity of a shape model, all from the Gram matrix.
 
-    Generalisation leaves out each shape in turn; past 50 shapes, 50 evenly spread ones.
+    Parameters
+    ----------
+    shapes
+        S ≥ 2 shapes (S, N, 3), such as an analysis's `maps.shapes`.
+    samples
+        How many random shapes measure specificity.
+    people
+        Whose each shape is, such as `[key.subject for key in analysis.keys]`; None if each is another's.
+        Generalisation leaves out each person in turn with all their visits and sides, because one visit
+        predicts the next. Past 50 people it leaves out 50, evenly spread.
     """
     mean, residuals = _residuals(shapes)
     size, count = len(shapes), min(len(shapes) - 1, MOST_MODES)
     gram = residuals @ residuals.T / np.isfinite(mean[:, 0]).sum()
     values, vectors = _components(gram, count)
     variances = values / (size - 1)
-    left_out = np.unique(np.linspace(0, size - 1, min(size, MOST_LEFT_OUT)).round().astype(int))
-    errors = np.stack([_left_out_error(gram, i, count) for i in left_out])
+    owners = np.arange(size) if people is None else np.unique(people, return_inverse=True)[1]
+    left_out = np.unique(np.linspace(0, owners.max(), MOST_LEFT_OUT).round().astype(int))
+    errors = np.full((2, count), np.nan)
+    if len(left_out) > 1:
+        errors = np.stack([_left_out_error(gram, owners == person, count) for person in left_out])
 
     draws = np.random.default_rng(0).standard_normal((samples, count)) * np.sqrt(variances)
     scores = vectors * np.sqrt(values)
@@ -90,15 +103,15 @@ def model_quality(shapes: Floats, samples: int = 10_000) -> Quality:
     )
 
 
-def _left_out_error(gram: Floats, left_out: int, count: int) -> Floats:
-    """Squared error (count,) of one shape as fitted by 1, 2, ... modes of the others."""
-    others = np.arange(len(gram)) != left_out
+def _left_out_error(gram: Floats, left_out: Mask, count: int) -> Floats:
+    """Mean squared error (count,) of some shapes as fitted by 1, 2, ... modes of the others."""
+    others = ~left_out
     row = gram[others].mean(0)
     centred = gram - row - row[:, None] + row[others].mean()
-    values, vectors = _components(centred[np.ix_(others, others)], count)
-    explained = (centred[left_out, others] @ vectors) ** 2 / values
-    explained[len(gram) - 2 :] = 0  # the others span no more modes than this
-    return np.maximum(centred[left_out, left_out] - np.cumsum(explained), 0)
+    values, vectors = _components(centred[np.ix_(others, others)], min(count, others.sum() - 1))
+    explained = np.zeros(count)  # the others may span fewer modes
+    explained[: len(values)] = ((centred[np.ix_(left_out, others)] @ vectors) ** 2).mean(0) / values
+    return np.maximum(np.diag(centred)[left_out].mean() - np.cumsum(explained), 0)
 
 
 def _mean_and_se(values: Floats) -> tuple[Floats, Floats]:

@@ -88,7 +88,7 @@ def _phantoms(folder: Path, monitor: Monitor) -> pd.DataFrame:
         )
     rows = {}
     for method, mapped in runs.items():
-        quality = vars(model_quality(mapped.maps.shapes))
+        quality = vars(model_quality(mapped.maps.shapes, people=[key.subject for key in mapped.keys]))
         for mode, paper in enumerate(TABLE_1.get(method, [(np.nan, np.nan)] * 2)):
             ours = {name: values[mode] for name, values in quality.items()}
             rows[method, mode + 1] = ours | {"paper_generalisation": paper[0], "paper_compactness": paper[1]}

@@ -21,6 +21,7 @@ class Landmarking:
     outer: Floats  # (S, N, 3) mm
     inner: Floats  # (S, N, 3) mm
     seconds: float  # of optimisation
+    people: tuple[str, ...]  # (S,) whose each scan is
 
     def quality(self, samples: int = 10_000) -> dict[str, Quality]:
         """Of one model of both surfaces, and of a model of each."""
@@ -29,7 +30,7 @@ class Landmarking:
             "outer": self.outer,
             "inner": self.inner,
         }
-        return {name: model_quality(some, samples) for name, some in shapes.items()}
+        return {name: model_quality(some, samples, people=self.people) for name, some in shapes.items()}
 
 
 def coupled(mapped: MappedStudy) -> Landmarking:
@@ -71,7 +72,7 @@ def _far_side(surface: MappedSurface) -> MappedSurface:
 
 def _ordered(mapped: MappedStudy, master: Floats, other: Floats, seconds: float) -> Landmarking:
     outer, inner = (master, other) if mapped.settings.master_surface == "outer" else (other, master)
-    return Landmarking(outer, inner, seconds)
+    return Landmarking(outer, inner, seconds, tuple(key.subject for key in mapped.keys))
 
 
 def _require_two_surfaces(mapped: MappedStudy) -> None:

@@ -136,12 +136,13 @@ def quality(page: Page, request: Request) -> None:
     coupled = request.mapped.kind.coupled_surfaces and np.isfinite(request.mapped.maps.inner).any()
     models = {
         name: model_quality(
-            np.hstack([stage.maps.shapes, stage.maps.inner]) if coupled else stage.maps.shapes
+            np.hstack([stage.maps.shapes, stage.maps.inner]) if coupled else stage.maps.shapes,
+            people=[key.subject for key in stage.keys],
         )
         for name, stage in request.stages.items()
     }
     curves = {
-        "generalisation": "Leave-one-out error",
+        "generalisation": "Error for a new person",
         "compactness": "Cumulative variance",
         "specificity": "Error of random shapes",
     }
