@@ -18,12 +18,14 @@ BARE_MM, BARE_VOXELS = 1.5, 2.0  # the wall has vanished where none is labelled 
 BARE_EDGE = 1.5  # of that reach: how much more goes round a vanished wall
 RESOLVED = 1.3  # voxels of usual thickness from which a wall cannot have a gap merely by its sampling
 THIN = 0.8  # of the usual thickness
+PINHOLE = 3  # voxel faces, at most, of a gap that says nothing of the wall round it
 TAPER = 3.5  # mm from a gap within which thin wall is the gap's edge: a plane meets a carotid at this reach
 MARGIN = 1.5  # voxels round a flaw, over which smoothing spreads it
 DEEPEST_SUMMIT = 1.7  # voxels. A round vessel's outermost layer of voxels lies at most one under its surface.
 BELOW_SUMMIT = 1.2  # mm under a flat face at which the vessel's width is compared with the face's
 SHORTEST_CUT = 2.5  # mm along the vessel, and across a shaved patch
-FLATTER = 2.5  # times flatter than the lumen under it: a thin patch that is a plane was shaved
+STAIRS = 0.17  # voxels by which the surface of a plane strays from it, as a root mean square
+FLATTER = 1.4  # times flatter than the lumen under it: a thin patch that is such a plane was shaved
 
 
 def where_observed(wall: Mesh, lumen: Mesh, voxels: Voxels, axis: int, repairs: list[str]) -> Mesh:
@@ -35,10 +37,12 @@ def where_observed(wall: Mesh, lumen: Mesh, voxels: Voxels, axis: int, repairs: 
         raise InputError("the wall label covers almost none of the lumen")
     usual = float(np.percentile(thickness[~vanished], 25))
     thin = thickness < THIN * usual
-    from_gap = _distance(wall.vertices, _gaps(voxels, axis, usual), TAPER + usual)
-    broken = (from_gap < usual) | (thin & (from_gap < TAPER))
+    gaps = _gaps(voxels, axis, usual)
+    wide = gaps[KDTree(gaps).query_ball_point(gaps, 3 * voxel, return_length=True) > PINHOLE]
+    broken = (_distance(wall.vertices, gaps, voxel) < voxel) | (_distance(wall.vertices, wide, usual) < usual)
+    broken |= thin & (_distance(wall.vertices, wide, TAPER) < TAPER)
     cut = _distance(wall.vertices, _cut_faces(voxels, axis), voxel) < voxel
-    cut |= _shaved(wall, thin & (thickness < usual - voxel / 2), lumen.vertices[nearest])
+    cut |= _shaved(wall, thin & (thickness < usual - voxel / 2), lumen.vertices[nearest], voxel)
     flawed = np.isfinite(_distance(wall.vertices, wall.vertices[broken | cut], MARGIN * voxel))
     kept = ~(vanished | flawed)[wall.faces].any(axis=1)
     if kept.all():
@@ -141,7 +145,7 @@ def _cut_from_above(mask: Mask, widths: Ints, depths: Ints, spacing: Floats) -> 
     return found
 
 
-def _shaved(wall: Mesh, thin: Mask, under: Floats) -> Mask:
+def _shaved(wall: Mesh, thin: Mask, under: Floats, voxel: float) -> Mask:
     """(V,) the thin patches that are flat, in any direction, while the lumen `under` them (V, 3) curves."""
     shaved = np.zeros(len(thin), bool)
     faces = wall.faces[thin[wall.faces].all(axis=1)]
@@ -150,5 +154,6 @@ def _shaved(wall: Mesh, thin: Mask, under: Floats) -> Mask:
         for piece in np.flatnonzero(np.bincount(piece_of) > 12):
             at = piece_of == piece
             outside, inside = (np.linalg.eigvalsh(np.cov(each[at].T)) for each in (wall.vertices, under))
-            shaved[at] = 12 * outside[1] > SHORTEST_CUT**2 and inside[0] > FLATTER**2 * outside[0]
+            is_plane = outside[0] < min((STAIRS * voxel) ** 2, inside[0] / FLATTER**2)
+            shaved[at] = is_plane and 12 * outside[1] > SHORTEST_CUT**2  # a strip's variance is width² / 12
     return shaved
