@@ -30,6 +30,7 @@ analysis = Analysis(
     ],
     datas=[
         (str(RESOURCES), "carotidmap/resources"),
+        (str(SOURCE / "carotidmap" / "__init__.pyi"), "carotidmap"),
         *(entry for name in ("pydicom", "pyvista", "pyvistaqt") for entry in copy_metadata(name)),
     ],
     excludes=["vtk", "vtkmodules.all", "tkinter", "IPython", "hypothesis", "mypy", "pytest", "statsmodels"],

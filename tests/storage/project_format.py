@@ -1,10 +1,9 @@
-"""The record of the project format: its fields, and a tiny file that every later version must open.
+"""A tiny project of each format version, which every later version must open.
 
-After raising FORMAT_VERSION, write the new version's pair with `python -m tests.storage.project_format`.
+Write the current format's with `python -m tests.storage.project_format`, until that format is released.
 """
 
-import json
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,16 +14,12 @@ from carotidmap.core.correspondence import Registration
 from carotidmap.core.errors import Problem
 from carotidmap.core.manifest import Source
 from carotidmap.findings.analysis import conclude
-from carotidmap.storage.project import FORMAT_VERSION, save_project
-from carotidmap.storage.serialiser import STORED_TYPES, stored_type
+from carotidmap.storage.container import FORMAT_VERSION
+from carotidmap.storage.project import save_project
 from carotidmap.study.decisions import Correction
 from tests.study.synthetic import cohort, mapped_study, record, tube
 
 FOLDER = Path(__file__).with_name("projects")
-
-
-def stored_fields():
-    return {name: [field.name for field in fields(stored_type(name))] for name in sorted(STORED_TYPES)}
 
 
 def tiny_analysis():
@@ -47,5 +42,3 @@ def tiny_analysis():
 
 if __name__ == "__main__":
     save_project(tiny_analysis(), FOLDER / f"version-{FORMAT_VERSION}.carotid")
-    lines = (f"  {json.dumps(name)}: {json.dumps(names)}" for name, names in stored_fields().items())
-    (FOLDER / f"version-{FORMAT_VERSION}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")

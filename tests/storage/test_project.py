@@ -3,11 +3,11 @@ import shutil
 import subprocess
 import sys
 import zlib
-from dataclasses import fields, is_dataclass
+from collections import defaultdict
+from dataclasses import dataclass, fields
 
 import h5py
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -16,35 +16,24 @@ import carotidmap
 from carotidmap.core.errors import Cancelled, InputError
 from carotidmap.core.manifest import ScanKey, ScanRecord
 from carotidmap.core.monitor import Monitor
+from carotidmap.core.schema import Record
 from carotidmap.findings.analysis import Analysis, analyze
+from carotidmap.findings.plan import Plan
 from carotidmap.simulation.cohort import Design, simulate
 from carotidmap.simulation.files import write_cohort
 from carotidmap.simulation.layers import simulate_contours, simulate_vaults
-from carotidmap.storage.project import FORMAT_VERSION, open_project, save_project, written_by
-from carotidmap.storage.serialiser import from_lines, to_lines
+from carotidmap.storage import project_schema as schema
+from carotidmap.storage.container import FORMAT_VERSION
+from carotidmap.storage.project import open_project, read_choices, save_project, written_by
 from carotidmap.storage.studies import load_study
+from carotidmap.study.kinds import kind_named
 from carotidmap.study.loading import study_from
 from carotidmap.study.mapping import map_study
+from carotidmap.study.model import MappedStudy
 from carotidmap.study.optimising import optimise
 from carotidmap.study.settings import Settings
-from tests.storage.project_format import FOLDER, stored_fields, tiny_analysis
-
-
-def assert_same(first, second):
-    if is_dataclass(first):
-        assert type(first) is type(second)
-        for field in fields(first):
-            assert_same(getattr(first, field.name), getattr(second, field.name))
-    elif isinstance(first, pd.DataFrame):
-        pd.testing.assert_frame_equal(first, second, check_dtype=len(first) > 0, check_exact=True)
-    elif isinstance(first, dict):
-        assert_same(tuple(first.items()), tuple(second.items()))
-    elif isinstance(first, tuple):
-        assert type(first) is type(second)
-        for pair in zip(first, second, strict=True):
-            assert_same(*pair)
-    else:
-        np.testing.assert_array_equal(first, second, strict=isinstance(first, np.ndarray))
+from tests.storage.comparing import assert_same
+from tests.storage.project_format import FOLDER, tiny_analysis
 
 
 @pytest.fixture(scope="module")
@@ -58,12 +47,23 @@ def saved(analysis, tmp_path):
     return tmp_path / "étude.carotid"
 
 
-def rewrite_index(path, old, new):
+def rewrite(path, name, old, new):
     with h5py.File(path, "r+") as file:
-        index = file.pop("index")[:].tobytes()
-        assert old in index
-        file["index"] = np.frombuffer(index.replace(old, new), np.uint8)
-        file.attrs["index_crc32"] = zlib.crc32(index.replace(old, new))
+        document = file.pop(name)[:].tobytes()
+        assert old in document
+        file[name] = np.frombuffer(document.replace(old, new), np.uint8)
+        file.attrs[f"{name}_crc32"] = zlib.crc32(document.replace(old, new))
+
+
+def records():
+    """Every record of the schema."""
+    forms = [schema.SUPPLIED, schema.SETTINGS, schema.FINDINGS]
+    forms += [
+        part(kind_named(kind)) for part in (schema.traced, schema.computed) for kind in ("carotid", "layer")
+    ]
+    for form in forms:
+        forms += form.parts
+    return [form for form in forms if isinstance(form, Record)]
 
 
 class StopAfterTwo(Monitor):
@@ -71,10 +71,10 @@ class StopAfterTwo(Monitor):
         return step.iteration < 2
 
 
-def test_everything_comes_back_and_shared_objects_stay_shared(analysis, saved):
+def test_everything_comes_back_and_shared_arrays_stay_shared(analysis, saved):
     opened = open_project(saved)
     assert_same(analysis, opened)
-    assert opened.layout.scans[0] is opened.layout.scans[1] is opened.study.scans[opened.keys[0]]
+    assert opened.layout.scans[0].wall.rings is opened.study.scans[opened.keys[1]].wall.rings
     assert written_by(saved) == carotidmap.__version__
 
 
@@ -113,30 +113,50 @@ def test_every_format_version_still_opens(version):
     assert any("the file is empty" in notice for notice in opened.notices)
 
 
-def test_stored_fields_change_only_with_the_format_version():
-    recorded = json.loads((FOLDER / f"version-{FORMAT_VERSION}.json").read_text())
-    assert stored_fields() == recorded, "raise FORMAT_VERSION; run `python -m tests.storage.project_format`"
+def test_the_schema_leaves_no_field_out():
+    stored = defaultdict(set, {MappedStudy: {"study", "settings"}})
+    for record in records():
+        stored[record.build] |= {name for name, _ in record.keys.values()}
+    lacking = {kind: {field.name for field in fields(kind)} ^ names for kind, names in stored.items()}
+    assert not {kind.__name__: names for kind, names in lacking.items() if names}
 
 
-def test_a_missing_field_takes_its_default(saved):
-    rewrite_index(saved, b',"permutations":99}', b"}")
+def test_a_field_can_be_renamed_or_added_without_touching_files():
+    @dataclass
+    class Later:
+        renamed: int
+        added: str = "default"
+
+    form = Record(Later, size=("renamed", schema.PLAIN), added=schema.PLAIN)
+    assert form.load({"size": 3}, print) == Later(3) and form.dump(Later(3), print)["size"] == 3
+
+
+def test_a_missing_key_takes_its_default(saved):
+    rewrite(saved, "supplied", b',"permutations":99}', b"}")
     assert open_project(saved).settings.permutations == Settings().permutations
 
 
-def test_only_listed_types_are_written_or_built(saved):
-    with pytest.raises(TypeError, match="cannot hold"):
-        to_lines((Design(),), print)
-    rewrite_index(saved, b'["Settings"', b'["Design"')
-    with pytest.raises(InputError, match="damaged"):
-        open_project(saved)
+def test_charts_are_read_by_the_constants_that_were_stored_with_them(analysis, saved):
+    rewrite(saved, "computed", b'"chart_row_step":0.3', b'"chart_row_step":0.5')
+    template = open_project(saved).template
+    rows = template.to_chart(template.points[None], template.grid.landmarks)[0][0, :, 0]
+    assert rows == pytest.approx(template.chart_origin + template.points[:, 1] / 0.5)
+
+
+def test_what_the_user_chose_is_kept_before_there_are_statistics(analysis, tmp_path):
+    plan, view = Plan(primary="wall_volume", adjust=["age"]), {"subject": "001", "point": [1.5, 2]}
+    mapped = MappedStudy(*(getattr(analysis, field.name) for field in fields(MappedStudy)))
+    save_project(mapped, tmp_path / "early.carotid", plan=plan, view=view)
+    assert read_choices(tmp_path / "early.carotid") == (plan, view)
 
 
 @settings(derandomize=True, deadline=None, max_examples=30)
 @given(st.text(), st.floats(), st.integers())
 def test_any_text_and_number_survives(text, real, whole):
     record = ScanRecord(ScanKey(text, "", "line"), (), whole, covariates={text: real, "line": text})
-    lines = "\n".join(to_lines(record, print)).encode().splitlines()
-    assert repr(from_lines(lines, print)) == repr(record)
+    assert repr(schema.ROW.load(json.loads(json.dumps(schema.ROW.dump(record, print))), print)) == repr(
+        record
+    )
 
 
 def test_damage_anywhere_is_refused_or_harmless(analysis, saved):
@@ -180,7 +200,7 @@ def test_a_cancelled_save_leaves_the_last_one_whole(analysis, saved, monkeypatch
             if done:
                 raise Cancelled
 
-    monkeypatch.setattr("carotidmap.storage.project.MEGABYTE", 1000)
+    monkeypatch.setattr("carotidmap.storage.container.MEGABYTE", 1000)
     before = saved.read_bytes()
     with pytest.raises(Cancelled):
         save_project(analysis, saved, Cancel())

@@ -11,6 +11,7 @@ from carotidmap.core.errors import InputError
 from carotidmap.core.geometry import moved, quads
 from carotidmap.core.manifest import Manifest, ScanKey, ScanRecord, Source
 from carotidmap.core.measures import THICKNESS, Measure
+from carotidmap.core.schema import MESH, PLAIN, Record
 from carotidmap.core.surface import MappedSurface
 from carotidmap.core.template import Grid, Template
 from carotidmap.core.tracing import Mesh, Tracing
@@ -20,9 +21,11 @@ from carotidmap.figures.report import write_report
 from carotidmap.figures.request import Request
 from carotidmap.figures.saving import figure_bytes
 from carotidmap.findings.analysis import analyze
+from carotidmap.storage.project import open_project, save_project
 from carotidmap.study.kinds import StudyKind, Words, kind_named, register_kind
 from carotidmap.study.loading import study_from
 from carotidmap.study.model import Layout
+from tests.storage.comparing import assert_same
 
 SIDE = 13
 """Landmarks along each side of a square of skin, 1 mm apart."""
@@ -71,6 +74,7 @@ class Patch:
 
 class Skin(StudyKind):
     name = "skin"
+    scan_form, template_form = Record(Patch, outer=MESH, inner=MESH), Record(Square, side=PLAIN)
     words = Words(tissue="dermis")
     measures = (
         THICKNESS,
@@ -141,6 +145,13 @@ def test_a_new_kind_is_drawn_and_reported_in_its_own_words(tmp_path):
     report = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "onto a square, with 169 landmarks" in report
     assert not any(word in text for text in texts.values() for word in ("VWT", "ICA", "sphere"))
+
+
+def test_a_new_kind_and_its_measures_come_back_from_a_project(tmp_path):
+    save_project(skin(), tmp_path / "skin.carotid")
+    opened = open_project(tmp_path / "skin.carotid")
+    assert_same(skin(), opened)
+    assert opened.measure.unit == "kPa" and figure_bytes(make_figure("group", Request(opened)), "png", 20)
 
 
 def test_what_is_unknown_is_refused_and_never_guessed():

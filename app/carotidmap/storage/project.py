@@ -1,146 +1,99 @@
-"""The project file: a whole study, with its geometry and results, in one HDF5 file.
+"""The project file: a whole study, with its geometry and results. docs/project-format.md has the format."""
 
-The dataset `index` holds the lines of `serialiser`. All arrays of one type lie end to end in
-`arrays/TYPE`, and the index gives the place, shape and CRC-32 of each.
-"""
-
-import math
+import json
 import os
-import zlib
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import h5py
-import numpy as np
-
-from carotidmap import __version__
-from carotidmap.core.errors import InputError
-from carotidmap.core.files import replacing
 from carotidmap.core.monitor import Monitor
+from carotidmap.findings.analysis import Analysis
+from carotidmap.findings.plan import Plan
+from carotidmap.storage import project_schema as schema
+from carotidmap.storage.container import Reader, Writer, reading
 from carotidmap.storage.filenames import check_not_input
-from carotidmap.storage.serialiser import from_lines, to_lines
-from carotidmap.study.model import MappedStudy
+from carotidmap.study.kinds import kind_named
+from carotidmap.study.model import MappedStudy, Study
 
-FORMAT = "CarotidMap project"
-FORMAT_VERSION = 1
-"""Goes up whenever a stored dataclass gains, loses or renames a field."""
-MEGABYTE = 2**20
+DOCUMENTS = ("supplied", "traced", "computed")
 
 
-def save_project(mapped: MappedStudy, path: str | os.PathLike[str], monitor: Monitor | None = None) -> None:
-    """Save a mapped study or an analysis. Until the new file is whole, the last one stays in place."""
+def save_project(
+    mapped: MappedStudy,
+    path: str | os.PathLike[str],
+    monitor: Monitor | None = None,
+    plan: Plan | None = None,
+    view: dict[str, Any] | None = None,
+) -> None:
+    """Save a study as one file, which opens with none of its inputs. The last save stays until this is whole.
+
+    Args:
+        mapped: An analysis, or a mapped study whose statistics are still to come.
+        path: The file, by convention ending in `.carotid`.
+        monitor: Receives progress.
+        plan: The analysis plan of a study that has no statistics yet. An analysis saves its own.
+        view: What the window shows, as JSON values.
+    """
     check_not_input(mapped.study, path)
-    sizes: Counter[str] = Counter()
-    placed: list[tuple[np.ndarray, int]] = []
-
-    def store(array: np.ndarray) -> tuple[Any, ...]:
-        start = sizes[array.dtype.name]
-        sizes[array.dtype.name] += array.size
-        placed.append((array, start))
-        return array.dtype.name, start, array.shape, _checksum(array)
-
-    index = "\n".join(to_lines(mapped, store)).encode()
-    meter = _Meter("Saving the project", sum(array.nbytes for array, _ in placed), monitor)
-    # Through a Python file, a full disk is a plain OSError. The 1.10 layout has checksums of its own.
-    with (
-        replacing(Path(path)) as draft,
-        draft.open("wb+") as stream,
-        h5py.File(stream, "w", libver=("v110", "v110")) as file,
-    ):
-        file.attrs.update(format=np.bytes_(FORMAT), format_version=FORMAT_VERSION)
-        file.attrs.update(written_by=np.bytes_(__version__), index_crc32=zlib.crc32(index))
-        file["index"] = np.frombuffer(index, np.uint8)
-        pools = {name: file.create_dataset(f"arrays/{name}", (size,), name) for name, size in sizes.items()}
-        for array, start in placed:
-            pools[array.dtype.name][start : start + array.size] = array.ravel()
-            meter.add(array.nbytes)
-    meter.finish()
+    writer = Writer()
+    computed = schema.computed(mapped.kind).dump(mapped, writer.put)
+    if isinstance(mapped, Analysis):
+        computed["findings"] = schema.FINDINGS.dump(mapped.findings, writer.put)
+    supplied = schema.SUPPLIED.dump(mapped.study, writer.put) | {
+        "settings": schema.SETTINGS.dump(mapped.settings, writer.put),
+        "plan": schema.PLAN.dump(plan or Plan(), writer.put),
+        "view": view or {},
+    }
+    documents = supplied, schema.traced(mapped.kind).dump(mapped.study, writer.put), computed
+    texts = (json.dumps(document, separators=(",", ":")).encode() for document in documents)
+    writer.write(Path(path), dict(zip(DOCUMENTS, texts, strict=True)), monitor)
 
 
 def open_project(path: str | os.PathLike[str], monitor: Monitor | None = None) -> MappedStudy:
-    """What was saved: an `Analysis` if its statistics were done. Nothing is computed and no input is read."""
-    with _opened(Path(path)) as (file, size):
-        meter = _Meter("Opening the project", size, monitor)
-        pools = dict(file["arrays"])
-        if sum(dataset.nbytes for dataset in [file["index"], *pools.values()]) > size:
-            raise ValueError("it is shorter than its contents")
+    """Open what `save_project` saved, in this or any earlier version. No input file is read.
 
-        def fetch(note: tuple[Any, ...]) -> np.ndarray:
-            pool, start, shape, checksum = note
-            array = _checked(pools[pool][start : start + math.prod(shape)], checksum)
-            meter.add(array.nbytes)
-            return array.reshape(shape)
+    Args:
+        path: The `.carotid` file.
+        monitor: Receives progress.
 
-        found = from_lines(
-            _checked(file["index"][:], file.attrs["index_crc32"]).tobytes().splitlines(), fetch
+    Returns:
+        An analysis if its statistics were done; otherwise a mapped study, which `optimise` continues.
+    """
+    with reading(Path(path), monitor) as reader:
+        supplied, traced, computed = _documents(reader, *DOCUMENTS)
+        kind, get = kind_named(supplied["manifest"]["kind"]), reader.get
+        study = Study(
+            **schema.SUPPLIED.attributes(supplied, get), **schema.traced(kind).attributes(traced, get)
         )
-        if not isinstance(found, MappedStudy):
-            raise ValueError("it holds no study")
-    meter.finish()
-    return found
+        parts = schema.computed(kind).attributes(computed, get)
+        parts |= {"study": study, "settings": schema.SETTINGS.load(supplied["settings"], get)}
+        mapped = MappedStudy(**parts)
+        if "findings" in computed:
+            findings = schema.FINDINGS.load(computed["findings"], get)
+            mapped = Analysis(**parts, findings=findings)
+        if reader.format_version == 1:
+            from carotidmap.storage.format_1 import completed
+
+            return completed(mapped)
+        return mapped
+
+
+def read_choices(path: str | os.PathLike[str]) -> tuple[Plan, dict[str, Any]]:
+    """A project's plan, and what the window showed when it was saved."""
+    with reading(Path(path)) as reader:
+        (supplied,) = _documents(reader, "supplied")
+        return schema.PLAN.load(supplied["plan"], reader.get), supplied["view"]
 
 
 def written_by(path: str | os.PathLike[str]) -> str:
     """The version of CarotidMap that saved a project."""
-    with _opened(Path(path)) as (file, _):
-        return file.attrs["written_by"].decode()
+    with reading(Path(path)) as reader:
+        return reader.written_by
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[tuple[h5py.File, int]]:
-    """The file and its size. Whatever is wrong with it, now or while it is read, is an `InputError`."""
-    try:
-        stream = path.open("rb")
-    except OSError as error:
-        raise InputError(f"the project cannot be opened: {error.strerror}", file=path) from None
-    foreign = InputError("this is not a CarotidMap project", file=path)
-    with stream:
-        if stream.read(4) != b"\x89HDF":
-            raise foreign
-        try:
-            with h5py.File(stream, "r") as file:
-                if "format" not in file.attrs or file.attrs["format"] != FORMAT.encode():
-                    raise foreign
-                if file.attrs["format_version"] > FORMAT_VERSION:
-                    version = file.attrs["written_by"].decode()
-                    raise InputError(
-                        f"a newer CarotidMap ({version}) saved it; upgrade to open it", file=path
-                    )
-                yield file, os.fstat(stream.fileno()).st_size
-        except InputError:
-            raise
-        except (OSError, RuntimeError, LookupError, TypeError, ValueError) as error:
-            cause = (
-                f"the project is damaged or incomplete ({error}). Use a backup, or analyse the study again"
-            )
-            raise InputError(cause, file=path) from None
+def _documents(reader: Reader, *names: str) -> list[dict[str, Any]]:
+    if reader.format_version == 1:
+        from carotidmap.storage.format_1 import migrated
 
-
-def _checksum(array: np.ndarray) -> int:
-    return zlib.crc32(array.ravel().data)
-
-
-def _checked(array: np.ndarray, checksum: int) -> np.ndarray:
-    if array.dtype.kind not in "biuf" or _checksum(array) != checksum:
-        raise ValueError("a checksum does not match")
-    return array
-
-
-class _Meter:
-    """Reports progress in megabytes, and only when there is some."""
-
-    def __init__(self, task: str, size: int, monitor: Monitor | None) -> None:
-        self._task, self._monitor = task, monitor or Monitor()
-        self._bytes, self._total = 0, size // MEGABYTE + 1
-        self._monitor.progress(task, 0, self._total)
-
-    def add(self, size: int) -> None:
-        before, self._bytes = self._bytes, self._bytes + size
-        if self._bytes // MEGABYTE > before // MEGABYTE:
-            self._monitor.progress(self._task, self._bytes // MEGABYTE, self._total)
-
-    def finish(self) -> None:
-        self._monitor.progress(self._task, self._total, self._total)
+        documents = migrated(reader.document("index"), reader.written_by)
+        return [documents[name] for name in names]
+    return [json.loads(reader.document(name)) for name in names]

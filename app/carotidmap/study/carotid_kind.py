@@ -16,13 +16,14 @@ from carotidmap.core.measures import RADIUS, THICKNESS, Measure
 from carotidmap.core.scan import Scan
 from carotidmap.core.tracing import Mesh
 from carotidmap.correspondence import published
-from carotidmap.study import carotid_corrections, carotid_layout
+from carotidmap.study import carotid_corrections, carotid_layout, carotid_schema
 from carotidmap.study.kinds import OwnBiomarkers, Place, StudyKind, Words
 from carotidmap.study.model import MappedStudy
 
 
 class CarotidKind(StudyKind):
     name = "carotid"
+    scan_form, template_form = carotid_schema.SCAN, carotid_schema.TEMPLATE
     words = Words(
         tissue="wall",
         thickness="vessel-wall-plus-plaque thickness (VWT)",

@@ -14,6 +14,7 @@ from carotidmap.core.manifest import ScanKey, ScanRecord
 from carotidmap.core.measures import RADIUS, THICKNESS, Measure
 from carotidmap.core.monitor import Monitor
 from carotidmap.core.scan import Scan
+from carotidmap.core.schema import Form
 from carotidmap.core.tracing import Mesh, Tracing
 from carotidmap.study.decisions import Correction
 from carotidmap.study.settings import Settings
@@ -52,9 +53,11 @@ class OwnBiomarkers(Protocol):
 
 
 class StudyKind(ABC):
-    """One kind of anatomy. A subclass gives `name`, `build_scan` and `lay_out`; the rest has defaults."""
+    """One kind of anatomy. A subclass gives `name`, the two forms, `build_scan` and `lay_out`."""
 
     name: ClassVar[str]  # `Manifest.kind`
+    scan_form: ClassVar[Form]  # how a project stores its scans
+    template_form: ClassVar[Form]  # and its template
     words: ClassVar[Words] = Words()
     measures: ClassVar[tuple[Measure, ...]] = (THICKNESS, RADIUS)
     thickness_definitions: ClassVar[tuple[str, ...]] = ()  # the values of `Settings.thickness` that it takes

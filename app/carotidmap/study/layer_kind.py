@@ -1,12 +1,13 @@
 """Layers, such as a skull vault or a myocardium, as a kind of study (Shi et al. 2007)."""
 
-from carotidmap.study import layer_layout
+from carotidmap.study import layer_layout, layer_schema
 from carotidmap.study.kinds import StudyKind
 from carotidmap.study.model import MappedStudy
 
 
 class LayerKind(StudyKind):
     name = "layer"
+    scan_form, template_form = layer_schema.SCAN, layer_schema.TEMPLATE
     thickness_definitions = ("normal", "radial", "closest")
     coupled_surfaces = True
 

@@ -59,18 +59,21 @@ def extend(mapped: MappedStudy, study: Study, monitor: Monitor | None = None) ->
 
     A later visit takes its artery's warp; a new artery's warp is optimised against the fixed others.
     """
+    from carotidmap.study.stamps import same_scan
+
     monitor, settings, old = monitor or Monitor(), mapped.settings, mapped.correspondence
     check_corrections(study, frozen=mapped)
-    if changed := [
-        key for key in mapped.keys if key not in study.keys or study.stamps[key] != mapped.study.stamps[key]
-    ]:
-        raise InputError(f"{changed[0]} was changed or removed; a frozen study can only gain scans")
+    for key in mapped.keys:
+        if key not in study.keys or not same_scan(
+            mapped.study.stamps[key], study.stamps[key], study.kind.name, study.records[key]
+        ):
+            raise InputError(f"{key} was changed or removed; a frozen study can only gain scans")
     if not old.finished:
         raise InputError("let the optimiser finish before adding scans to a frozen template")
     if settings.method == "mdl" and all(len(visits) == 1 for visits in mapped.study.arteries.values()):
         settings = replace(settings, method="paired")  # the same thing so far, and right for a later visit
     layout = study.kind.lay_out(study, settings, mapped.layout, monitor, frozen=True)
-    layout = replace(layout, frozen=True)
+    layout = replace(layout, frozen=True, computed_by=mapped.layout.computed_by)
     owners, had = owners_of(study, settings), np.array([study.keys.index(key) for key in mapped.keys])
     warps = np.zeros((owners.max() + 1, *layout.template.points.shape))
     warps[owners[had]] = old.displacement

@@ -4,7 +4,7 @@ r runs round the artery and s along it, both in mm, with s = 0 at the bifurcatio
 r from −L_ECA to L_ICA, the ICA from 0 to L_ICA, and each is periodic in its own width.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -32,22 +32,28 @@ VIEW_RISE = 0.2
 
 @kernel
 def _to_chart(
-    coordinates: Floats, in_ica: Mask, eca: float, ica: float, origin: int
+    coordinates: Floats,
+    in_ica: Mask,
+    eca: float,
+    ica: float,
+    origin: int,
+    row_step: float,
+    columns: tuple[int, int],
 ) -> tuple[Floats, Floats]:
     pixels = np.empty(coordinates.shape)
     jacobian = np.zeros((*coordinates.shape, 2), np.float32)
-    per_eca, per_ica = (ECA_COLUMNS - 1) / eca, (ICA_COLUMNS - 1) / ica
+    per_eca, per_ica = (columns[0] - 1) / eca, (columns[1] - 1) / ica
     for j in range(len(coordinates)):
         for n in range(len(in_ica)):
             r, s = coordinates[j, n, 0], coordinates[j, n, 1]
             low = 0.0 if in_ica[n] else -eca
             if not low <= r < ica:
                 r = low + (r - low) % (ica - low)
-            jacobian[j, n, 0, 1] = 1 / ROW_STEP
+            jacobian[j, n, 0, 1] = 1 / row_step
             if r < 0 and s > 0:  # the ECA is not on the template
                 s = jacobian[j, n, 0, 1] = 0.0
-            pixels[j, n, 0] = origin + s / ROW_STEP
-            pixels[j, n, 1] = (r + eca) * per_eca if r < 0 else ECA_COLUMNS + r * per_ica
+            pixels[j, n, 0] = origin + s / row_step
+            pixels[j, n, 1] = (r + eca) * per_eca if r < 0 else columns[0] + r * per_ica
             jacobian[j, n, 1, 0] = per_eca if r < 0 else per_ica
     return pixels, jacobian
 
@@ -62,6 +68,8 @@ class CarotidTemplate(Template):
     cca_rows: int  # below the bifurcation
     ica_rows: int  # above it
     chart_origin: int  # the chart's row at s = 0
+    chart_row_step: float = ROW_STEP  # mm
+    chart_columns: tuple[int, int] = (ECA_COLUMNS, ICA_COLUMNS)
 
     name = "carotid"
     axis_labels = ("Around the artery, r (mm)", "From the bifurcation, s (mm)")
@@ -77,7 +85,14 @@ class CarotidTemplate(Template):
         """About the same L, no longer than this one, with other landmarks."""
         counts = (self.eca_steps, self.ica_steps, self.cca_rows, self.ica_rows)
         eca, ica, below, above = (max(int(count * self.spacing / spacing), 1) for count in counts)
-        return CarotidTemplate(spacing, max(eca, 3), max(ica, 3), below, above, self.chart_origin)
+        return replace(
+            self,
+            spacing=spacing,
+            eca_steps=max(eca, 3),
+            ica_steps=max(ica, 3),
+            cca_rows=below,
+            ica_rows=above,
+        )
 
     def _lines(self, stride: float = 1) -> tuple[Ints, Ints]:
         """The steps of about every `stride`-th row and column, with both ends and zero among them."""
@@ -150,7 +165,8 @@ class CarotidTemplate(Template):
 
     def to_chart(self, coordinates: Floats, landmarks: Ints) -> tuple[Floats, Floats]:
         in_ica = self.points[landmarks, 1] > 0
-        return _to_chart(np.ascontiguousarray(coordinates, float), in_ica, *self.widths, self.chart_origin)
+        chart = self.chart_origin, self.chart_row_step, self.chart_columns
+        return _to_chart(np.ascontiguousarray(coordinates, float), in_ica, *self.widths, *chart)
 
     @cached_property
     def _from_bifurcation(self) -> Floats:
