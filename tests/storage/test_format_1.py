@@ -10,6 +10,7 @@ from carotidmap.cli import main
 from carotidmap.core.manifest import ScanKey, ScanRecord, Source
 from carotidmap.figures.layouts import LAYOUTS, make_figure
 from carotidmap.figures.request import Request
+from carotidmap.figures.saving import figure_bytes
 from carotidmap.findings.analysis import analyze
 from carotidmap.storage.exports import write_results
 from carotidmap.storage.project import open_project
@@ -54,7 +55,7 @@ def test_it_stays_marked_as_that_releases_when_saved_again(old, tmp_path):
 def test_every_figure_of_it_is_drawn(old):
     request = Request(old)
     drawn = [make_figure(name, request) for name, layout in LAYOUTS.items() if not layout.why_not(request)]
-    assert len(drawn) > 3 and all(figure.axes for figure in drawn)
+    assert len(drawn) > 3 and all(figure_bytes(figure, "png", 10) for figure in drawn)
 
 
 def test_it_is_analysed_again_from_its_own_geometry_with_its_corrections(old):
