@@ -61,14 +61,20 @@ def test_every_figure_of_it_is_drawn(old):
 def test_it_is_analysed_again_from_its_own_geometry_with_its_corrections(old):
     new = analyze(old.study, old.settings, previous=old)
     assert not new.outdated and new.keys == old.keys and new.maps is not old.maps
-    np.testing.assert_allclose(np.nanmean(new.maps.thickness, 1), np.nanmean(old.maps.thickness, 1), atol=0.05)
+    np.testing.assert_allclose(
+        np.nanmean(new.maps.thickness, 1), np.nanmean(old.maps.thickness, 1), atol=0.05
+    )
     np.testing.assert_allclose(new.maps.poses, old.maps.poses, atol=0.1)
 
 
 def test_its_corrections_are_whole_and_the_ica_is_tied_to_a_place(tmp_path):
     old = open_project(unpacked("carotid", tmp_path))
     swap, sector, exclusion, move = old.study.in_force
-    assert (swap.action, swap.reason, swap.time) == ("swap", "Doppler", "2026-01-05T10:00:00+00:00") and swap.ica
+    assert (swap.action, swap.reason, swap.time) == (
+        "swap",
+        "Doppler",
+        "2026-01-05T10:00:00+00:00",
+    ) and swap.ica
     assert (sector.sector.end, move.shift) == (90, 0.5) and list(old.study.excluded) == [exclusion.key]
 
 

@@ -1,9 +1,10 @@
 """What a study consists of, before any geometry is read."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-Kind = Literal["carotid", "layer"]
+Kind = str
+"""The name of a `StudyKind`: "carotid", "layer", or one that was registered."""
 Point = tuple[float, float, float]
 
 SIMULATED = "This cohort is simulated."

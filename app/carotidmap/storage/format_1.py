@@ -42,11 +42,11 @@ def migrated(index: bytes, written_by: str) -> dict[str, dict[str, Any]]:
     study = root["study"]
     named = ("subject", "side", "visit")
     review = [entry | {"key": dict(zip(named, entry["key"], strict=True))} for entry in study["corrections"]]
-    computed = {
+    computed: dict[str, Any] = {
         "layout": root["layout"] | {"computed_by": written_by},
         "warps": root["correspondence"],
-        **{name: root[name] for name in ("maps", "seconds", "findings") if name in root},
     }
+    computed |= {name: root[name] for name in ("maps", "seconds", "findings") if name in root}
     return {
         "supplied": {
             "manifest": study["manifest"],

@@ -165,8 +165,8 @@ class CarotidTemplate(Template):
 
     def to_chart(self, coordinates: Floats, landmarks: Ints) -> tuple[Floats, Floats]:
         in_ica = self.points[landmarks, 1] > 0
-        chart = self.chart_origin, self.chart_row_step, self.chart_columns
-        return _to_chart(np.ascontiguousarray(coordinates, float), in_ica, *self.widths, *chart)
+        (eca, ica), chart = self.widths, (self.chart_origin, self.chart_row_step, self.chart_columns)
+        return _to_chart(np.ascontiguousarray(coordinates, float), in_ica, eca, ica, *chart)
 
     @cached_property
     def _from_bifurcation(self) -> Floats:
