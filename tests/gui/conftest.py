@@ -1,6 +1,7 @@
 """Real windows on small simulated studies. A test that leaves a thread or a window behind fails."""
 
 import gc
+import shutil
 import threading
 
 import pytest
@@ -29,6 +30,17 @@ def cohort_file(tmp_path_factory):
         return written[key]
 
     return write
+
+
+@pytest.fixture
+def copied(cohort_file, tmp_path):
+    """As `cohort_file`, in a folder that the test may change."""
+
+    def copy(**design):
+        source = cohort_file(**design)
+        return shutil.copytree(source.parent, tmp_path / "study") / source.name
+
+    return copy
 
 
 @pytest.fixture

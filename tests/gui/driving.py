@@ -104,3 +104,50 @@ def open_tab(window, bar, name):
     place = next(place for place in range(bar.count()) if bar.tabText(place) == name)
     click(bar, bar.tabRect(place).center())
     settle(window)
+
+
+def idle(dialog):
+    wait_until(lambda: not dialog.runner.jobs)
+    catch_up()
+
+
+def study_table(window, paths=(), adding=False):
+    """The study table, once it has looked through some files. With none, it is that of the open study."""
+    if paths:
+        window.files.open(list(paths), adding)
+    else:
+        click(window.header.buttons["table"])
+    return shown_table(window)
+
+
+def shown_table(window):
+    from carotidmap.gui.importing.dialog import StudyTable
+
+    wait_until(lambda: any(one.isVisible() for one in window.findChildren(StudyTable)))
+    (dialog,) = [one for one in window.findChildren(StudyTable) if one.isVisible()]
+    idle(dialog)
+    return dialog
+
+
+def applied(dialog, *answers):
+    """Apply the study table, answer its questions, and wait for the analysis."""
+    window, runner = dialog.parent(), dialog.runner
+    click(dialog.ok)
+    for text in answers:
+        answer(window, text)
+    wait_until(lambda: not runner.jobs)
+    assert not messages(window), messages(window)[0].text
+    settle(window)
+
+
+def click_cell(table, row, name, modifier=Qt.KeyboardModifier.NoModifier):
+    at = table.visualRect(table.model().index(row, table.names.index(name))).center()
+    QTest.mouseClick(table.viewport(), Qt.MouseButton.LeftButton, modifier, at)
+
+
+def type_in(table, text):
+    QTest.keyClick(table, text[0])
+    editor = table.viewport().focusWidget()
+    QTest.keyClicks(editor, text[1:])
+    QTest.keyClick(editor, Qt.Key.Key_Return)
+    QApplication.processEvents()

@@ -1,69 +1,31 @@
 """Loose files, through the import dialog, to a map."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
-from PySide6.QtCore import QMimeData, QPointF, Qt, QTimer, QUrl
+from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent, QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from carotidmap.core.errors import InputError
 from carotidmap.findings.analysis import analyze
-from carotidmap.gui.importing.destination import new_manifest_path, save
-from carotidmap.gui.importing.dialog import ImportDialog
-from carotidmap.gui.importing.entries import entries_of, gather, manifest_rows
-from carotidmap.gui.importing.file_table import NAMES
+from carotidmap.gui.importing.destination import check_destination, new_manifest_path, save
+from carotidmap.gui.importing.entries import entries_of, gather
 from carotidmap.gui.importing.labels import LabelQuestion
+from carotidmap.gui.importing.study_rows import manifest_rows
 from carotidmap.gui.review.anatomy import anatomy_of, scan_of, slice_image
 from carotidmap.readers.manifests.files import manifest_from_rows, read_manifest
 from carotidmap.storage.studies import load_study
-from tests.gui.driving import answer, click, pick, settle, wait_until
+from carotidmap.study.corrections_file import read_log
+from carotidmap.study.decisions import Correction
+from carotidmap.study.model import Study
+from tests.gui.driving import applied, click, click_cell, idle, pick, study_table, type_in
 from tests.readers.shapes import HIGH, LOW, fork
 from tests.readers.writers import grid, write_volume, write_voxels
-
-
-def idle(dialog):
-    wait_until(lambda: not dialog.runner.jobs)
-
-
-def importing(window, paths, act, adding=False):
-    """Open files, and do `act` in the dialog, which blocks until then."""
-    outcome = []
-
-    def attend():
-        dialogs = [one for one in window.findChildren(ImportDialog) if one.isVisible()]
-        if dialogs and not dialogs[0].runner.jobs:
-            timer.stop()
-            try:
-                outcome.append(act(dialogs[0]))
-                idle(dialogs[0])
-            except BaseException as error:
-                outcome.append(error)
-            dialogs[0].reject()
-
-    timer = QTimer(interval=10, timeout=attend)
-    timer.start()
-    window.files.open(paths, adding)
-    wait_until(lambda: outcome)
-    if isinstance(outcome[-1], BaseException):
-        raise outcome[-1]
-    settle(window)
-
-
-def click_cell(table, row, name, modifier=Qt.KeyboardModifier.NoModifier):
-    at = table.visualRect(table.model().index(row, NAMES.index(name))).center()
-    QTest.mouseClick(table.viewport(), Qt.MouseButton.LeftButton, modifier, at)
-
-
-def type_in(table, text):
-    QTest.keyClick(table, text[0])
-    editor = table.viewport().focusWidget()
-    QTest.keyClicks(editor, text[1:])
-    QTest.keyClick(editor, Qt.Key.Key_Return)
-    QApplication.processEvents()
 
 
 @pytest.fixture
@@ -80,47 +42,42 @@ def test_four_files_with_unhelpful_names_give_the_manifests_map(window, patient,
             table.drop(columns="boundary").to_csv(path, index=False)
     (folder / "study.csv").write_text("notes\nmine\n")
 
-    def act(dialog):
-        assert not dialog.ok.isEnabled() and dialog.problems.isVisible()
-        for slot, path in files.items():
-            pick(dialog.patient.slots[slot], path.name)
-        dialog.table.set_cells((place, "side", record.key.side[0]) for place in range(4))
-        assert dialog.state.text() == "1 subject, 2 scans, 4 files"
-        click(dialog.ok)
-
-    importing(window, list(files.values()), act)
+    dialog = study_table(window, list(files.values()))
+    assert not dialog.ok.isEnabled() and dialog.problems.isVisible()
+    for slot, path in files.items():
+        pick(dialog.patient.slots[slot], path.name)
+    dialog.table.set_cells((place, "side", record.key.side[0]) for place in range(4))
+    assert dialog.state.text() == "1 subject, 2 scans, 4 files"
+    applied(dialog)
     wanted = analyze(load_study(patient)).maps.thickness
     np.testing.assert_allclose(window.session.analysis.maps.thickness, wanted, atol=1e-4)
     assert (folder / "study.csv").read_text() == "notes\nmine\n"
     assert read_manifest(folder / "study 2.csv") == window.session.study.manifest
 
 
-def test_adding_keeps_the_rows_and_a_copy_of_the_manifest(opened, patient, tmp_path):
+def test_adding_keeps_the_rows_and_a_copy_of_the_manifest(opened, patient, cohort_file, tmp_path):
     manifest = shutil.copytree(patient.parent, tmp_path / "study") / "study.csv"
     window, text = opened(manifest), manifest.read_text()
     before = window.session.study.manifest.records
-    added = [shutil.copy(r.sources[0].file, tmp_path / f"P7_{r.key.visit}.csv") for r in before]
+    others = read_manifest(cohort_file(subjects=2)).records[2:]
+    added = [shutil.copy(r.sources[0].file, tmp_path / f"P7_{r.key.visit}.csv") for r in others]
 
-    def act(dialog):
-        table = dialog.table
-        assert "no side" in dialog.problems.item(0).text()
-        click(dialog.problems.viewport(), dialog.problems.visualItemRect(dialog.problems.item(0)).center())
-        QTest.keyClick(table, Qt.Key.Key_Space)
-        QTest.keyClick(QApplication.activePopupWidget(), Qt.Key.Key_R)
-        click_cell(table, 2, "subject")
-        click_cell(table, 3, "subject", Qt.KeyboardModifier.ShiftModifier)
-        type_in(table, "=P<7>")
-        click_cell(table, 2, "group")
-        type_in(table, "statin")
-        click_cell(table, 3, "group", Qt.KeyboardModifier.ShiftModifier)
-        click(dialog.fill)
-        assert [entry.get("group") for entry in table.entries[2:]] == ["statin"] * 2
-        assert "replace" in dialog.keep.text()
-        click(dialog.ok)
-
-    importing(window, added, act, adding=True)
-    answer(window, "Freeze the template")
-    settle(window)
+    dialog = study_table(window, added, adding=True)
+    table = dialog.table
+    assert "no side" in dialog.problems.item(0).text()
+    click(dialog.problems.viewport(), dialog.problems.visualItemRect(dialog.problems.item(0)).center())
+    QTest.keyClick(table, Qt.Key.Key_Space)
+    QTest.keyClick(QApplication.activePopupWidget(), Qt.Key.Key_R)
+    click_cell(table, 2, "subject")
+    click_cell(table, 3, "subject", Qt.KeyboardModifier.ShiftModifier)
+    type_in(table, "=P<7>")
+    click_cell(table, 2, "group")
+    type_in(table, "statin")
+    click_cell(table, 3, "group", Qt.KeyboardModifier.ShiftModifier)
+    click(dialog.files.fill)
+    assert [entry.get("group") for entry in table.entries[2:]] == ["statin"] * 2
+    assert "replace" in dialog.keep.text()
+    applied(dialog, "Freeze the template")
     records = read_manifest(manifest).records
     assert records[:2] == before
     assert [(*r.key, r.group) for r in records[2:]] == [
@@ -132,26 +89,26 @@ def test_adding_keeps_the_rows_and_a_copy_of_the_manifest(opened, patient, tmp_p
 
 def test_ambiguous_labels_are_asked_about_and_a_damaged_file_does_not_block(window, tmp_path):
     affine, centres = grid(LOW, HIGH, 0.7)
-    masks = {"lumen": fork(centres) < 0, "wall": fork(centres, 1.2) < 0}
-    for visit in ("visit1", "visit2"):
+    for visit, shift in (("visit2", 0.2), ("visit1", 0)):
+        masks = {"lumen": fork(centres + shift) < 0, "wall": fork(centres + shift, 1.2) < 0}
         write_volume(masks, affine, tmp_path / f"P1_{visit}_seg.nrrd")
     paths = [*sorted(tmp_path.glob("*.nrrd")), tmp_path / "P1_visit3_seg.nrrd"]
     paths[-1].write_text("damaged")
     write_voxels((200 * masks["lumen"]).astype(np.uint8), affine, tmp_path / "P1_visit1_image.nrrd")
     paths.append(tmp_path / "P1_visit1_image.nrrd")
 
-    def act(dialog):
-        assert not dialog.ok.isEnabled()
-        (question,) = dialog.findChildren(LabelQuestion)
-        assert "Lumen" in question.ok.toolTip() and question.for_all.isChecked()
-        for place, listed in enumerate(question.lists.values()):
-            listed.item(place).setCheckState(Qt.CheckState.Checked)
-        click(question.ok)
-        assert [(fault.entries, fault.blocks) for fault in dialog.faults] == [((3,), False)]
-        click(dialog.keep)
-        click(dialog.ok)
-
-    importing(window, paths, act)
+    dialog = study_table(window, paths)
+    assert not dialog.ok.isEnabled()
+    (question,) = dialog.findChildren(LabelQuestion)
+    assert question.for_all.isChecked() and question.picture.isVisible()
+    lumen = question.lists["inner_label"].item(0)
+    lumen.setCheckState(Qt.CheckState.Unchecked)
+    assert "Lumen" in question.ok.toolTip()
+    lumen.setCheckState(Qt.CheckState.Checked)  # the wall stays as it was proposed
+    click(question.ok)
+    assert [(fault.entries, fault.blocks) for fault in dialog.faults] == [((3,), False)]
+    click(dialog.keep)
+    applied(dialog, "Not known")
     analysis = window.session.analysis
     assert np.nanmedian(analysis.maps.thickness) == pytest.approx(1.2, abs=0.2)
     assert [key.visit for key in analysis.study.skipped] == ["visit3"]
@@ -171,8 +128,10 @@ def test_ambiguous_labels_are_asked_about_and_a_damaged_file_does_not_block(wind
     "cells",
     [
         {"lumen": "l.nrrd", "wall": "w.nrrd", "lumen_label": "1", "wall_label": "2+3", "ica": "smaller"},
-        {"file": "both.csv", "units": "cm", "image": "us.nii", "LDL": "3.25", "site": "north"},
+        {"file": "both.csv", "units": "cm", "image": "us.nii", "LDL": "3.25", "path": "north"},
         {"file": "both.nii", "outer_label": "1+2", "group": "a"},
+        {"file": "both.csv", "units": "cm", "bifurcation": "1 -2.5 3"},
+        {"file": "cta.nii", "lumen_label": "1", "calcification_label": "3"},
         {"outer": "o.ply", "inner": "i.ply"},
     ],
 )
@@ -208,40 +167,40 @@ def test_saving_displaces_nothing(tmp_path):
     contours.write_text("x,y,z\n")
     rows = [{"subject": "P1", "file": str(contours)}]
     with pytest.raises(InputError, match="being imported"):
-        save(rows, contours, None)
+        check_destination(rows, contours)
     assert new_manifest_path(tmp_path).name == "study.csv"
-    first = save(rows, tmp_path / "cohort.csv", None)
+    path = tmp_path / "cohort.csv"
+    manifest = replace(manifest_from_rows(rows, tmp_path), path=str(path))
+    study = Study(manifest, {}).logged(Correction(manifest.records[0].key, "exclude", "Motion"))
+    for _ in range(2):
+        save(rows, path, study)
     assert new_manifest_path(tmp_path).name == "study 2.csv"  # study.csv would be opened in its place
-    (tmp_path / "cohort.corrections.json").write_text("{}")
-    save(rows, tmp_path / "moved.csv", first)
-    assert (tmp_path / "moved.corrections.json").exists()
+    assert read_log(manifest) == study.corrections and not list(tmp_path.glob("*.bak"))
 
 
 def test_dropping_pasting_duplicating_and_removing_in_the_table(window, cohort_file):
     first, *others = sorted((cohort_file(subjects=2).parent / "contours").iterdir())
 
-    def act(dialog):
-        table, dropped = dialog.table, QMimeData()
-        dropped.setUrls([QUrl.fromLocalFile(path) for path in (first, *others)])
-        keys = Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier
-        dialog.dropEvent(QDropEvent(QPointF(9, 9), Qt.DropAction.CopyAction, dropped, *keys))
-        idle(dialog)
-        assert [entry["path"] for entry in table.entries] == list(map(str, (first, *others)))
+    dialog = study_table(window, [first])
+    table, dropped = dialog.table, QMimeData()
+    dropped.setUrls([QUrl.fromLocalFile(path) for path in (first, *others)])
+    keys = Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier
+    dialog.dropEvent(QDropEvent(QPointF(9, 9), Qt.DropAction.CopyAction, dropped, *keys))
+    idle(dialog)
+    assert [entry["path"] for entry in table.entries] == list(map(str, (first, *others)))
 
-        QApplication.clipboard().setText("A\tbaseline\tL\nA\tmonth 6\tL\nB\tbaseline\tR\nB\tmonth 6\tR\nC\n")
-        click_cell(table, 0, "subject")
-        QTest.keySequence(table, QKeySequence.StandardKey.Paste)
-        assert [(e["subject"], e["side"]) for e in table.entries] == [
-            *[("A", "left")] * 2,
-            *[("B", "right")] * 2,
-        ]
-        assert dialog.ok.isEnabled()
+    QApplication.clipboard().setText("A\tbaseline\tL\nA\tmonth 6\tL\nB\tbaseline\tR\nB\tmonth 6\tR\nC\n")
+    click_cell(table, 0, "subject")
+    QTest.keySequence(table, QKeySequence.StandardKey.Paste)
+    assert [(e["subject"], e["side"]) for e in table.entries] == [
+        *[("A", "left")] * 2,
+        *[("B", "right")] * 2,
+    ]
+    assert dialog.ok.isEnabled()
 
-        click_cell(table, 1, "path")
-        click(dialog.twice)
-        assert len(table.entries) == 5 and "duplicate" in dialog.faults[0].cause and not dialog.ok.isEnabled()
-        click_cell(table, 2, "path")
-        click(dialog.remove)
-        assert len(table.entries) == 4 and dialog.ok.isEnabled() and others[0].exists()
-
-    importing(window, [first], act)
+    click_cell(table, 1, "path")
+    click(dialog.files.twice)
+    assert len(table.entries) == 5 and "duplicate" in dialog.faults[0].cause and not dialog.ok.isEnabled()
+    click_cell(table, 2, "path")
+    click(dialog.files.remove)
+    assert len(table.entries) == 4 and dialog.ok.isEnabled() and others[0].exists()

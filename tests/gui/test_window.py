@@ -14,22 +14,21 @@ from PySide6.QtGui import QDropEvent
 from PySide6.QtWidgets import QLabel
 
 from carotidmap.findings.analysis import analyze
-from carotidmap.gui.importing.entries import manifest_rows
+from carotidmap.gui.importing.study_rows import manifest_rows
 from carotidmap.gui.model import opening
 from carotidmap.gui.model.changes import Change
+from carotidmap.gui.review.notices import NOT_READ, Notices
 from carotidmap.gui.theme import theme
 from carotidmap.readers.manifests.files import read_manifest, write_manifest
 from carotidmap.storage.project import open_project
 from carotidmap.storage.studies import load_study
 from carotidmap.study.decisions import Correction
-from tests.gui.driving import answer, click, messages, settle, wait_until
+from tests.gui.driving import answer, applied, click, messages, settle, study_table, wait_until
 
 
 @pytest.fixture
-def manifest(cohort_file, tmp_path):
-    """Two subjects, in a folder that the test may change."""
-    source = cohort_file(subjects=2)
-    return shutil.copytree(source.parent, tmp_path / "study") / source.name
+def manifest(copied):
+    return copied(subjects=2)
 
 
 def test_the_first_screen_needs_no_heavy_library():
@@ -91,7 +90,8 @@ def test_a_dropped_folder_opens_and_its_bad_scan_is_listed_with_names_as_text(wi
     settle(window)
     assert len(window.session.analysis.keys) == 3 and "1 scan" in window.result_status.banner.text.text()
     click(window.result_status.banner.buttons[0])
-    assert broken.name in messages(window)[0].text
+    notices = window.findChild(Notices)
+    assert broken.name in notices.groups[NOT_READ][0].text
     named = [label for label in window.findChildren(QLabel) if "<b>x</b>" in label.text()]
     assert named and all(label.textFormat() == Qt.TextFormat.PlainText for label in named)
     assert "\n'=1+1" in window.workspace.subjects.table.as_text()
@@ -152,10 +152,9 @@ def test_adding_a_patient_to_a_frozen_template_keeps_the_maps(opened, cohort_fil
     write_manifest([row for row in rows if row["subject"] != rows[-1]["subject"]], tmp_path / "two.csv")
     window = opened(tmp_path / "two.csv")
     before = window.session.mapped.maps.thickness
-    manifest = read_manifest(whole)
     Path(rows[0]["file"]).unlink()
-    window.session.analyser.add_scans(manifest)
-    settle(window)
+    late = {Path(row["file"]) for row in rows if row["subject"] == rows[-1]["subject"]}
+    applied(study_table(window, late, adding=True), "Freeze the template")
     np.testing.assert_array_equal(window.session.analysis.maps.thickness[:4], before)
     assert window.workspace.subjects.table.model().rowCount() == 3
     assert "frozen" in window.header.buttons["optimise"].toolTip()

@@ -1,6 +1,6 @@
 """The window: the first screen, or a study's workspaces, each built when it is first wanted."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -22,7 +22,7 @@ from carotidmap.gui.shell.files import Files
 from carotidmap.gui.shell.header import Header
 from carotidmap.gui.shell.result_status import ResultStatus
 from carotidmap.gui.shell.welcome import Welcome
-from carotidmap.gui.shell.workspaces import WORKSPACES, module_of
+from carotidmap.gui.shell.workspaces import REVIEW, WORKSPACES, module_of
 from carotidmap.gui.theme import theme
 from carotidmap.gui.ui_queue import QueuedPainting, ui_queue
 from carotidmap.gui.widgets.controls import dropped_files
@@ -59,6 +59,7 @@ class MainWindow(QMainWindow):
         theme.apply(self.preferences.get("theme", "system"))
         self.setStyleSheet(theme.sheet)
         self.session = Session(self)
+        self.session.reviewer.name = self.preferences.get("reviewer", self.session.reviewer.name)
         self.files = Files(self, self.session, self.preferences)
         self.recovery = Recovery(self.session, home / "recovery")
         self.commands = Commands(self, self.session, self.files, self._exports)
@@ -67,7 +68,7 @@ class MainWindow(QMainWindow):
         self.workspaces: dict[str, QWidget] = {}
         self._pages = QStackedWidget()
         self._pages.addWidget(self.welcome)
-        self.result_status = ResultStatus(self, self.session, self.files, self.recovery)
+        self.result_status = ResultStatus(self.commands, self.recovery)
         self.activity = Activity(self.session)
         parts = column(self.header, self.result_status.banner, spacing=0)
         parts.addWidget(self._pages, 1)
@@ -83,6 +84,7 @@ class MainWindow(QMainWindow):
 
         self.session.changed.connect(self._refresh)
         self.session.failed.connect(self.show_error)
+        self.session.asked.connect(self._ask)
         self.session.said.connect(self._say)
         self.session.revealed.connect(self.reveal)
         self.header.tabs.currentChanged.connect(self._show_page)
@@ -130,7 +132,7 @@ class MainWindow(QMainWindow):
         return self._pages.currentWidget() or self.welcome
 
     def reveal(self, name: str) -> None:
-        self.header.tabs.setCurrentIndex(WORKSPACES.index(name))
+        self.header.tabs.setCurrentIndex(WORKSPACES.index(REVIEW if self.session.blind else name))
 
     def _remembered(self, key: str) -> QByteArray:
         return QByteArray.fromHex(self.preferences.get(key, "").encode())
@@ -148,11 +150,11 @@ class MainWindow(QMainWindow):
         return self.workspaces[name]
 
     def _show_page(self) -> None:
-        page = (
-            self._page(WORKSPACES[self.header.tabs.currentIndex()]) if self.session.mapped else self.welcome
-        )
+        name = REVIEW if self.session.blind else WORKSPACES[self.header.tabs.currentIndex()]
+        page = self._page(name) if self.session.mapped else self.welcome
         self._pages.setCurrentWidget(page)
         page.setFocus()
+        self.session.analyser.set_reviewing(name == REVIEW)
 
     def _refresh(self, changes: Change) -> None:
         if not changes & (
@@ -164,7 +166,7 @@ class MainWindow(QMainWindow):
         self.result_status.refresh()
         if session.mapped and self._preloading:
             self._preload_rest()
-        if Change.OPENED in changes:
+        if changes & (Change.OPENED | Change.BLINDING):
             self.header.setVisible(session.mapped is not None)
             self.statusBar().setVisible(session.mapped is not None)
             self.reveal(WORKSPACES[0])
@@ -179,6 +181,9 @@ class MainWindow(QMainWindow):
 
     def _say(self, text: str) -> None:
         self.statusBar().showMessage(f"  {text}", MESSAGE_MILLISECONDS)
+
+    def _ask(self, heading: str, text: str, answers: Mapping[str, Callable[[], object] | None]) -> None:
+        Message(self, heading, text, answers)
 
     def show_error(self, title: str, text: str) -> None:
         if all(shown.text != text or not shown.isVisible() for shown in self.findChildren(Message)):
@@ -215,6 +220,7 @@ class MainWindow(QMainWindow):
         self._closed = True
         self._remember("geometry", self.saveGeometry())
         self.preferences.set("theme", theme.mode)
+        self.preferences.set("reviewer", self.session.reviewer.name)
         for splitter in self.findChildren(QSplitter):
             if splitter.objectName():
                 self._remember(f"layout/{splitter.objectName()}", splitter.saveState())

@@ -15,7 +15,7 @@ from carotidmap.core.parallel import for_each
 from carotidmap.core.scan import Scan
 from carotidmap.core.tracing import Tracing
 from carotidmap.study.copies import Fingerprint, without_copies
-from carotidmap.study.corrections_file import logs_of_others, read_log
+from carotidmap.study.corrections_file import logs_of_others, read_log, respelt
 from carotidmap.study.kinds import kind_named
 from carotidmap.study.model import Study
 
@@ -72,6 +72,39 @@ def study_from(
     if study.unread:
         raise InputError(problem for problems in study.unread.values() for problem in problems)
     return replace(study, seconds=time.perf_counter() - began)
+
+
+def same_geometry(one: ScanRecord, other: ScanRecord) -> bool:
+    """Whether two rows of a scan differ at most in its date, arm and covariates."""
+    return one == replace(other, order=one.order, date=one.date, group=one.group, covariates=one.covariates)
+
+
+def with_rows(study: Study, manifest: Manifest, monitor: Monitor | None = None) -> Study:
+    """The study under an edited manifest, with any entries that the log beside that has gained.
+
+    A scan whose rows are the same is not read again, since a project may have outlived its files. One that
+    could not be read is tried again. `InputError` if there are new or changed scans and none can be read.
+    """
+    from carotidmap.study.stamps import stamps_of
+
+    old = study.records
+    same = {r.key for r in manifest.records if r.key in old and same_geometry(old[r.key], r)}
+    kept = {key: scan for key, scan in study.scans.items() if key in same}
+    wanted = [record for record in manifest.records if record.key not in kept]
+    log = {entry.id: entry for entry in respelt((*study.corrections, *read_log(manifest)), manifest)}
+    revised = replace(
+        study,
+        manifest=manifest,
+        scans=kept,
+        corrections=tuple(log.values()),
+        stamps={key: study.stamps[key] for key in kept} | stamps_of(manifest.kind, wanted),
+        fingerprints={key: marks for key, marks in study.fingerprints.items() if key in kept},
+    )
+    revised = _with_built(revised, [(record, None) for record in wanted], monitor)
+    new = [record.key for record in wanted if record.key not in same]
+    if new and all(key in revised.unread for key in new):
+        raise InputError(problem for key in new for problem in revised.unread[key])
+    return revised
 
 
 def _with_built(study: Study, jobs: Sequence[Job], monitor: Monitor | None) -> Study:

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from carotidmap.core.errors import InputError
 from carotidmap.core.files import first_free, numbered
-from carotidmap.core.manifest import Manifest
 from carotidmap.readers.files import ENDINGS, ending
-from carotidmap.readers.manifests.files import is_manifest, manifest_from_rows, read_manifest, write_manifest
-from carotidmap.readers.manifests.rows import PATHS, Row
-from carotidmap.study.corrections_file import corrections_path
+from carotidmap.readers.manifests.files import is_manifest, read_rows, write_manifest
+from carotidmap.readers.manifests.rows import PATHS, Row, tidy
+from carotidmap.study.corrections import save_corrections
+from carotidmap.study.model import Study
 
 
 def new_manifest_path(folder: Path) -> Path:
@@ -19,20 +19,26 @@ def new_manifest_path(folder: Path) -> Path:
     return first_free(path for path in names if not path.with_suffix(".corrections.json").exists())
 
 
-def save(rows: list[Row], path: Path | None, existing: Manifest | None) -> Manifest:
-    """Write the rows, if there is a path. A file that was there stays as NAME.bak, and corrections follow."""
-    if path is None:
-        return manifest_from_rows(rows, Path.cwd())
-    if path.exists():
-        inputs = (Path(row[name]) for row in rows for name in PATHS if row.get(name))
+def check_destination(rows: list[Row], path: Path | None) -> None:
+    if path and path.exists():
+        inputs = {Path(row[name]) for row in rows for name in PATHS if row.get(name)}
         if any(one.exists() and one.samefile(path) for one in inputs):
             raise InputError(
                 "this is one of the files being imported; save the manifest elsewhere", file=path
             )
-        shutil.copy2(path, first_free(path.with_name(f"{name}.bak") for name in numbered(path.name, ".")))
-    write_manifest(rows, path)
-    manifest = read_manifest(path)
-    old, new = existing and corrections_path(existing), corrections_path(manifest)
-    if old and new and old.exists() and not new.exists():
-        shutil.copy2(old, new)
-    return manifest
+
+
+def save(rows: list[Row], path: Path, study: Study) -> None:
+    """Write the study's rows, and its log beside them. A different file that was there stays as NAME.bak."""
+    if not _holds(path, rows):
+        if path.exists():
+            shutil.copy2(path, first_free(path.with_name(f"{name}.bak") for name in numbered(path.name, ".")))
+        write_manifest(rows, path)
+    save_corrections(study)
+
+
+def _holds(path: Path, rows: list[Row]) -> bool:
+    try:
+        return read_rows(path) == [tidy(row, path.parent) for row in rows]
+    except InputError:
+        return False

@@ -1,30 +1,28 @@
-"""The import dialog."""
+"""The study table: importing files, and editing a study that is open."""
 
 import os
 from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QItemSelection, QItemSelectionModel
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QApplication, QDialog, QFileDialog, QListWidget, QWidget
+from PySide6.QtWidgets import QApplication, QDialog, QFileDialog, QListWidget, QTabWidget, QWidget
 
-from carotidmap.core.errors import InputError
-from carotidmap.core.manifest import Manifest
 from carotidmap.core.text import counted, first_few, sentence
-from carotidmap.gui.importing.destination import new_manifest_path, save
-from carotidmap.gui.importing.entries import (
-    HOLDS,
-    Entry,
-    Fault,
-    entries_of,
-    gather,
-    has_format,
-    manifest_rows,
-)
-from carotidmap.gui.importing.file_table import NAMES, FileTable
-from carotidmap.gui.importing.labels import AMBIGUOUS, LabelQuestion, label_trouble
+from carotidmap.gui.importing.destination import check_destination, new_manifest_path, save
+from carotidmap.gui.importing.entries import Entry, Fault, entries_of, gather, kind_of
+from carotidmap.gui.importing.file_table import ARM, NAMES, FileTable
+from carotidmap.gui.importing.files_page import FilesPage
+from carotidmap.gui.importing.label_checks import LabelChecks
 from carotidmap.gui.importing.patient import PatientFiles, is_one_patient
+from carotidmap.gui.importing.people_page import PeoplePage
+from carotidmap.gui.importing.study_rows import StudyRows, manifest_of, rows_of
+from carotidmap.gui.model import revision
 from carotidmap.gui.model.jobs import Job, Runner
+from carotidmap.gui.model.reviewer import DOES_NOT_FIT
+from carotidmap.gui.model.session import Session
 from carotidmap.gui.widgets.controls import (
     ElidedLabel,
     button,
@@ -32,264 +30,230 @@ from carotidmap.gui.widgets.controls import (
     dropped_files,
     label,
     set_available,
+    tip,
 )
 from carotidmap.gui.widgets.dialogs import Message
-from carotidmap.gui.widgets.layouts import card, column, growing, row
-from carotidmap.readers.files import reading
+from carotidmap.gui.widgets.layouts import GAP, card, column, growing, holding, row
+from carotidmap.readers.manifests.late_files import place_in_study
 from carotidmap.readers.manifests.proposal import propose
 from carotidmap.readers.manifests.rows import Row
-from carotidmap.readers.volumes.formats import Segment
-from carotidmap.readers.volumes.labels import read_labels
+from carotidmap.study.decisions import Correction
+from carotidmap.study.model import MappedStudy
 
 ADVICE = "Check what was read from the names. To set many cells, select them and type. Drop more files here."
-EXAMPLE_NAMES = 50
-"""Files already in the table beside which new names are read."""
+ADVICE_EDITING = "Drop late files here. Changing an arm or a covariate maps nothing again."
+ABOUT_BLIND = "Show neither arms nor change until you unblind the study, which is logged"
+FREEZING = (
+    "With the template frozen, the new scans are fitted to it and every existing map stays exactly "
+    "as it is. Analysing everything again gives the new scans a say in the template."
+)
+THAWING = "Scans were changed or removed, so the frozen template cannot be kept, and every map may change."
+LARGEST_SIZE = (1280, 760)
+PROBLEMS_SHOWN = 4
 
 
-def ask_manifest(parent: QWidget, paths: list[Path], existing: Manifest | None) -> Manifest | None:
-    """The manifest of some files and folders, with the rows of `existing` too; None if the user gives up."""
-    dialog = ImportDialog(parent, paths, existing)
-    dialog.exec()
-    dialog.deleteLater()
-    return dialog.manifest
+class StudyTable(QDialog):
+    """The scans are read and mapped while it is still open. So a failure loses no edit and writes nothing."""
 
-
-def _segments(path: str) -> list[Segment] | str:
-    """A volume's labels, or why it cannot be read."""
-    try:
-        with reading(Path(path)):
-            return read_labels(Path(path))[1]
-    except InputError as error:
-        return "; ".join(problem.cause for problem in error.problems)
-
-
-class ImportDialog(QDialog):
-    def __init__(self, parent: QWidget, paths: list[Path], existing: Manifest | None) -> None:
-        title = "Add scans to the study" if existing else "Import scans"
+    def __init__(
+        self, parent: QWidget, session: Session, paths: list[Path], editing: bool, folder: Path
+    ) -> None:
+        """With `editing` it holds the open study's rows; else it starts one, looking first in `folder`."""
         super().__init__(parent)
+        title = "The study table" if editing else "Import scans"
         self.setWindowTitle(title)
         self.setAcceptDrops(True)
-        self.existing = existing
-        self.manifest: Manifest | None = None
+        self.session, self.study = session, session.study if editing else None
         self.faults: list[Fault] = []
-        self.destination = Path(existing.path) if existing and Path(existing.path).is_file() else None
-        self._fixed = self.destination is not None  # it is not ours to propose
+        self.destination: Path | None = None
+        self._folder = folder
+        self._destination_chosen = False  # else it follows the files
         self._rows: list[Row] = []
-        self._labels: dict[str, list[Segment] | str] = {}
-        self._kept = entries_of(manifest_rows(existing), existing.kind) if existing else []
+        self._earlier = StudyRows([])
+        self._untouched: list[Entry] = []  # the table as it was proposed or read
+        self._trusted: set[str] = set()  # the files of the scans that the study already holds
         self.runner = Runner(self)
         self.runner.failed.connect(self._fail)
+        session.closing.connect(self.runner.close)
 
         self.table, self.problems = FileTable(), QListWidget()
-        self.problems.setWordWrap(True)
+        self._labels = LabelChecks(self, self.table, self.runner)
+        self.files, self.people = (
+            FilesPage(self.table, self._labels, self.add),
+            PeoplePage(self.table, self.runner),
+        )
+        self.tabs = QTabWidget()
+        for name, page in (("Files", self.files), ("Arms and covariates", self.people)):
+            self.tabs.addTab(holding(column(GAP, page, spacing=0)), name)
+        if self.study and session.blind:
+            self.tabs.setTabEnabled(1, False)
+            self.tabs.setTabToolTip(1, tip("Arms and covariates are hidden while the study is blind."))
+            self.table.setColumnHidden(NAMES.index(ARM.name), True)
         self.patient = PatientFiles(self.table, self._ask_file)
         self._patient = card(self.patient, title="One patient")
-        self._problems = card(self.problems, margin=4)
+        self.problems.setWordWrap(True)
         self.problems.currentRowChanged.connect(self._show_fault)
-        self.fill = button(
-            "Fill down", self.table.fill_down, about="Copy the top selected cell into the others (Ctrl+D)"
-        )
-        self.fill.setShortcut("Ctrl+D")
-        self.twice = button(
-            "Duplicate", self.table.duplicate_selected, about="For a volume that holds both sides"
-        )
-        self.remove = button(
-            "Remove", self.table.remove_selected, about="Leave these files out; nothing is deleted"
-        )
-        self.labels = button(
-            "Choose labels…", self._ask_labels, about="Say which labels of a volume are which"
-        )
-        self.keep = check_box("", True)
+        self._problems = card(self.problems, margin=4)
+        self.keep, self.blind = check_box("", True), check_box("Start blind", about=ABOUT_BLIND)
         self.keep.clicked.connect(self._show_state)
         self.where, self.state = ElidedLabel(role="muted"), ElidedLabel(role="muted")
+        self.note = label(role="warning", wrap=True)
         self.change = button("Change…", self._ask_destination, role="quiet")
-        self.ok = button("Add" if existing else "Open the study", self._finish, role="primary")
-        tools = row(
-            button("Add files…", self._ask_files, glyph="add"),
-            button("Add a folder…", self._ask_folder, glyph="open"),
-            *(None, self.labels, self.fill, self.twice, self.remove),
-        )
-        heading = column(
-            row(label(title, "title"), None, self.state), label(ADVICE, "muted", wrap=True), spacing=2
-        )
-        answers = row(self.keep, self.where, self.change, None, 20, button("Cancel", self.reject), self.ok)
-        parts = (heading, self._patient, card(tools, self.table), self._problems, answers)
+        self.cancel = button("Cancel", self.reject)
+        self.ok = button("Apply" if editing else "Open the study", self._finish, role="primary")
+        advice = label(ADVICE_EDITING if editing else ADVICE, "muted", wrap=True)
+        heading = column(row(label(title, "title"), None, self.state), advice, self.note, spacing=2)
+        self._saving = holding(row(self.keep, self.where, self.change, None))
+        answers = row(self._saving, None, 12, self.blind, 8, self.cancel, self.ok)
+        parts = (heading, self._patient, card(self.tabs), self._problems, answers)
         self.setLayout(growing(2, column(*parts, margin=16, spacing=10)))
-        self.resize(min(parent.width() - 60, 1280), min(parent.height() - 60, 760))
+        self.resize(min(parent.width() - 60, LARGEST_SIZE[0]), min(parent.height() - 60, LARGEST_SIZE[1]))
+        self.note.hide()
 
         self.table.edited.connect(self._check)
-        self.table.selectionModel().selectionChanged.connect(self._show_state)
+        self._labels.read.connect(self._labels_read)
         self.runner.changed.connect(self._show_state)
-        self.table.set_entries([dict(entry) for entry in self._kept])
+        self.table.set_entries([])
         self.table.setFocus()
+        if study := self.study:
+            show = partial(self._show_study, paths)
+            self.runner.start("rows", lambda job: rows_of(study.manifest), show, title="Reading the manifest")
+        else:
+            self.add(paths)
+        self.open()
+
+    # Filling the table
+
+    def _show_study(self, paths: list[Path], found: StudyRows) -> None:
+        assert self.study is not None
+        self._earlier, self.destination = found, found.file
+        self._destination_chosen = found.file is not None
+        self._saving.setVisible(not found.simulated)
+        self.note.setText(found.note)
+        self.note.setVisible(bool(found.note))
+        sources = (source for key in self.study.scans for source in self.study.records[key].sources)
+        self._trusted = {path for source in sources for path in (source.file, source.outer, source.inner)}
+        self.table.set_entries(entries_of(found.rows, self.study.manifest.kind))
+        self._untouched = [dict(entry) for entry in self.table.entries]
         self.add(paths)
 
     def add(self, paths: list[Path]) -> None:
         """Propose entries for the files that are not yet in the table."""
-        kind = self.existing.kind if self.existing else "carotid"
-        earlier = [Path(entry["path"]) for entry in self.table.entries]
-
-        def work(job: Job) -> list[Entry]:
-            return entries_of(
-                propose([*paths, *earlier[:EXAMPLE_NAMES]]), kind
-            )  # names are best understood among their like
+        kind, known = kind_of(self.table.entries), self._rows
+        touched = self._touched
 
         def done(found: list[Entry]) -> None:
-            known = {entry["path"] for entry in self.table.entries}
-            new = [entry for entry in found if entry["path"] not in known]
+            listed = {entry["path"] for entry in self.table.entries}
+            new = [entry for entry in found if entry["path"] not in listed]
             self.table.set_entries([*self.table.entries, *new])
-            if known:
+            if not touched:
+                self._untouched = [dict(entry) for entry in self.table.entries]
+            self.tabs.setCurrentIndex(0)
+            if listed:
                 self.table.scrollToBottom()
-            if paths and not new:
-                self._fail("", "There is no new segmentation among these files.")
+            if not new:
+                Message(self, "Nothing was added", "There is no new segmentation among these files.")
 
-        self.runner.start(tuple(paths), work, done, title="Looking through the files")
+        def work(job: Job) -> list[Entry]:
+            return entries_of(place_in_study(propose(paths), known), kind)
+
+        if paths:
+            self.runner.start(tuple(paths), work, done, title="Looking through the files")
+
+    @property
+    def _touched(self) -> bool:
+        return self.table.entries != self._untouched
+
+    def _labels_read(self) -> None:
+        self._check()
+        in_front = QApplication.activeModalWidget() is self and not QApplication.activePopupWidget()
+        if self._labels.ambiguous and in_front:
+            self.table.clearSelection()
+            self._labels.ask()
+
+    def _ask_file(self, title: str) -> str:
+        name = QFileDialog.getOpenFileName(
+            self, title, str(self.table.root if self.table.entries else self._folder)
+        )[0]
+        return name and str(Path(name))
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if dropped_files(event) and self.tabs.isEnabled():
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        """A file dropped on the arms and covariates is a sheet to merge."""
+        paths = dropped_files(event)
+        if self.people.isVisible() and len(paths) == 1 and paths[0].is_file():
+            self.people.merge_sheet(paths[0])
+        else:
+            self.add(paths)
+
+    # Checking it
 
     def _check(self) -> None:
-        entries = self.table.entries
+        entries, root = self.table.entries, self.table.root
         self._rows, self.faults = gather(entries)
-        volumes = [p for p, entry in enumerate(entries) if self._is_volume(entry) and entry not in self._kept]
-        causes = defaultdict(list)
-        for place in volumes:
-            known = self._labels.get(entries[place]["path"])
-            if known and (cause := known if isinstance(known, str) else label_trouble(entries[place], known)):
-                causes[cause, not isinstance(known, str)].append(place)
-        self.faults += [Fault(cause, tuple(places), blocks) for (cause, blocks), places in causes.items()]
-        self._read_labels([entries[place]["path"] for place in volumes])
+        self.faults += self._labels.faults(self._trusted)
         self._show_faults()
-        if (
-            entries
-            and not self._fixed
-            and (self.destination is None or self.destination.parent != self.table.root)
-        ):
-            self.destination = new_manifest_path(self.table.root)
-            self.keep.setChecked(
-                os.access(self.table.root, os.W_OK) and self.table.root != self.table.root.parent
-            )
-        for name in HOLDS["file"]:
-            self.table.setColumnHidden(NAMES.index(name), not any(map(self._is_volume, entries)))
-        self._patient.setVisible(not self.existing and is_one_patient(entries))
+        misplaced = self.destination is None or self.destination.parent != root
+        if entries and misplaced and not self._destination_chosen:
+            self.destination = new_manifest_path(root)
+            writable = os.access(root, os.W_OK) and root != root.parent
+            self.keep.setChecked(writable and not self._earlier.simulated)
+        self.files.refresh()
+        self._patient.setVisible(not self.study and is_one_patient(entries))
         if not self._patient.isHidden():
             self.patient.refresh()
+        self.blind.setVisible(not self.study and len({cells.get("subject") for cells in self._rows}) > 1)
         self._show_state()
-
-    @staticmethod
-    def _is_volume(entry: Entry) -> bool:
-        return entry.get("boundary") in HOLDS and has_format(entry, "volume")
-
-    def _read_labels(self, paths: list[str]) -> None:
-        unread = [path for path in dict.fromkeys(paths) if path not in self._labels]
-
-        def work(job: Job) -> None:
-            for done, path in enumerate(unread):
-                job.progress("Reading the labels", done, len(unread))
-                job.post(self._labels.__setitem__, path, _segments(path))
-
-        if unread and "labels" not in self.runner.jobs:
-            self.runner.start("labels", work, self._labels_read, title="Reading the labels")
-
-    def _labels_read(self, _: None) -> None:
-        self._check()
-        if (
-            self._waiting()
-            and QApplication.activeModalWidget() is self
-            and not QApplication.activePopupWidget()
-        ):
-            self.table.clearSelection()
-            self._ask_labels()
 
     def _show_faults(self) -> None:
         self.problems.clear()
         self.table.troubles = defaultdict(list)
         for fault in self.faults:
             where = first_few([self.table.name_of(place) for place in fault.entries], 2)
-            text = f"{where}: {fault.cause}." if where else f"{sentence(fault.cause)}."
+            cause = fault.cause
+            if self.study and self.session.blind and "more than one group" in cause:
+                cause = "these files were given to different arms, so they are not of one person"
+            text = f"{where}: {cause}." if where else f"{sentence(cause)}."
             self.problems.addItem(f"⚠ {text}" if fault.blocks else f"⚠ {text} The scan will be left out.")
             for place in fault.entries:
-                self.table.troubles[place].append(sentence(fault.cause))
+                self.table.troubles[place].append(sentence(cause))
         self._problems.setVisible(bool(self.faults))
-        self.problems.setFixedHeight((self.fontMetrics().height() + 10) * min(len(self.faults), 4) + 4)
-        self.table.viewport().update()
+        lines = min(len(self.faults), PROBLEMS_SHOWN)
+        self.problems.setFixedHeight((self.fontMetrics().height() + 10) * lines + 4)
 
     def _show_fault(self, place: int) -> None:
-        """Select the entries that a problem is about, in the column that it names."""
-        if place < 0 or not (fault := self.faults[place]).entries:
-            return
-        model, selection = self.table.model(), QItemSelection()
-        at = next((at for at, name in enumerate(NAMES) if fault.cause.startswith(f"no {name} is")), 0)
-        for index in (model.index(entry, at) for entry in fault.entries):
-            selection.select(index, index)
-        self.table.setCurrentIndex(model.index(fault.entries[0], at))
-        self.table.selectionModel().select(selection, QItemSelectionModel.SelectionFlag.ClearAndSelect)
-        self.table.setFocus()
+        if place >= 0 and self.faults[place].entries:
+            self.tabs.setCurrentIndex(0)
+            self.files.point_out(self.faults[place])
 
     def _show_state(self) -> None:
-        job, selected = next(iter(self.runner.jobs.values()), None), self.table.selected_rows
-        rows = [tuple(row.get(name, "") for name in ("subject", "side", "visit")) for row in self._rows]
-        sizes = counted(len({row[0] for row in rows}), "subject"), counted(len(set(rows)), "scan")
-        busy = job and (f"{job.task}: {job.done} of {job.total}" if job.total > 1 else job.task)
-        self.state.setText(
-            f"{busy}…" if busy else ", ".join([*sizes, counted(len(self.table.entries), "file")])
-        )
-        blocked = "" if self._rows else "Add some segmentations."
-        if any(fault.blocks for fault in self.faults):
-            blocked = "Mend the problems listed, or remove those files."
-        set_available(self.ok, f"{busy}…" if busy else blocked)
-        set_available(self.fill, "" if len(selected) > 1 else "Select cells in two or more rows.")
-        for one in (self.twice, self.remove):
-            set_available(one, "" if selected else "Select some files.")
-        self.labels.setVisible(not self.table.isColumnHidden(NAMES.index("inner_label")))
-        set_available(self.labels, "" if self._asked_about() is not None else "Select a label volume.")
+        scans = {tuple(cells.get(name, "") for name in ("subject", "side", "visit")) for cells in self._rows}
+        counts = {
+            "subject": len({scan[0] for scan in scans}),
+            "scan": len(scans),
+            "file": self.table.row_count(),
+        }
+        state = ", ".join(counted(number, noun) for noun, number in counts.items())
+        why_not = "" if self._rows else "Add some segmentations."
+        if job := next(iter(self.runner.jobs.values()), None):
+            state = why_not = f"{job.task}: {job.done} of {job.total}…" if job.total > 1 else f"{job.task}…"
+        elif any(fault.blocks for fault in self.faults):
+            why_not = "Mend the problems listed, or remove those files."
+        self.state.setText(state)
+        set_available(self.ok, why_not)
+        working = "apply" in self.runner.jobs
+        for part in (self.tabs, self._patient, self._saving, self.blind):
+            part.setEnabled(not working)
+        self.cancel.setText("Stop" if working else "Cancel")
         path, kept = self.destination, self.keep.isChecked()
         replaces = kept and path is not None and path.exists()
         self.keep.setText("Keep a .bak copy, and replace" if replaces else "Save the manifest")
         self.where.setText(
             str(path or "") if kept else "Without one, corrections last only in a saved project."
         )
-
-    def _waiting(self) -> list[int]:
-        return [place for fault in self.faults if fault.cause == AMBIGUOUS for place in fault.entries]
-
-    def _asked_about(self) -> int | None:
-        """The selected volume, or else the first whose labels are ambiguous."""
-        entries = self.table.entries
-        places = [place for place in (*self.table.selected_rows, *self._waiting()) if place < len(entries)]
-        read = (
-            p
-            for p in places
-            if isinstance(self._labels.get(entries[p]["path"]), list) and self._is_volume(entries[p])
-        )
-        return next(read, None)
-
-    def _ask_labels(self) -> None:
-        place, entries = self._asked_about(), self.table.entries
-        assert place is not None
-        entry, segments = entries[place], self._labels[entries[place]["path"]]
-        assert isinstance(segments, list)
-        others = [
-            p
-            for p in self._waiting()
-            if entries[p]["path"] != entry["path"]
-            and all(entries[p].get(name, "") == entry.get(name, "") for name in ("boundary", "side"))
-        ]
-
-        def answered(cells: Entry, for_all: bool) -> None:
-            places = [place, *others] if for_all else [place]
-            self.table.set_cells((p, *cell) for p in places for cell in cells.items())
-
-        LabelQuestion(self, self.table.name_of(place), entry, segments, len(others), answered)
-
-    def _ask_file(self, title: str) -> str:
-        name = QFileDialog.getOpenFileName(self, title, str(self.table.root))[0]
-        return name and str(Path(name))
-
-    def _ask_files(self) -> None:
-        if names := QFileDialog.getOpenFileNames(self, "Add segmentations", str(self.table.root))[0]:
-            self.add([Path(name) for name in names])
-
-    def _ask_folder(self) -> None:
-        if name := QFileDialog.getExistingDirectory(self, "Add a folder", str(self.table.root)):
-            self.add([Path(name)])
 
     def _ask_destination(self) -> None:
         chooser = QFileDialog(
@@ -298,33 +262,99 @@ class ImportDialog(QDialog):
         chooser.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
         chooser.setDefaultSuffix("csv")
         if chooser.exec():
-            self.destination, self._fixed = Path(chooser.selectedFiles()[0]), True
+            self.destination, self._destination_chosen = Path(chooser.selectedFiles()[0]), True
             self.keep.setChecked(True)
             self._show_state()
 
+    # Applying it
+
     def _finish(self) -> None:
-        rows, path = self._rows, self.destination if self.keep.isChecked() else None
-        if path and not self._fixed:  # a file may have come since the name was proposed
+        entries = self.table.entries
+        if self.study or kind_of(entries) != "carotid" or any(entry.get("side") for entry in entries):
+            self._choose_freezing()
+            return
+
+        def give(side: str) -> None:
+            self.table.set_cells((place, "side", side) for place in range(len(entries)))
+            self._choose_freezing()
+
+        text = "The side is written on every result, and a right artery is mirrored for mapping."
+        answers = {
+            "Left": partial(give, "left"),
+            "Right": partial(give, "right"),
+            "Not known": partial(give, ""),
+        }
+        Message(self, "Which carotid is this?", text, answers | {"Cancel": None})
+
+    def _choose_freezing(self) -> None:
+        mapped = self.session.mapped if self.study else None
+        if mapped is None or self.session.stale or not mapped.correspondence.finished:
+            self._apply(frozen=False)
+            return
+        assert self.study is not None
+        difference = revision.compare(mapped, manifest_of(self._rows, self.study.manifest))
+        again = {"Cancel": None, "Analyse everything again": partial(self._apply, False)}
+        if difference is revision.Difference.SCANS_ADDED and not mapped.outdated:
+            answers = again | {"Freeze the template": partial(self._apply, True)}
+            Message(self, "Keep the existing maps?", FREEZING, answers)
+        elif difference is not revision.Difference.NO_GEOMETRY and mapped.layout.frozen:
+            Message(self, "Map every scan again?", THAWING, again)
+        else:
+            self._apply(frozen=False)
+
+    def _apply(self, frozen: bool, withdrawals: Sequence[Correction] = ()) -> None:
+        session, study, rows = self.session, self.study, self._rows
+        path = self.destination if self.keep.isChecked() else None
+        if path and not self._destination_chosen:  # a file may have come since the name was proposed
             path = new_manifest_path(path.parent)
+        basis, entries = None, list(withdrawals)
+        if study and session.study and session.mapped:
+            basis = revision.Basis(session.study, session.mapped, session.settings, session.stale)
+        if self.blind.isVisible() and self.blind.isChecked():
+            entries.append(session.reviewer.blinding())
 
-        def done(manifest: Manifest) -> None:
-            self.manifest = manifest
+        def work(job: Job) -> MappedStudy:
+            check_destination(rows, path)
+            manifest = replace(manifest_of(rows, study.manifest if study else None), path=str(path or ""))
+            if basis:
+                mapped = revision.revise(basis, manifest, entries, frozen, job)
+            else:
+                mapped = revision.first(manifest, entries, job)
+            job.check()
+            if path:
+                save(rows, path, mapped.study)
+            return mapped
+
+        def done(mapped: MappedStudy) -> None:
             self.accept()
+            if study:
+                session.analyser.adopt(mapped)
+            else:
+                session.open_mapped(mapped)
 
-        self.runner.start(
-            "save", lambda job: save(rows, path, self.existing), done, title="Saving the manifest"
-        )
+        def failed(text: str) -> None:
+            if more := session.reviewer.withdrawals(job.error):
+                retry = partial(self._apply, frozen, [*withdrawals, *more])
+                Message(self, DOES_NOT_FIT, text, {"Withdraw them": retry, "Cancel": None})
+            else:
+                self._fail(job.title, f"{text}\n\nThe table is as you left it, and no file was written.")
+
+        title = "Applying the table" if study else "Importing"
+        job = self.runner.start("apply", work, done, title=title, failed=failed)
 
     def _fail(self, title: str, text: str) -> None:
-        Message(self, f"{title} did not work" if title else "Nothing was added", text)
+        Message(self, f"{title} did not work", text)
+
+    def reject(self) -> None:
+        if "apply" in self.runner.jobs:
+            self.runner.cancel("apply")
+        elif self._touched:
+            answers = {"Discard them": partial(self.done, QDialog.DialogCode.Rejected), "Go on editing": None}
+            Message(self, "Discard your changes?", "They have not been applied or saved.", answers)
+        else:
+            super().reject()
 
     def done(self, result: int) -> None:
         self.runner.close()
         super().done(result)
-
-    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        if dropped_files(event):
-            event.acceptProposedAction()
-
-    def dropEvent(self, event: QDropEvent) -> None:
-        self.add(dropped_files(event))
+        self.deleteLater()

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from carotidmap.core.errors import InputError
-from carotidmap.core.manifest import Kind, Manifest
+from carotidmap.core.manifest import Kind
 from carotidmap.readers.files import fold, format_of
-from carotidmap.readers.manifests.rows import PATHS, Checker, Row
+from carotidmap.readers.manifests.rows import COLUMNS, PATHS, Checker, Row
 from carotidmap.readers.manifests.visits import parse_visit
 
 Entry = dict[str, str]
 """A manifest row's cells, but with one "path", its "boundary", and "inner_label" and "outer_label"."""
+COVARIATE = "covariate:"
+"""Begins the name of a covariate's cell, which might otherwise be "path" or "boundary"."""
 BOUNDARIES = {
     "lumen": "Lumen",
     "wall": "Wall",
@@ -46,17 +48,22 @@ def kind_of(entries: Iterable[Entry]) -> Kind:
     return "layer" if any(e.get("boundary") in ("outer", "inner", "layer") for e in entries) else "carotid"
 
 
-def has_format(entry: Entry, name: str) -> bool:
+def has_format(entry: Entry, *names: str) -> bool:
     try:
-        return format_of(Path(entry["path"])) == name
+        return format_of(Path(entry["path"])) in names
     except InputError:
         return False
 
 
 def entries_of(rows: Iterable[Row], kind: Kind = "carotid") -> list[Entry]:
-    entries = []
+    entries: list[Entry] = []
+    images: set[tuple[str, ...]] = set()
     for row in rows:
-        shared = {name: cell for name, cell in row.items() if cell and name not in PATHS}
+        shared = {
+            name if name in COLUMNS else COVARIATE + name: cell
+            for name, cell in row.items()
+            if cell and name not in PATHS
+        }
         labels = {
             name: shared.pop(name, "") or shared.pop(other, "") for name, other in CAROTID_LABELS.items()
         }
@@ -67,32 +74,15 @@ def entries_of(rows: Iterable[Row], kind: Kind = "carotid") -> list[Entry]:
             }
             if column == "image":
                 entry |= {name: row.get(name, "") for name in ("subject", "visit", "side")}
+                if tuple(entry.values()) in images:  # each of a scan's rows names it
+                    continue
+                images.add(tuple(entry.values()))
             else:
                 entry |= shared | {name: labels[name] for name in HOLDS[column]}
-            if column == "file" and has_format(
-                entry, "mesh"
-            ):  # a mesh is one boundary, and its name did not say
-                entry["boundary"] = ""
-            if column != "image" or entry not in entries:
-                entries.append(entry)
+            if column == "file" and has_format(entry, "mesh"):
+                entry["boundary"] = ""  # a mesh is one boundary, and its name did not say which
+            entries.append(entry)
     return entries
-
-
-def manifest_rows(manifest: Manifest) -> list[Row]:
-    """The rows of a study that is open, whose file may have changed or gone."""
-    inner, outer = ("lumen", "wall") if manifest.kind == "carotid" else ("inner", "outer")
-    return [
-        {
-            name: value if isinstance(value, str) else f"{value:.15g}"
-            for name, value in record.covariates.items()
-        }
-        | record.key._asdict()
-        | {name: getattr(record, name) for name in ("date", "group", "image", "ica")}
-        | {name: getattr(source, name) for name in ("file", "repeat", "reader", *CAROTID_LABELS)}
-        | {inner: source.inner, outer: source.outer, "units": "" if source.units == "mm" else source.units}
-        for record in manifest.records
-        for source in record.sources
-    ]
 
 
 def _scan(entry: Entry) -> tuple[object, ...]:
@@ -116,7 +106,11 @@ def gather(entries: Sequence[Entry]) -> tuple[list[Row], list[Fault]]:
         if column == "file" and has_format(entry, "mesh"):
             faults["a mesh holds one boundary, not two"].append(place)
         unused = {"path", "boundary", *CAROTID_LABELS} - set(HOLDS[boundary])
-        cells = {renamed.get(n, n): cell for n, cell in entry.items() if cell and n not in unused}
+        cells = {
+            renamed.get(name, name.removeprefix(COVARIATE)): cell
+            for name, cell in entry.items()
+            if cell and name not in unused
+        }
         same = alike[*_scan(entry), fold(entry.get("repeat", "")), fold(entry.get("reader", ""))]
         at = next(
             (at for at in same if column != "file" and not {column, "file"} & rows[at].keys()), len(rows)
@@ -130,10 +124,12 @@ def gather(entries: Sequence[Entry]) -> tuple[list[Row], list[Fault]]:
             if cells[name] != rows[at][name]:
                 faults[f"the two boundaries differ in {name}"] += sources[at]
         rows[at] = cells | rows[at] | {column: entry["path"]}
-    scans = [_scan(row) for row in rows]
+    scans: dict[tuple[object, ...], list[Row]] = defaultdict(list)
+    for row in rows:
+        scans[_scan(row)].append(row)
     for place, entry in enumerate(entries):
         if entry.get("boundary") == "image":
-            imaged = [row for row, scan in zip(rows, scans, strict=True) if scan == _scan(entry)]
+            imaged = scans[_scan(entry)]
             if not imaged:
                 faults["no segmentation has this image's subject, visit and side"].append(place)
             for row in imaged:

@@ -9,11 +9,10 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar, cast
 
-from PySide6.QtCore import QObject, QTimer
+from PySide6.QtCore import QObject, QTimer, Signal
 
-from carotidmap.core.manifest import Manifest
 from carotidmap.core.monitor import Monitor, Step
 from carotidmap.gui.model import opening
 from carotidmap.gui.model.changes import EVERYTHING, NOTHING, Change
@@ -27,6 +26,8 @@ if TYPE_CHECKING:
     from carotidmap.core.arrays import Floats
     from carotidmap.findings.analysis import Analysis
     from carotidmap.study.model import MappedStudy, Study
+
+Mapped = TypeVar("Mapped", bound="MappedStudy")
 
 FIRST_FRAME = 0.3
 """Seconds that the first subject has to be drawn in, before the rest take every core."""
@@ -42,11 +43,15 @@ NEW_RESULTS = (Change.RESULTS | Change.MAPS | Change.STEPS | Change.STATUS) | (
 class Analyser(QObject):
     """Each command starts a job. This class alone sets the phase and the results of an open study."""
 
+    refused = Signal(str, str, object)  # mapping failed: the title, the explanation and the error
+
     def __init__(self, state: StudyState) -> None:
         super().__init__(state)
         self.state = state
         self._read_whole: Callable[[Monitor], Study] | None = None  # see `Opened.whole`
         self._when_mapped: Callable[[], object] | None = None
+        self._reviewing = False
+        self._owed = False  # the optimiser and the statistics are waiting for the review to end
         self._steps = QTimer(self, singleShot=True, interval=round(1000 * LIVE_INTERVAL))
         self._steps.timeout.connect(self._announce_steps)
 
@@ -64,12 +69,12 @@ class Analyser(QObject):
         state.study, state.settings = opened.study, opened.settings
         state.results = Results(mapped, opened.settings)
         state.view = replace(state.view, artery=opened.artery)
-        self._read_whole, self._when_mapped = opened.whole, None
+        self._read_whole, self._when_mapped, self._owed = opened.whole, None, False
         first_look = mapped.study is not opened.study or opened.whole is not None
         self._show(mapped, EVERYTHING, Phase.FIRST_LOOK if first_look else None)
         if first_look:
             self.update()
-        elif state.analysis is None:
+        elif self._results.analysis is None:
             self._proceed(optimise=not opened.saved)
 
     # Mapping
@@ -85,8 +90,11 @@ class Analyser(QObject):
         self.state.settings = settings or self.state.settings
         self.update(afresh=True)
 
-    def update(self, afresh: bool = False) -> None:
-        """Bring the results up to date with `study` and `settings`, redoing only what depends on a change."""
+    def update(self, afresh: bool = False, after_review: bool = False) -> None:
+        """Bring the results up to date with `study` and `settings`, redoing only what depends on a change.
+
+        With `after_review`, only the maps are made until the user leaves Review.
+        """
         from carotidmap.study.mapping import map_study
 
         study, settings, previous = self.state.study, self.state.settings, self.state.mapped
@@ -100,22 +108,50 @@ class Analyser(QObject):
             complete = read_whole(job).with_corrections(study.corrections) if read_whole else study
             return map_study(complete, settings, previous=previous, monitor=job)
 
-        self._remap(work)
+        self._remap(work, after_review)
 
-    def add_scans(self, manifest: Manifest, frozen: bool = True) -> None:
-        """Go on to a manifest with more scans; with `frozen`, every existing map stays as it is."""
-        from carotidmap.study.mapping import extend, map_study
+    def adopt(self, mapped: MappedStudy) -> None:
+        """Go on from the maps of a revised study table."""
+        state = self.state
+        resume = state.optimising or mapped.correspondence is not self._results.mapped.correspondence
+        state.pipeline.cancel("analysis")
+        was_blind, state.document.dirty = state.blind, True
+        self._take_maps(mapped, state.settings)
+        self._proceed(optimise=resume or self._owed)
+        if state.blind != was_blind:
+            self.take_blinding()
 
-        old, settings, mapped = self.state.study, self.state.settings, self._results.mapped
-        assert old is not None
+    def take_log(self) -> None:
+        """Follow new entries of the log on which no result depends."""
+        state, results = self.state, self._results
+        if not state.stale:
+            mapped = self._with_latest_log(results.mapped)
+            analysis = cast("Analysis", mapped) if results.analysis else None
+            before = results.before and self._with_latest_log(results.before)
+            state.study = mapped.study
+            state.results = replace(results, mapped=mapped, analysis=analysis, before=before)
 
-        def work(job: Job) -> MappedStudy:
-            study = opening.with_more_scans(old, manifest, job)
-            if frozen:
-                return extend(mapped, study, job)
-            return map_study(study, settings, previous=mapped, monitor=job)
+    def take_blinding(self) -> None:
+        state = self.state
+        state.view = replace(state.view, group=None, cluster=None)
+        state.announce(NEW_RESULTS | Change.BLINDING)
+        state.follow_results()
 
-        self._remap(work, "Adding scans")
+    def _with_latest_log(self, mapped: Mapped) -> Mapped:
+        """An entry that bears on the results starts a new job, so those that came meanwhile do not."""
+        assert self.state.study is not None
+        log = self.state.study.corrections
+        if len(log) <= len(mapped.study.corrections):
+            return mapped
+        return replace(mapped, study=mapped.study.with_corrections(log))
+
+    def _take_maps(self, mapped: MappedStudy, asked: Settings) -> None:
+        state = self.state
+        state.trace.keep_run(self._results.mapped, mapped)
+        state.background.cancel("before")
+        state.study, self._read_whole = mapped.study, None
+        state.results = replace(self._results, asked=asked, before=None)
+        self._show(mapped, Change.STUDY | Change.RUNS)
 
     def when_mapped(self, act: Callable[[], object]) -> None:
         """Do something once the maps reflect the latest corrections and settings."""
@@ -125,7 +161,7 @@ class Analyser(QObject):
         else:
             act()
 
-    def _remap(self, work: Callable[[Job], MappedStudy], title: str = "Mapping") -> None:
+    def _remap(self, work: Callable[[Job], MappedStudy], after_review: bool) -> None:
         from carotidmap.gui.model.render_cache import prepare
 
         state = self.state
@@ -138,12 +174,10 @@ class Analyser(QObject):
             return mapped
 
         def done(mapped: MappedStudy) -> None:
-            state.trace.keep_run(self._results.mapped, mapped)
-            state.background.cancel("before")
-            state.study, self._read_whole = mapped.study, None
-            state.results = replace(self._results, asked=settings, before=None)
-            self._show(mapped, Change.STUDY | Change.RUNS)
-            self._proceed()
+            self._owed = after_review and self._reviewing
+            self._take_maps(self._with_latest_log(mapped), settings)
+            if not self._owed:
+                self._proceed()
             act, self._when_mapped = self._when_mapped, None
             if act:
                 act()
@@ -154,15 +188,26 @@ class Analyser(QObject):
             if not first_look and results.mapped.study is state.study:
                 self._show(results.mapped)
             state.announce(Change.SETTINGS | Change.STATUS)
-            state.failed.emit(title, text)
+            self.refused.emit(job.title, text, job.error)
 
         if not first_look:
             state.phase, state.document.dirty = Phase.OUT_OF_DATE, True
         delay = FIRST_FRAME if first_look else 0.0
-        state.pipeline.start("analysis", prepared, done, title=title, failed=failed, after=delay)
+        job = state.pipeline.start("analysis", prepared, done, title="Mapping", failed=failed, after=delay)
         state.announce(Change.SETTINGS | Change.STATUS)
 
     # Optimising and concluding
+
+    @property
+    def deferred(self) -> bool:
+        """Whether the maps are corrected, and the rest waits for the user to leave Review."""
+        return self._owed and self.state.phase is Phase.PROVISIONAL
+
+    def set_reviewing(self, reviewing: bool) -> None:
+        """So that a run of corrections is followed by one analysis, not by one each."""
+        self._reviewing = reviewing
+        if not reviewing and self.deferred and not self.state.job:
+            self._proceed()
 
     def optimise(self) -> None:
         """Resume if paused, continue a stopped run, finish what was cancelled, or else start again."""
@@ -171,7 +216,7 @@ class Analyser(QObject):
             self.pause(False)
         elif state.stale:
             self.update()
-        elif state.mapped and (state.analysis is None or not state.mapped.correspondence.finished):
+        elif state.mapped and (self._results.analysis is None or not state.mapped.correspondence.finished):
             self._proceed()
         else:
             self.restart()
@@ -201,7 +246,7 @@ class Analyser(QObject):
 
         state, mapped = self.state, self._results.mapped
         optimising = optimise and not mapped.correspondence.finished
-        live_due = 0.0
+        live_due, self._owed = 0.0, False
 
         def on_step(job: Job, step: Step) -> None:
             nonlocal live_due
@@ -243,7 +288,7 @@ class Analyser(QObject):
 
     def _show_live(self, live: MappedStudy) -> None:
         state, changes = self.state, Change.MAPS
-        if state.analysis:  # a stopped run goes on, and its statistics no longer describe the maps
+        if self._results.analysis:  # a stopped run goes on, and its statistics no longer describe the maps
             changes |= Change.RESULTS
         state.results = replace(self._results, live=live, analysis=None)
         if not state.view.before:
@@ -257,6 +302,9 @@ class Analyser(QObject):
         from carotidmap.findings.analysis import Analysis
 
         state, old = self.state, self._results.mapped
+        if phase is None:
+            mapped = self._with_latest_log(mapped)
+            state.study = mapped.study
         analysis = mapped if isinstance(mapped, Analysis) else None
         state.results = replace(self._results, mapped=mapped, analysis=analysis, live=None)
         state.phase = phase or (Phase.CONCLUDED if analysis else Phase.PROVISIONAL)

@@ -16,6 +16,7 @@ class Change(Flag):
     STATUS = auto()  # the phase, the jobs or the document
     SAVED = auto()
     THEME = auto()
+    BLINDING = auto()
 
     # One for each field of `ViewState`, under the same name.
     ARTERY = auto()
@@ -32,6 +33,7 @@ class Change(Flag):
     BEFORE = auto()
     LOOK = auto()
     LUMEN = auto()
+    SCAN = auto()
 
 
 NOTHING = Change(0)

@@ -46,6 +46,7 @@ class Job(Monitor):
         self.lasting = lasting  # it is seen through even if its study is closed
         self.task, self.done, self.total = title, 0, 0
         self.cancelled = self.stopping = False
+        self.error: Exception | None = None  # what it failed with
         self.on_step: Callable[[Step], None] = lambda step: None  # called in the worker
         self._runner, self._reported = runner, 0.0
         self._going = threading.Event()
@@ -134,6 +135,7 @@ class Runner(QObject):
             except Cancelled:
                 pass
             except Exception as error:
+                job.error = error
                 job.post(end, failed or partial(self.failed.emit, title), explain(error))
 
         if self._thread:
@@ -154,6 +156,11 @@ class Runner(QObject):
             if not (but_lasting and job.lasting):
                 self.cancel(key)
 
+    def wait(self) -> None:
+        """Block until the work of every job started so far has been done."""
+        if self._thread:
+            self._thread.submit(lambda: None).result()
+
     def close(self) -> None:
         """Cancel everything, and wait for the thread to end."""
         self.cancel_all()
@@ -169,7 +176,7 @@ def share_interpreter(application: QObject) -> None:
     """Let Qt and worker threads live together; call once.
 
     The garbage collector runs in whichever thread allocates, and a widget freed in a worker crashes Qt, so
-    it is run from a timer instead. A short switch interval keeps a busy worker from starving the window.
+    it is run from a timer instead.
     """
 
     def collect() -> None:
@@ -177,7 +184,6 @@ def share_interpreter(application: QObject) -> None:
         if young > 2000:
             gc.collect(0 if middle < 10 else 1 if old < 30 else 2)
 
-    sys.setswitchinterval(0.0005)
     gc.disable()
     timer = QTimer(application)
     timer.timeout.connect(collect)

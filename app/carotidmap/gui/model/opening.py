@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,6 +15,7 @@ from carotidmap.core.monitor import Monitor
 from carotidmap.study.settings import Settings
 
 if TYPE_CHECKING:
+    from carotidmap.study.decisions import Correction
     from carotidmap.study.model import MappedStudy, Study
 
 FIRST_LOOK_ABOVE = 4
@@ -31,11 +32,11 @@ class Opened:
     whole: Callable[[Monitor], Study] | None = None  # makes the study of which `study` is only the start
 
 
-def files(source: Path | Manifest, monitor: Monitor) -> Opened:
-    """A scan that cannot be read is left out, and never holds up the rest."""
+def files(source: Path | Manifest, entries: Sequence[Correction], monitor: Monitor) -> Opened:
+    """A scan that cannot be read is left out, and never holds up the rest. `entries` join the log."""
     from carotidmap.storage.studies import load_study
 
-    study = load_study(source, skip_bad=True, monitor=monitor)
+    study = load_study(source, skip_bad=True, monitor=monitor).logged(*entries)
     if not study.keys:
         raise InputError("every scan is excluded", file=study.manifest.path)
     return _first_map(study, Settings(), study.keys[0].artery, monitor)
@@ -55,11 +56,13 @@ def demo(kind: Kind, monitor: Monitor) -> Opened:
     return replace(_first_map(study, SETTINGS[kind], first.artery, monitor), whole=whole)
 
 
-def project(path: Path, monitor: Monitor) -> Opened:
+def project(path: Path, entries: Sequence[Correction], monitor: Monitor) -> Opened:
     from carotidmap.gui.model.render_cache import prepare
     from carotidmap.storage.project import open_project
 
     mapped = open_project(path, monitor)
+    if entries:
+        mapped = replace(mapped, study=mapped.study.logged(*entries))
     prepare(mapped, None)
     return Opened(mapped.study, mapped, mapped.keys[0].artery, mapped.settings, saved=True)
 
@@ -69,27 +72,10 @@ def _first_map(study: Study, settings: Settings, artery: Artery, monitor: Monito
     from carotidmap.study.mapping import map_study
 
     mapped = None
-    if study.kind.maps_organs_alone and len(study.arteries) > FIRST_LOOK_ABOVE:
+    if study.kind.maps_organs_alone and len(study.arteries) > FIRST_LOOK_ABOVE and not study.blind:
         own = {key: scan for key, scan in study.scans.items() if key.artery == artery}
         with suppress(InputError):  # an artery too short for a template of its own still fits the study's
             mapped = map_study(replace(study, scans=own), settings, monitor=monitor)
     mapped = mapped or map_study(study, settings, monitor=monitor)
     prepare(mapped, artery)
     return Opened(study, mapped, artery, settings)
-
-
-def with_more_scans(old: Study, manifest: Manifest, monitor: Monitor) -> Study:
-    """The scans in hand are not read again, since a project may have outlived their files."""
-    from carotidmap.storage.studies import load_study
-
-    kept = {
-        record.key: old.scans[record.key]
-        for record in manifest.records
-        if record.key in old.scans
-        and (record.sources, record.ica) == (old.records[record.key].sources, old.records[record.key].ica)
-    }
-    study = replace(old, manifest=manifest, scans=kept, skipped={})
-    if added := tuple(record for record in manifest.records if record.key not in kept):
-        new = load_study(replace(manifest, records=added), skip_bad=True, monitor=monitor)
-        return replace(study, scans=kept | new.scans, skipped=new.skipped, stamps=old.stamps | new.stamps)
-    return study

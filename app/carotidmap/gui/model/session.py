@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject
 
@@ -15,8 +16,21 @@ from carotidmap.gui.model.analyser import Analyser
 from carotidmap.gui.model.changes import EVERYTHING, Change
 from carotidmap.gui.model.document import Document
 from carotidmap.gui.model.jobs import Job
-from carotidmap.gui.model.reviewer import Reviewer
+from carotidmap.gui.model.reviewer import DOES_NOT_FIT, Reviewer
 from carotidmap.gui.model.state import StudyState
+from carotidmap.study.settings import Settings
+
+if TYPE_CHECKING:
+    from carotidmap.study.decisions import Correction
+    from carotidmap.study.model import MappedStudy
+
+BLIND = "The study is blind. Unblind it to see or export results."
+
+
+def _document_of(source: Path | Manifest) -> Document:
+    place = source.absolute() if isinstance(source, Path) else Path(source.path or "Untitled study")
+    name = place.parent.name if place.stem.lower() == "study" else place.stem
+    return Document(name, dirty=isinstance(source, Manifest) and not source.path)
 
 
 class Session(StudyState):
@@ -26,16 +40,25 @@ class Session(StudyState):
         super().__init__(parent)
         self.analyser = Analyser(self)
         self.reviewer = Reviewer(self, self.analyser)
+        self.analyser.refused.connect(self._explain_refusal)
 
-    def open(self, source: Path | Manifest) -> None:
-        """Open a manifest, folder or project. The study on show stays until the new one has a map."""
+    def open(self, source: Path | Manifest, entries: Sequence[Correction] = ()) -> None:
+        """Open a manifest, folder or project. The study on show stays until the new one has a map.
+
+        `entries` are added to its log before anything is shown.
+        """
         if isinstance(source, Path) and is_project(source):
-            self._open(Document(source.stem, source), partial(opening.project, source))
-            return
-        place = source.absolute() if isinstance(source, Path) else Path(source.path or "Untitled study")
-        name = place.parent.name if place.stem.lower() == "study" else place.stem
-        unsaved = isinstance(source, Manifest) and not source.path
-        self._open(Document(name, dirty=unsaved), partial(opening.files, source))
+            document = Document(source.stem, source, dirty=bool(entries))
+            read = partial(opening.project, source, entries)
+        else:
+            document, read = _document_of(source), partial(opening.files, source, entries)
+        self._open(document, read, lambda more: self.open(source, (*entries, *more)), write_log=bool(entries))
+
+    def open_mapped(self, mapped: MappedStudy) -> None:
+        """Go on with a study that has just been imported."""
+        self._abandon_study()
+        self.document = _document_of(mapped.study.manifest)
+        self.analyser.begin(opening.Opened(mapped.study, mapped, mapped.keys[0].artery, Settings()))
 
     def open_demo(self, kind: Kind = "carotid") -> None:
         name = "Simulated trial" if kind == "carotid" else "Simulated skull vaults"
@@ -43,16 +66,49 @@ class Session(StudyState):
 
     def recover(self, copy: Path) -> None:
         document = Document("Recovered study", dirty=True, recovered_from=copy)
-        self._open(document, partial(opening.project, copy))
+        self._open(document, partial(opening.project, copy, ()))
 
-    def _open(self, document: Document, read: Callable[[Job], opening.Opened]) -> None:
+    def _open(
+        self,
+        document: Document,
+        read: Callable[[Job], opening.Opened],
+        retry: Callable[[list[Correction]], object] | None = None,
+        write_log: bool = False,
+    ) -> None:
+        def work(job: Job) -> opening.Opened:
+            self.log_writer.wait()  # this may be the study whose log is being written
+            return read(job)
+
         def done(opened: opening.Opened) -> None:
             self._abandon_study()
             self.document = document
             self.analyser.begin(opened)
+            if write_log:
+                self.reviewer.write_log()
+
+        def failed(text: str) -> None:
+            self._explain(job.title, text, job.error, retry)
 
         self.analyser.cancel()
-        self.pipeline.start("open", read, done, title=f"Opening {document.name}")
+        job = self.pipeline.start("open", work, done, title=f"Opening {document.name}", failed=failed)
+
+    def _explain_refusal(self, title: str, text: str, error: BaseException | None) -> None:
+        self._explain(title, text, error, self.reviewer.log_withdrawals)
+
+    def _explain(
+        self,
+        title: str,
+        text: str,
+        error: BaseException | None,
+        retry: Callable[[list[Correction]], object] | None,
+    ) -> None:
+        """If corrections that do not fit are the cause, offer to withdraw them and try again."""
+        if retry and (withdrawals := self.reviewer.withdrawals(error)):
+            self.asked.emit(
+                DOES_NOT_FIT, text, {"Withdraw them": partial(retry, withdrawals), "Cancel": None}
+            )
+        else:
+            self.failed.emit(title, text)
 
     def close_study(self) -> None:
         self._abandon_study()
@@ -66,6 +122,7 @@ class Session(StudyState):
 
     def close(self) -> None:
         """End all work and its threads."""
+        self.log_writer.wait()
         for runner in self.runners:
             runner.cancel_all()
         for runner in self.runners:
@@ -73,7 +130,10 @@ class Session(StudyState):
 
     def export(self, title: str, write: Callable[[Job], str]) -> None:
         """Write something in its turn; `write` gives the message to show when it is done."""
-        self.background.start(object(), write, self.said.emit, title=title, lasting=True)
+        if self.blind:
+            self.failed.emit(title, BLIND)
+        else:
+            self.background.start(object(), write, self.said.emit, title=title, lasting=True)
 
     def save(self, path: Path, then: Callable[[], object] = lambda: None) -> None:
         """Write the project: the last finished stage, from which a reopened study goes on."""

@@ -27,6 +27,7 @@ class StudyState(QObject):
 
     changed = Signal(object)  # a `Change`
     failed = Signal(str, str)  # title, explanation
+    asked = Signal(str, str, object)  # a heading, a question, and what each answer does
     said = Signal(str)  # a passing message for the status bar
     revealed = Signal(str)  # emit a workspace's name to bring it to the front
     closing = Signal()  # the window is going: release what Qt would not
@@ -36,7 +37,8 @@ class StudyState(QObject):
         self.pipeline = Runner(self)  # opening and analysing
         self.background = Runner(self)  # tests, exports and all else that may take seconds
         self.previews = Runner(self)  # what follows a click at once; never shown in the status bar
-        self.runners = (self.pipeline, self.background, self.previews)
+        self.log_writer = Runner(self)  # the review's log, which must not wait behind an export
+        self.runners = (self.pipeline, self.background, self.previews, self.log_writer)
         for runner in self.runners:
             runner.failed.connect(self.failed)
         for runner in (self.pipeline, self.background):
@@ -58,7 +60,15 @@ class StudyState(QObject):
     def _announce_status(self) -> None:
         self.announce(Change.STATUS)
 
-    # The maps
+    # The maps. While the study is blind, only `mapped` is given out, and only Review may draw it.
+
+    @property
+    def blind(self) -> bool:
+        return self.study is not None and self.study.blind
+
+    @property
+    def _visible(self) -> Results | None:
+        return None if self.blind else self.results
 
     @property
     def mapped(self) -> MappedStudy | None:
@@ -68,17 +78,17 @@ class StudyState(QObject):
     @property
     def analysis(self) -> Analysis | None:
         """`mapped`, once its statistics are done."""
-        return self.results.analysis if self.results else None
+        return self._visible.analysis if self._visible else None
 
     @property
     def before(self) -> Analysis | None:
         """The study by arc length alone, on the same template; `view.before` has it computed."""
-        return self.results.before if self.results else None
+        return self._visible.before if self._visible else None
 
     @property
     def current(self) -> MappedStudy | None:
         """The newest maps, live ones included, whatever the before and after switch says."""
-        return (self.results.live or self.results.mapped) if self.results else None
+        return (self._visible.live or self._visible.mapped) if self._visible else None
 
     @property
     def shown(self) -> MappedStudy | None:
@@ -160,7 +170,7 @@ class StudyState(QObject):
     def follow_results(self) -> None:
         """Compute what the choices need beyond the results: the initial maps, and the group's test."""
         self.background.cancel("group")
-        if self.view.before and not self.before:
+        if self.view.before and not self.before and not self.blind:
             self._compute_before()
         elif analysis := self.concluded:
             self._test_group(analysis)

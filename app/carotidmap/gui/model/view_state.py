@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, TypedDict
 
-from carotidmap.core.manifest import Artery
+from carotidmap.core.manifest import Artery, ScanKey
 from carotidmap.gui.model.changes import NOTHING, Change
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ class ViewState:
     before: bool = False  # show every map as it was before optimisation
     look: Look | None = None  # colours, ranges and overlay; read it as `Session.look`
     lumen: bool = False  # see the lumen through the wall
+    scan: ScanKey | None = None  # the one in Review
 
     @property
     def cluster_mask(self) -> Mask | None:
@@ -64,3 +65,4 @@ class Choices(TypedDict, total=False):
     before: bool
     look: Look | None
     lumen: bool
+    scan: ScanKey | None

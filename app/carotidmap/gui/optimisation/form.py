@@ -21,16 +21,12 @@ SETTINGS = {setting.name: setting for setting in fields(Settings)}
 SCROLL_BAR = 12
 FROM_STUDY = ("master", "measure")
 """Settings whose options are the study's own scans and maps."""
-OTHER_KINDS = {"carotid": ("radial", "closest"), "layer": ("in-plane",)}
-"""The definitions of thickness that each kind of study cannot use."""
 
 
 def _options(setting: Field[Any], mapped: MappedStudy) -> list[str]:
     own = {"master": list(map(str, mapped.keys)), "measure": list(mapped.maps.values)}
-    choices = own.get(setting.name, setting.metadata.get("choices", ()))
-    return [
-        one for one in choices if setting.name in own or one not in OTHER_KINDS[mapped.study.manifest.kind]
-    ]
+    own["thickness"] = list(mapped.kind.thickness_definitions)
+    return own.get(setting.name, list(setting.metadata.get("choices", ())))
 
 
 def _number(setting: Field[Any], text: str) -> float | None:
@@ -97,9 +93,7 @@ class SettingsForm(Workspace):
                 control.offer({None: automatic, **options} if setting.default is None else options)
             else:
                 control.setPlaceholderText(automatic if setting.default is None else f"{setting.default:g}")
-            self._form.setRowVisible(
-                control, setting.metadata.get("kind") in (None, mapped.study.manifest.kind)
-            )
+            self._form.setRowVisible(control, setting.metadata.get("kind") in (None, mapped.kind.name))
         self._scrolled.setMinimumWidth(self._form.minimumSize().width() + SCROLL_BAR)
         if session.settings is not self._filled or Change.OPENED in changes:
             self._filled = session.settings

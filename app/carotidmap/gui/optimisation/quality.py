@@ -66,7 +66,7 @@ class QualityPage(Workspace):
     def refresh(self, changes: Change) -> None:
         mapped = self.session.mapped
         assert mapped is not None
-        layered = mapped.study.manifest.kind == "layer" and bool(mapped.layout.thickness)
+        layered = mapped.kind.coupled_surfaces and bool(mapped.layout.thickness)
         self.coupling.setVisible(layered)
         self.coupling.setChecked(layered and self.coupling.isChecked())
         if self._scored is not (None if self.session.optimising else mapped.maps) or Change.OPENED in changes:

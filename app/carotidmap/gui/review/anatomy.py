@@ -146,6 +146,7 @@ def anatomy_of(key: ScanKey, scan: Scan) -> Anatomy:
             else Camera((0.5, -1, 0.5), (0, 0, 1))
         )
         return Anatomy(key, scan.outer.mesh, scan.inner.mesh if scan.inner else None, heights, camera)
+    assert isinstance(scan, CarotidScan)
     stack = scan.outer
     centres = np.dstack([stack.centres(), np.tile(stack.heights[:, None], 2)])
     known, divided = stack.index[0] >= 0, stack.heights > stack.split

@@ -1,12 +1,11 @@
 """The corrections that can be made to the scan on show. Each asks for its reason before it is applied."""
 
 from dataclasses import astuple
-from datetime import datetime
 from functools import partial
 from typing import Any
 
 import numpy as np
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import (
     QComboBox,
@@ -22,12 +21,26 @@ from carotidmap.core.arrays import Floats
 from carotidmap.core.manifest import ScanKey
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.review.views import ScanViews
-from carotidmap.gui.widgets.controls import button, label, set_available
+from carotidmap.gui.review.worklist import Item, State, has_proposed_level
+from carotidmap.gui.widgets.controls import button, label, set_available, styled
 from carotidmap.gui.widgets.layouts import column, grid_of, holding, row
 from carotidmap.study.carotid_corrections import FARTHEST_MOVE
-from carotidmap.study.decisions import Correction
+from carotidmap.study.decisions import OF_BRANCHES, Correction
 
+CONFIRM_LEVEL = "confirm level"
+"""It is logged as "confirm", which for an artery with no ECA is about the level."""
+ABOUT_FINE = "Log this scan as reviewed, and go to the next (N)"
 ACTIONS = {  # the button, what to do, and some usual reasons
+    "accept": (
+        "Accept as one artery",
+        "Its scans are of the same artery, at the same scale. It gets a verdict and enters group results.",
+        ("Checked against the images", "It was operated on between the scans"),
+    ),
+    CONFIRM_LEVEL: (
+        "Confirm level",
+        "No ECA was traced, and the bifurcation is at the level shown. This holds for every visit.",
+        ("Checked against the images", "The bulb begins here"),
+    ),
     "confirm": (
         "Confirm ICA",
         "The branches are named correctly. This holds for every visit of the artery.",
@@ -66,6 +79,8 @@ def _box(name: str, low: float, high: float, unit: str) -> QDoubleSpinBox:
 
 
 class CorrectionForm(QWidget):
+    passed = Signal()  # the scan was found to need no change
+
     def __init__(self, session: Session, views: ScanViews) -> None:
         super().__init__()
         self.session, self.views = session, views
@@ -76,11 +91,13 @@ class CorrectionForm(QWidget):
             name: button(text, partial(self.begin, name), about=about)
             for name, (text, about, _) in ACTIONS.items()
         }
-        for one in self.buttons.values():
+        self.fine = button("No change needed", self._pass, role="primary", about=ABOUT_FINE)
+        styled(self.buttons["accept"], "primary")
+        for one in (self.fine, *self.buttons.values()):
             one.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
-        *anatomical, exclude = self.buttons.values()
-        self._anatomical = holding(grid_of([anatomical[:2], anatomical[2:]]))
-        self._menu = holding(column(self._anatomical, exclude))
+        accept, level, confirm, swap, move, unreadable, exclude = self.buttons.values()
+        pairs = grid_of([(confirm, swap), (move, unreadable)])
+        self._menu = holding(column(self.fine, accept, level, pairs, exclude))
 
         self.heading, self.advice = label(role="heading"), label(role="muted", wrap=True)
         self.shift = _box("Toward the head", -2 * FARTHEST_MOVE, 2 * FARTHEST_MOVE, " mm")
@@ -113,34 +130,57 @@ class CorrectionForm(QWidget):
         views.pointed.connect(self._point)
         self.begin()
 
-    def show_scan(self, key: ScanKey) -> None:
+    def show_scan(self, item: Item) -> None:
         """Offer what can be done to a scan; an open form stays only while that still includes it."""
-        assert self.session.study is not None
-        reasons = self._reasons(key)
+        study = self.session.study
+        assert study is not None
+        scan, reasons = study.scans.get(item.key), self._reasons(item)
+        offered = {*study.kind.corrections}
+        if not getattr(scan, "has_eca", True):
+            offered -= {"confirm", "swap"}
+        if has_proposed_level(scan):
+            offered.add(CONFIRM_LEVEL)
+        if item.state is State.WITHHELD:
+            offered.add("accept")
         for name, one in self.buttons.items():
             set_available(one, reasons[name])
-        self._anatomical.setVisible(self.session.study.manifest.kind == "carotid")
-        if key != self.key or reasons.get(self.action):
-            self.key = key
+            one.setVisible(name in offered)
+        set_available(self.fine, reasons["reviewed"])
+        self.fine.setVisible(item.state is not State.WITHHELD)
+        if item.key != self.key or reasons.get(self.action):
+            self.key = item.key
             self.begin()
 
-    def _reasons(self, key: ScanKey) -> dict[str, str]:
-        study, mapped, anatomy = self.session.study, self.session.mapped, self.views.anatomy
+    def _reasons(self, item: Item) -> dict[str, str]:
+        """Why each action cannot be taken; empty if it can."""
+        study, mapped, anatomy, key = self.session.study, self.session.mapped, self.views.anatomy, item.key
         assert study is not None and mapped is not None
-        own = [[c for c in each.in_force if c.key.artery == key.artery] for each in (study, mapped.study)]
+        actions = (*ACTIONS, "reviewed")
+        if not self.session.reviewer.name:
+            return dict.fromkeys(actions, "Give your name under the list of scans, for the log.")
         if key in study.waived:
-            return dict.fromkeys(ACTIONS, "This scan is excluded. Withdraw that in the log to bring it back.")
-        if key in study.skipped:
+            return dict.fromkeys(actions, "This scan is excluded. Withdraw that in the log to bring it back.")
+        made, applied = (each.anatomical_corrections.get(key.artery, []) for each in (study, mapped.study))
+        why = ""
+        if key in study.unread:
             why = "This scan could not be read."
-        elif own[0] != own[1] or anatomy is None or anatomy.key != key:
+        elif made != applied or key not in mapped.keys or anatomy is None or anatomy.key != key:
             why = "Wait until the scan is shown with its corrections."
-        else:
-            why = ""
-        settled = any(c.action in ("swap", "confirm") for c in own[0])
-        return dict.fromkeys(ACTIONS, why) | {
-            "confirm": why or ("The ICA has been confirmed." if settled else ""),
-            "exclude": "A study needs at least one scan." if study.keys == (key,) else "",
-        }
+        reasons = dict.fromkeys(actions, why)
+        reasons["exclude"] = "A study needs at least one scan." if study.keys == (key,) else ""
+        if not why and any(correction.action in OF_BRANCHES for correction in made):
+            reasons["confirm"] = "The ICA has been confirmed."
+            reasons[CONFIRM_LEVEL] = "The level has been confirmed."
+        if not why and item.state in (State.CONFIRM_ICA, State.CONFIRM_LEVEL, State.WITHHELD):
+            reasons["reviewed"] = "This artery needs a decision first."
+        elif not why and item.state is State.REVIEWED:
+            reasons["reviewed"] = "This scan has been reviewed."
+        return reasons
+
+    def _pass(self) -> None:
+        assert self.key is not None
+        self.session.reviewer.correct(Correction(self.key, "reviewed", ""))
+        self.passed.emit()
 
     def begin(self, action: str | None = None) -> None:
         """Open an action's form; with none, go back to the buttons."""
@@ -148,7 +188,7 @@ class CorrectionForm(QWidget):
         for box in (self.shift, *self.bounds):
             box.setValue(0)
         self.action = action
-        title, advice, reasons = ACTIONS[action] if action else ("Correct", "", ())
+        title, advice, reasons = ACTIONS[action] if action else ("Decide", "", ())
         self.heading.setText(title)
         self.advice.setText(advice)
         self.reason.clear()
@@ -201,11 +241,10 @@ class CorrectionForm(QWidget):
 
     def _apply(self) -> None:
         assert self.key is not None
-        now = datetime.now().astimezone().isoformat(timespec="seconds")
         shift = self.shift.value() if self.action == "move" else 0.0
-        correction = Correction(
-            self.key, self.action, self.reason.currentText().strip(), now, shift, self._sector
-        )
+        action: Any = "confirm" if self.action == CONFIRM_LEVEL else self.action
+        reason = self.reason.currentText().strip()
+        correction = Correction(self.key, action, reason, shift=shift, sector=self._sector)
         self.begin()
         self.session.reviewer.correct(correction)
 

@@ -1,73 +1,111 @@
 """The scans to review, the doubtful first, under names that tell neither arm nor visit."""
 
 import hashlib
+import re
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import StrEnum
 
 from carotidmap.core.manifest import Artery, ScanKey
-from carotidmap.core.text import natural, true_minus
-from carotidmap.study.decisions import Correction
+from carotidmap.core.text import natural
+from carotidmap.study.decisions import OF_BRANCHES
 from carotidmap.study.model import MappedStudy, Study
 
-STATES = ("Not read", "Confirm ICA", "Doubtful", "Repaired", "", "Excluded")
-"""In the order in which scans are listed."""
+LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+
+class State(StrEnum):
+    """In the order in which scans are listed."""
+
+    NOT_READ = "Not read"
+    WITHHELD = "Withheld"
+    CONFIRM_ICA = "Confirm ICA"
+    CONFIRM_LEVEL = "Confirm level"
+    DOUBTFUL = "Doubtful"
+    REPAIRED = "Repaired"
+    PLAIN = ""
+    CORRECTED = "Corrected"
+    REVIEWED = "Reviewed"
+    EXCLUDED = "Excluded"
+
+
+TO_LOOK_AT = (State.NOT_READ, State.WITHHELD, State.CONFIRM_ICA, State.CONFIRM_LEVEL, State.DOUBTFUL)
 
 
 @dataclass(frozen=True)
 class Item:
     key: ScanKey
     name: str
-    state: str  # one of `STATES`
+    state: State
     doubts: tuple[str, ...]  # or why it was left out
     repairs: tuple[str, ...]
 
 
-def blind_names(study: Study) -> dict[ScanKey, str]:
+class BlindNames:
     """An artery's scans are lettered in an order that is the same every time, but is not that of time."""
-    scans: dict[Artery, list[ScanKey]] = defaultdict(list)
-    for key in sorted(study.records, key=lambda key: hashlib.sha256(repr(tuple(key)).encode()).digest()):
-        scans[key.artery].append(key)
-    return {
-        key: f"{artery}, scan {chr(ord('A') + place) if place < 26 else place + 1}"
-        if keys[1:]
-        else str(artery)
-        for artery, keys in scans.items()
-        for place, key in enumerate(keys)
-    }
+
+    def __init__(self, study: Study) -> None:
+        self._scans: dict[Artery, list[ScanKey]] = defaultdict(list)
+        for key in sorted(study.records, key=lambda key: hashlib.sha256(repr(tuple(key)).encode()).digest()):
+            self._scans[key.artery].append(key)
+        self._by_text = {str(key): self[key] for key in study.records}
+
+    def _letter(self, key: ScanKey) -> str:
+        place = self._scans[key.artery].index(key)
+        return f"scan {LETTERS[place] if place < len(LETTERS) else place + 1}"
+
+    def __getitem__(self, key: ScanKey) -> str:
+        own = self._scans.get(key.artery, [])
+        return f"{key.artery}, {self._letter(key)}" if key in own and own[1:] else str(key.artery)
+
+    def reworded(self, text: str, artery: Artery) -> str:
+        """A notice about an artery, with letters for its visits and for any other scan that it names."""
+        if "/" in text:
+            for written in sorted((one for one in self._by_text if one in text), key=len, reverse=True):
+                text = text.replace(written, self._by_text[written])
+        letters = {key.visit: self._letter(key) for key in self._scans[artery] if not key.visit.isdigit()}
+        if not letters:
+            return text
+        visits = "|".join(map(re.escape, sorted(letters, key=len, reverse=True)))
+        return re.sub(rf"(?<![\w/\\-])(?:{visits})(?![\w/\\-]|\.\w)", lambda found: letters[found[0]], text)
 
 
-def worklist(study: Study, mapped: MappedStudy) -> list[Item]:
-    """`study` has the latest corrections, which `mapped` may still lack."""
-    layout, items = mapped.layout, []
-    settled = {c.key.artery for c in study.in_force if c.action in ("swap", "confirm")}
-    for key, name in blind_names(study).items():
-        fit, scan = layout.registrations.get(key.artery), study.scans.get(key)
-        doubts = (
-            *layout.flags.get(key, ()),
-            *([f"poor registration: {fit.doubt}"] if fit and fit.doubt else ()),
-        )
+def has_proposed_level(scan: object) -> bool:
+    """Whether it has no ECA, so that the level of its bifurcation was only proposed."""
+    return getattr(scan, "level", "") == "proposed"
+
+
+def worklist(study: Study, mapped: MappedStudy, mismatched: Mapping[Artery, tuple[str, ...]]) -> list[Item]:
+    """`study` has the latest log, which `mapped` may still lack. `mismatched` may not be one artery."""
+    layout, names, items = mapped.layout, BlindNames(study), []
+    settled = {c.key.artery for c in study.in_force if c.action in OF_BRANCHES}
+    corrected = {c.key for c in study.in_force if c.action in (*OF_BRANCHES, "move", "unreadable")}
+    unconfirmed = set(layout.unconfirmed) - settled
+    for key in study.records:
+        artery, scan = key.artery, study.scans.get(key)
+        doubts = list(layout.flags.get(key, ()))
+        if (fit := layout.registrations.get(artery)) and fit.doubt:
+            doubts.append(f"poor registration: {fit.doubt}")
         repairs = scan.notices if scan else ()
         if key in study.waived:
-            state, doubts = "Excluded", (study.excluded[key],)
-        elif key in study.skipped:
-            state, doubts = "Not read", tuple(map(str, study.skipped[key]))
-        elif key.artery in layout.unconfirmed and key.artery not in settled:
-            state = "Confirm ICA"
+            state, doubts = State.EXCLUDED, [study.excluded[key]]
+        elif key in study.unread:
+            state = State.NOT_READ
+            doubts = [f"{p.cause} ({p.file})" if p.file else p.cause for p in study.unread[key]]
+        elif artery in mismatched and artery not in study.accepted:
+            state, doubts = State.WITHHELD, [*mismatched[artery], *doubts]
+        elif artery in unconfirmed:
+            state = State.CONFIRM_LEVEL if has_proposed_level(scan) else State.CONFIRM_ICA
+        elif key in study.reviewed or artery in study.accepted:
+            state = State.REVIEWED
+        elif key in corrected:
+            state = State.CORRECTED
+        elif doubts:
+            state = State.DOUBTFUL
         else:
-            state = "Doubtful" if doubts else "Repaired" if repairs else ""
-        items.append(Item(key, name, state, doubts, repairs))
-    return sorted(items, key=lambda item: (STATES.index(item.state), natural(item.name)))
-
-
-def describe(correction: Correction) -> str:
-    """What a correction did, for the log."""
-    if sector := correction.sector:
-        heights = true_minus(f"{sector.bottom:z.1f} to {sector.top:z.1f} mm")
-        return f"Unreadable from {sector.start:.0f}° to {sector.end:.0f}°, {heights}"
-    return {
-        "swap": "Swapped ICA and ECA",
-        "confirm": "Confirmed the ICA",
-        "move": f"Moved the bifurcation {correction.shift:+.1f} mm",
-        "exclude": "Excluded",
-        "withdraw": "Withdrew a correction",
-    }[correction.action]
+            state = State.REPAIRED if repairs else State.PLAIN
+        notes = (tuple(names.reworded(note, artery) for note in some) for some in (doubts, repairs))
+        items.append(Item(key, names[key], state, *notes))
+    order = list(State)
+    return sorted(items, key=lambda item: (order.index(item.state), natural(item.name)))

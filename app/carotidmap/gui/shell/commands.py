@@ -10,10 +10,10 @@ from PySide6.QtWidgets import QMainWindow, QMenu
 
 from carotidmap import __version__
 from carotidmap.gui.model.results import Phase
-from carotidmap.gui.model.session import Session
+from carotidmap.gui.model.session import BLIND, Session
+from carotidmap.gui.shell.blinding import ask_to_blind, ask_to_unblind
 from carotidmap.gui.shell.files import Files
-from carotidmap.gui.shell.notices import show_notices
-from carotidmap.gui.shell.workspaces import WORKSPACES
+from carotidmap.gui.shell.workspaces import REVIEW, WORKSPACES
 from carotidmap.gui.theme import theme
 from carotidmap.gui.widgets.controls import literal, set_available
 from carotidmap.gui.widgets.dialogs import Message
@@ -70,7 +70,10 @@ class Commands(QObject):
         self._add(
             analysis, "settings", "S&ettings", partial(self.session.revealed.emit, "Optimisation"), "Ctrl+,"
         )
-        self._add(analysis, "notices", "&Notices", partial(show_notices, window, session))
+        self._add(analysis, "notices", "&Notices", self._show_notices)
+        analysis.addSeparator()
+        self._add(analysis, "blind", "&Blind the study…", partial(ask_to_blind, window, session))
+        self._add(analysis, "unblind", "&Unblind the study…", partial(ask_to_unblind, window, session))
         help_ = window.menuBar().addMenu("&Help")
         self._add(
             help_, "keys", "&Pointer and keys", partial(Message, window, "Pointer and keys", POINTER), "F1"
@@ -91,10 +94,16 @@ class Commands(QObject):
         action.triggered.connect(lambda: act())
         return action
 
+    def _show_notices(self) -> None:
+        from carotidmap.gui.review.notices import Notices
+
+        Notices(self.window, self.session)
+
     def _file_menu(self, menu: QMenu) -> None:
         window, files, session = self.window, self.files, self.session
         self._add(menu, "open", "&Open study…", files.choose_study, "Ctrl+O")
         self._add(menu, "folder", "Open &folder…", files.choose_folder, "Ctrl+Shift+O")
+        self._add(menu, "open blind", "Open &blind…", partial(files.choose_study, blind=True))
         self._recent = menu.addMenu("Open &recent")
         self._recent.aboutToShow.connect(self._list_recent)
         demos = menu.addMenu("Open &demo")
@@ -102,6 +111,8 @@ class Commands(QObject):
         vaults = partial(session.open_demo, "layer")
         self._add(demos, "layer demo", "Simulated &skull vaults", partial(files.guarded, vaults))
         self._add(menu, "add", "&Add files…", files.choose_scans, "Ctrl+I")
+        self._add(menu, "patient", "&New study of one patient…", files.start_import, "Ctrl+N")
+        self._add(menu, "table", "Study tab&le…", files.edit_table, "Ctrl+T")
         menu.addSeparator()
         self._add(menu, "save", "&Save project", files.save, "Ctrl+S")
         self._add(menu, "save as", "Sa&ve project as…", partial(files.save, ask=True), "Ctrl+Shift+S")
@@ -147,28 +158,44 @@ class Commands(QObject):
         session = self.session
         mapped, job = session.mapped, session.job
         reasons = dict.fromkeys(
-            ("save", "save as", "unmark", "close", "settings", "notices", *WORKSPACES), ""
+            ("save", "save as", "unmark", "close", "settings", "notices", "table", *WORKSPACES), ""
         )
         waiting = "Wait for the analysis to finish." if job else "Press Optimise to finish the analysis."
         unfinished = waiting if session.stale or session.analysis is None else ""
         reasons |= dict.fromkeys(("report", "pages", "data"), unfinished)
         testing = "Wait for the group test to finish." if session.view.group is None else ""
         reasons |= dict.fromkeys(("figure", "copy"), unfinished or testing)
-        reasons["undo"] = (
-            "" if session.study and session.study.corrections else "No correction has been made."
-        )
+        reasons["undo"] = "" if session.study and session.study.in_force else "No correction has been made."
         reasons["redo"] = "" if session.reviewer.undone else "No correction has been undone."
         reasons["stop"] = "" if session.optimising else "The optimiser is not running."
         reasons["pause"] = "The optimiser is paused." if session.paused else reasons["stop"]
         reasons["optimise"] = "The analysis is running." if job and not session.paused else ""
         reasons["before"] = ""
+        reasons["blind"] = "The study is blind." if session.blind else ""
+        reasons["unblind"] = "" if session.blind else "The study is not blind."
         if mapped is None:
             return dict.fromkeys(reasons, NO_STUDY)
         if len({key.subject for key in mapped.keys}) < 2:
             reasons["Group"] = "A group takes at least two people."
+        if session.blind:  # whatever is not known to be safe
+            safe = (
+                "save",
+                "save as",
+                "close",
+                "notices",
+                "table",
+                "undo",
+                "redo",
+                "unblind",
+                "pause",
+                "stop",
+            )
+            kept = (*safe, "optimise", REVIEW)
+            return {name: why if name in kept else BLIND for name, why in reasons.items()}
         if session.phase is Phase.FIRST_LOOK:
             return reasons | dict.fromkeys(
-                (*WORKSPACES[1:], "settings", "before", "undo"), "Not every subject is mapped yet."
+                (*WORKSPACES[1:], "settings", "before", "undo", "table", "blind", "notices"),
+                "Not every subject is mapped yet.",
             )
         if mapped.settings.method == "arc-length" or len(mapped.keys) < 2:
             reasons["before"] = "" if session.view.before else "These are the initial maps."

@@ -1,6 +1,6 @@
 """Opening, adding to and saving a study, without losing work."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -8,7 +8,6 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from carotidmap.core.files import PROJECT_SUFFIX, first_free, is_project, numbered
-from carotidmap.core.manifest import Manifest
 from carotidmap.gui.model.changes import Change
 from carotidmap.gui.model.jobs import Job
 from carotidmap.gui.model.preferences import Preferences
@@ -94,12 +93,12 @@ class Files(QObject):
                 return Path(start)
         return None
 
-    def choose_study(self) -> None:
+    def choose_study(self, blind: bool = False) -> None:
         kinds = f"Studies (*{PROJECT_SUFFIX} *.csv *.tsv *.xlsx);;All files (*)"
         if path := self._chosen(
             QFileDialog.getOpenFileName(self.window, "Open a study", str(self._folder), kinds)[0]
         ):
-            self.open([path])
+            self.open([path], blind=blind)
 
     def choose_folder(self) -> None:
         if folder := self.ask_folder("Open a folder"):
@@ -110,57 +109,42 @@ class Files(QObject):
         if names and self._chosen(names[0]):
             self.open([Path(name) for name in names], adding=True)
 
-    def open(self, paths: list[Path], adding: bool = False) -> None:
+    def open(self, paths: list[Path], adding: bool = False, blind: bool = False) -> None:
         """Open a study, or else import the files; with `adding`, into the study that is open."""
+        session = self.session
 
         def known(is_study: bool) -> None:
             if is_study:
-                self.guarded(partial(self.session.open, paths[0]))
-            elif self.session.study is None or (adding and not self.session.document.demo):
-                self._import(paths, adding)
-            elif self.session.document.demo:
-                self._import(paths, False)
+                self.guarded(partial(session.open, paths[0], [session.reviewer.blinding()] if blind else []))
+            elif session.study is None or session.document.demo:
+                self.start_import(paths)
+            elif adding:
+                self.edit_table(paths)
             else:
                 answers = {
                     "Cancel": None,
-                    "Start a new study": partial(self._import, paths, False),
-                    "Add to this study": partial(self._import, paths, True),
+                    "Start a new study": partial(self.start_import, paths),
+                    "Add to this study": partial(self.edit_table, paths),
                 }
                 Message(
-                    self.window,
-                    "Where do these files belong?",
-                    f"{self.session.document.name} is open.",
-                    answers,
+                    self.window, "Where do these files belong?", f"{session.document.name} is open.", answers
                 )
 
-        runner = self.session.background if self.session.study else self.session.pipeline
+        runner = session.background if session.study else session.pipeline
         runner.start("open", partial(_is_study, paths), known, title=f"Opening {paths[0].name}")
 
-    def _import(self, paths: list[Path], adding: bool) -> None:
-        from carotidmap.gui.importing.dialog import ask_manifest
+    def start_import(self, paths: Sequence[Path] = ()) -> None:
+        """Make a new study of loose files. With none, the table asks for one patient's."""
+        self.guarded(partial(self._show_table, list(paths), editing=False))
 
-        study = self.session.study if adding else None
-        manifest = ask_manifest(self.window, paths, study.manifest if study else None)
-        if manifest and study:
-            self._add(manifest)
-        elif manifest:
-            self.guarded(partial(self.session.open, manifest))
+    def edit_table(self, paths: Sequence[Path] = ()) -> None:
+        """Show the open study's table, with some files added to it."""
+        self._show_table(list(paths), editing=True)
 
-    def _add(self, manifest: Manifest) -> None:
-        session = self.session
-        if session.stale or not (session.mapped and session.mapped.correspondence.finished):
-            session.analyser.add_scans(manifest, frozen=False)
-            return
-        text = (
-            "With the template frozen, the new scans are fitted to it and every existing map stays exactly "
-            "as it is. Analysing everything again gives the new scans a say in the template."
-        )
-        answers = {
-            "Cancel": None,
-            "Analyse everything again": partial(session.analyser.add_scans, manifest, False),
-            "Freeze the template": partial(session.analyser.add_scans, manifest, True),
-        }
-        Message(self.window, "Keep the existing maps?", text, answers)
+    def _show_table(self, paths: list[Path], editing: bool) -> None:
+        from carotidmap.gui.importing.dialog import StudyTable
+
+        StudyTable(self.window, self.session, paths, editing, self._folder)
 
     def guarded(self, act: Callable[[], object]) -> None:
         """Do something that ends the open study, after asking about unsaved work."""

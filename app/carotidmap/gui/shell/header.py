@@ -13,7 +13,7 @@ from carotidmap.gui.widgets.choices import Segments
 from carotidmap.gui.widgets.controls import ElidedLabel, button, set_available, styled, tip
 from carotidmap.gui.widgets.layouts import column, holding, row
 
-ROOM_FOR_NAME, ROOM_FOR_WORDS = 1230, 1050
+ROOM_FOR_NAME, ROOM_FOR_WORDS = 1290, 1120
 """Least widths in pixels."""
 
 
@@ -38,14 +38,14 @@ class Header(QFrame):
                 ("optimise", "Optimise", "play", "", "Optimise the correspondence between scans (F5)"),
                 ("pause", "", "pause", "", "Pause (F6)"),
                 ("stop", "", "stop", "", "Stop, and keep what has been reached (F7)"),
+                ("table", "Table", "table", "quiet", "The study table: files, arms and covariates (Ctrl+T)"),
                 ("notices", "0", "notice", "quiet", "Notices: repairs, exclusions and doubts"),
                 ("figure", "Export", "export", "primary", "Export a figure (Ctrl+E)"),
+                ("unblind", "Unblind…", "", "primary", "Show arms and change; this is logged"),
             )
         }
-        optimise, pause, stop, notices, export = self.buttons.values()
-        tools = row(
-            Convergence(session), optimise, pause, stop, 8, self.before, 4, notices, export, spacing=4
-        )
+        optimise, pause, stop, *rest = self.buttons.values()
+        tools = row(Convergence(session), optimise, pause, stop, 8, self.before, 4, *rest, spacing=4)
         styled(self, "header").setLayout(row(14, study, self.tabs, None, tools, 8))
 
     def minimumSizeHint(self) -> QSize:
@@ -55,7 +55,7 @@ class Header(QFrame):
         """On a small screen the study's name goes first, then the words on the buttons."""
         self._study.setVisible(self.width() > ROOM_FOR_NAME)
         style = Qt.ToolButtonStyle
-        for name in ("optimise", "figure"):
+        for name in ("optimise", "table", "figure"):
             words = self.width() > ROOM_FOR_WORDS
             self.buttons[name].setToolButtonStyle(
                 style.ToolButtonTextBesideIcon if words else style.ToolButtonIconOnly
@@ -69,6 +69,9 @@ class Header(QFrame):
             if self.tabs.isTabEnabled(place) == bool(reasons[name]) and mapped:
                 self.tabs.setTabEnabled(place, not reasons[name])
                 self.tabs.setTabToolTip(place, tip(reasons[name]))
+        self.buttons["unblind"].setVisible(session.blind)
+        for control in (self.buttons["figure"], self.before):
+            control.setVisible(not session.blind)
         self.before.value = session.view.before
         document = session.document
         self._name.setText(f"{document.name} •" if document.dirty else document.name)

@@ -5,16 +5,13 @@ from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QObject
-from PySide6.QtWidgets import QWidget
 
 from carotidmap.core.text import counted
 from carotidmap.gui.model.changes import Change
 from carotidmap.gui.model.recovery import Recovery
 from carotidmap.gui.model.results import Phase
-from carotidmap.gui.model.session import Session
 from carotidmap.gui.shell.banner import Banner
-from carotidmap.gui.shell.files import Files
-from carotidmap.gui.shell.notices import show_notices
+from carotidmap.gui.shell.commands import Commands
 from carotidmap.gui.widgets.controls import ElidedLabel, label
 
 UPDATING = "The results shown are out of date, and are being updated."
@@ -23,13 +20,15 @@ UPDATING = "The results shown are out of date, and are being updated."
 class ResultStatus(QObject):
     """The window places the parts. A passing update gets the `note`: a banner would move every view."""
 
-    def __init__(self, window: QWidget, session: Session, files: Files, recovery: Recovery) -> None:
-        super().__init__(window)
-        self.window, self.session, self.files, self.recovery = window, session, files, recovery
+    def __init__(self, commands: Commands, recovery: Recovery) -> None:
+        super().__init__(commands)
+        self.session, self.files, self.recovery = commands.session, commands.files, recovery
+        self._show_notices = commands.actions["notices"].trigger
         self.line, self.banner, self.note = ElidedLabel(role="muted"), Banner(), label(UPDATING, "urgent")
         self.line.setContentsMargins(12, 0, 0, 0)
         self._abandoned = recovery.abandoned()
         self._dismissed: object = None
+        self._kept_outdated: object = None
 
     def refresh(self) -> None:
         session = self.session
@@ -47,6 +46,10 @@ class ResultStatus(QObject):
             )
         if session.stale:
             return "Out of date."
+        if session.blind:
+            return "Blind: arms and change are hidden until the study is unblinded."
+        if session.analyser.deferred:
+            return "The corrections are mapped. The statistics follow when you leave Review."
         if session.view.before:
             return (
                 "Showing the initial maps, before optimisation."
@@ -55,6 +58,8 @@ class ResultStatus(QObject):
             )
         if session.analysis is None:
             return "Provisional maps: the analysis " + ("is running." if session.job else "has not finished.")
+        if mapped.outdated:
+            return f"Computed by CarotidMap {mapped.layout.computed_by}. Method: {mapped.settings.method}."
         if len(mapped.keys) == 1:
             return ""
         return f"Method: {mapped.settings.method}. {mapped.correspondence.reason}"
@@ -77,11 +82,14 @@ class ResultStatus(QObject):
                 "Recover it": recover,
                 "Discard it": self._discard,
             }
-        if mapped and (doubts := (set(mapped.study.skipped), mapped.layout.unconfirmed)) != self._dismissed:
+        if mapped and mapped.outdated and not session.job and mapped.layout is not self._kept_outdated:
+            text = f"These results were computed by CarotidMap {mapped.layout.computed_by}."
+            return text, {"Analyse again": session.analyser.restart, "Keep them": self._keep_outdated}
+        if mapped and (doubts := (set(mapped.study.unread), mapped.layout.unconfirmed)) != self._dismissed:
             hide = {"Hide": partial(self._dismiss, doubts)}
             if doubts[0]:
                 text = f"The results leave out {counted(len(doubts[0]), 'scan')} that could not be read."
-                return text, {"Show why": partial(show_notices, self.window, session), **hide}
+                return text, {"Show why": self._show_notices, **hide}
             if doubts[1]:
                 arteries = counted(len(doubts[1]), "artery", "arteries")
                 text = f"The group results leave out {arteries} until the ICA is confirmed."
@@ -90,6 +98,11 @@ class ResultStatus(QObject):
 
     def _dismiss(self, doubts: object) -> None:
         self._dismissed = doubts
+        self.session.announce(Change.STATUS)
+
+    def _keep_outdated(self) -> None:
+        assert self.session.mapped is not None
+        self._kept_outdated = self.session.mapped.layout
         self.session.announce(Change.STATUS)
 
     def _recover(self) -> None:

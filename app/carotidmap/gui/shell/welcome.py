@@ -56,7 +56,9 @@ class Welcome(QWidget):
             name: _tile(glyph, title, text, actions[name])
             for name, glyph, title, text in (
                 ("open", "open", "Open a study", "A manifest or a saved project"),
-                ("add", "add", "Add files", "Baseline and follow-up segmentations"),
+                ("add", "add", "Add files", "The segmentations of a cohort or trial"),
+                ("patient", "target", "One patient", "A baseline and a follow-up"),
+                ("open blind", "blind", "Review blind", "Open a study with arms and change hidden"),
                 ("demo", "artery", "Try the demo", "A simulated two-arm carotid trial"),
                 ("layer demo", "layers", "Try the layer demo", "Simulated skull vaults"),
             )
@@ -67,7 +69,10 @@ class Welcome(QWidget):
         hint = label("You can also drop files or a folder anywhere in this window.", "muted")
         self._choices = holding(
             column(
-                row(*tiles[:2], spacing=12), row(*tiles[2:], spacing=12), self._recent_card, hint, spacing=12
+                *(row(*tiles[at : at + 2], spacing=12) for at in range(0, len(tiles), 2)),
+                self._recent_card,
+                hint,
+                spacing=12,
             )
         )
         self._title, self._task = ElidedLabel(role="title"), ElidedLabel(role="muted")

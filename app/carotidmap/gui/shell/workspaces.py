@@ -1,6 +1,8 @@
 """The workspaces' names, in the order of their tabs. Each is built from `gui/NAME/workspace.py`."""
 
 WORKSPACES = ("Subject", "Group", "Trial", "Optimisation", "Review")
+REVIEW = "Review"
+"""The only one that is open while the study is blind."""
 
 
 def module_of(workspace: str) -> str:

@@ -118,7 +118,7 @@ class SubjectWorkspace(Workspace):
         )
         self.measure.value = view.measure or mapped.settings.measure
         self.measure.setVisible(len(mapped.maps.values) > 1)
-        self.lumen.setText("Lumen" if mapped.study.manifest.kind == "carotid" else "See through")
+        self.lumen.setText(sentence(mapped.kind.words.lumen) or "See through")
         self.lumen.setChecked(self.session.view.lumen)
         set_available(self.lumen, "" if inner else "This scan has only one boundary.")
         self.overlay.refresh("" if followed else plain[2].caption)

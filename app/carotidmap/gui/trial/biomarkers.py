@@ -36,7 +36,7 @@ class Biomarkers(QWidget):
     def show_results(self, results: Results, region: str | None) -> None:
         self._results, self._region, mapped = results, region or WHOLE, results.analysis
         table = in_region(results.biomarkers, region)
-        self.scans.show_table(mapped, table, NOTE if mapped.study.manifest.kind == "carotid" else "")
+        self.scans.show_table(mapped, table, NOTE if mapped.kind.words.lumen else "")
         measured = [name for name in BIOMARKERS if table[name].notna().any()]
         self.plotted.offer({name: quantity(mapped, name).label for name in measured})
         self._where.setText(self._region)

@@ -21,7 +21,7 @@ from carotidmap.gui.widgets.scene_view import SceneView
 from carotidmap.study.model import MappedStudy
 
 LUMEN = "#d9534f"
-INSIDE = {"carotid": LUMEN, "layer": "#e3d9c6"}
+INNER_SURFACE = "#e3d9c6"
 SEE_THROUGH = 0.45
 
 
@@ -84,7 +84,7 @@ class LinkedMaps(QWidget):
             scene.show_mesh(
                 "lumen",
                 inner_mesh(mapped, panel.scan) if lumen and not panel.empty else None,
-                INSIDE[mapped.study.manifest.kind],
+                LUMEN if mapped.kind.words.lumen else INNER_SURFACE,
             )
             scene.names = [] if panel.empty else branch_names(panel.shape, context, mapped.template)
             scene.message = panel.caption or "No data" if panel.empty else ""

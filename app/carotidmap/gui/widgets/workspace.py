@@ -11,6 +11,9 @@ from carotidmap.gui.ui_queue import ui_queue
 class Workspace(QWidget):
     """A page of the window, or a tab of one, which redraws itself in `refresh`."""
 
+    safe_when_blind = False
+    """Only a page that shows neither arms nor change, nor the order of visits, may set this."""
+
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.session = session
@@ -20,7 +23,8 @@ class Workspace(QWidget):
     def refresh(self, changes: Change) -> None:
         """Redraw what depends on `changes`.
 
-        `session.shown` is never None here. The first call for each study has every change.
+        `session.shown` is never None here, unless the page is `safe_when_blind`.
+        The first call for each study has every change.
         """
         raise NotImplementedError
 
@@ -32,7 +36,8 @@ class Workspace(QWidget):
 
     def catch_up(self) -> None:
         """Refresh now, if anything is waiting."""
-        if self.session.shown is not None and self.isVisible() and self._pending:
+        has_maps = self.session.mapped if self.safe_when_blind else self.session.shown
+        if has_maps is not None and self.isVisible() and self._pending:
             changes, self._pending = self._pending, NOTHING
             self.refresh(changes)
 

@@ -30,6 +30,12 @@ def read_manifest(path: str | Path) -> Manifest:
         return Checker(_numbered_rows(path), path.parent).manifest(path)
 
 
+def read_rows(path: Path) -> list[Row]:
+    """A manifest's rows with their paths made absolute, unchecked: for editing it with nothing lost."""
+    with reading(path):
+        return [tidy(row, path.parent) for row in _numbered_rows(path).values()]
+
+
 def manifest_from_rows(rows: Iterable[Mapping[str, str]], folder: str | Path) -> Manifest:
     """Check rows that are not in a file. Their paths are absolute or relative to `folder`."""
     return Checker(dict(enumerate(rows, 1)), Path(folder)).manifest("")
