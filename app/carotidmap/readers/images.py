@@ -48,7 +48,7 @@ class Image:
         """Whether it is CT: by its header or, where that is silent, by air at about −1,000."""
         if self.modality:
             return self.modality == "CT"
-        levels = self.voxels[::3, ::3, ::3]
+        levels = self.voxels[::3, ::3, ::3].astype(float)
         air, beside = (np.mean(np.abs(levels - level) < 60) for level in (-1000, -700))
         return bool(air > max(0.01, 5 * beside) and np.mean(np.abs(levels) < 150) > 0.01)
 

@@ -44,16 +44,16 @@ def files(source: Path | Manifest, entries: Sequence[Correction], monitor: Monit
 
 def demo(kind: Kind, monitor: Monitor) -> Opened:
     """It starts on someone who was treated, and so has a change to see."""
-    from carotidmap.demo import SETTINGS, demo_study
+    from carotidmap.demo import demo_study
     from carotidmap.study.kinds import kind_named
 
     whole = partial(demo_study, kind)
     if not kind_named(kind).maps_organs_alone:
         study = whole(monitor)
-        return _first_map(study, SETTINGS[kind], study.keys[0].artery, monitor)
+        return _first_map(study, Settings(), study.keys[0].artery, monitor)
     study = demo_study(kind, monitor, subjects=2)
     first = min(study.keys, key=lambda key: study.records[key].group != "treated")
-    return replace(_first_map(study, SETTINGS[kind], first.artery, monitor), whole=whole)
+    return replace(_first_map(study, Settings(), first.artery, monitor), whole=whole)
 
 
 def project(path: Path, entries: Sequence[Correction], monitor: Monitor) -> Opened:

@@ -16,6 +16,7 @@ from carotidmap.figures.geometry.surfaces import Surface, surface
 from carotidmap.figures.geometry.traced import KEPT, context_mesh
 from carotidmap.figures.panels import SubjectView
 from carotidmap.figures.subject_panels import subject_panels
+from carotidmap.findings.identity import doubts
 from carotidmap.gui.widgets.polydata import polydata
 from carotidmap.study.model import MappedStudy
 
@@ -64,6 +65,7 @@ def prepare(mapped: MappedStudy, artery: Artery | None) -> None:
     flat.image(subject_panels(mapped, SubjectView(artery))[0])
     prepare_arteries(mapped, [artery])
     prepare_group(mapped)
+    doubts(mapped)  # for Review
 
 
 def prepare_group(mapped: MappedStudy) -> None:

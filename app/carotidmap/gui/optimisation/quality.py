@@ -28,6 +28,7 @@ CURVES = {
     "compactness": ("Variance that the modes hold between them", "Cumulative variance (mm²)"),
     "specificity": ("From a random shape to the nearest real one", "Squared distance (mm²)"),
 }
+HEADROOM = 1.15
 COUPLING = "Score one model of both surfaces, with landmarks optimised together or on each surface alone."
 
 
@@ -36,7 +37,7 @@ def _qualities(mapped: MappedStudy, earlier: list[Floats], job: Job) -> list[Qua
     found = []
     for shapes in (arc_length(mapped, job).maps.shapes, *earlier, mapped.maps.shapes):
         job.check()
-        found.append(model_quality(shapes))
+        found.append(model_quality(shapes, people=[key.subject for key in mapped.keys]))
     return found
 
 
@@ -124,6 +125,6 @@ class QualityPage(Workspace):
                 if curve == "generalisation":
                     plot.name(line, shorten(name, 36, placeholder=" …"))
                 plot.getAxis("bottom").setTicks([[(m, str(m)) for m in modes[:: len(modes) // 7 + 1]]])
-            if qualities:
-                top = max((getattr(q, curve) + getattr(q, f"{curve}_se")).max() for q in qualities)
-                plot.setYRange(0, 1.15 * top, padding=0)
+            tops = [(getattr(q, curve) + getattr(q, f"{curve}_se")).max() for q in qualities]
+            if tops and np.isfinite(tops).all():  # with one person, nobody can be left out
+                plot.setYRange(0, HEADROOM * max(tops), padding=0)
