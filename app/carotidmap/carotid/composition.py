@@ -7,14 +7,13 @@ import numpy as np
 
 from carotidmap.carotid.scan import CarotidScan
 from carotidmap.core.arrays import Floats, length
-from carotidmap.core.composition import COMPONENTS, INTENSITY, LIPID, Component, Composition, Intensity
+from carotidmap.core.composition import COMPONENTS, INTENSITY, LIPID, Component, Composition, Intensity, cap_limit
 from carotidmap.core.motions import transform
 from carotidmap.core.surface import THICKNESS, MappedSurface
 
 STEP = 0.4  # voxels between samples along a thickness line
 GREY_SAMPLES = 7  # along each line through the wall
 THINNEST = 0.2  # mm of wall or plaque that are needed to give a grey level
-RESOLVED = 2  # voxels that a fibrous cap must span to be measured
 
 
 def intensity_of(
@@ -47,11 +46,6 @@ def cap_notices(components: Sequence[Component]) -> list[str]:
         f"The lipid core comes within {least:.1f} mm of the lumen. That is under two voxels "
         f"({cap_limit(cores[0]):.1f} mm), so the cap may be thinner than measured, or absent."
     ]
-
-
-def cap_limit(core: Component) -> float:
-    """mm: the least distance from core to lumen that its voxels resolve, taking them within a slice."""
-    return RESOLVED * float(np.median(np.linalg.norm(core.affine[:3, :3], axis=0)))
 
 
 def with_composition(surface: MappedSurface, composition: Composition | None) -> MappedSurface:

@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from carotidmap.core.arrays import Floats, Ints, Mask
 
 CALCIFICATION, LIPID, HAEMORRHAGE = COMPONENTS = ("calcification", "lipid", "haemorrhage")
 INTENSITY = "intensity"
 HOUNSFIELD = "HU"
+RESOLVED = 2  # voxels that a fibrous cap must span to be measured
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,3 +40,8 @@ class Composition:
     components: tuple[Component, ...] = ()  # of all its tracings, so a name may come several times
     intensity: Intensity | None = None
     plaque_only: bool = False  # the outer boundary is that of lumen and plaque: no outer wall was traced
+
+
+def cap_limit(core: Component) -> float:
+    """mm: the least distance from core to lumen that its voxels resolve, taking them within a slice."""
+    return RESOLVED * float(np.median(np.linalg.norm(core.affine[:3, :3], axis=0)))

@@ -17,10 +17,15 @@ class Measure:
     verbs: tuple[str, str] = ("increased", "decreased")  # for a rise and a fall, in a verdict
     rises_with_wall: bool = True  # False if it falls as the wall thickens
     rescan_cv: float = math.nan  # coefficient of variation of its whole-surface mean between rescans
+    incomparable: str = ""  # why its values cannot be compared between scans, if they cannot
 
     @property
     def volume_name(self) -> str:
         return f"{self.name}_volume"
+
+    @property
+    def share_name(self) -> str:
+        return f"{self.name}_share"
 
 
 THICKNESS = Measure(
