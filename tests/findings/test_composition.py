@@ -173,6 +173,6 @@ def test_lumen_and_plaque_alone_give_a_map_of_plaque_thickness(tmp_path, rows):
 
 def test_components_survive_saving(analysis, tmp_path):
     carotidmap.save_project(analysis, tmp_path / "a.carotid")
-    opened = carotidmap.load_project(tmp_path / "a.carotid")
+    opened = carotidmap.open_project(tmp_path / "a.carotid")
     assert biomarkers(opened).equals(biomarkers(analysis))
     assert opened.kind.measure("intensity").unit == "HU" and opened.study.records == analysis.study.records
