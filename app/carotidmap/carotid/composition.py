@@ -7,7 +7,15 @@ import numpy as np
 
 from carotidmap.carotid.scan import CarotidScan
 from carotidmap.core.arrays import Floats, length
-from carotidmap.core.composition import COMPONENTS, INTENSITY, LIPID, Component, Composition, Intensity, cap_limit
+from carotidmap.core.composition import (
+    COMPONENTS,
+    INTENSITY,
+    LIPID,
+    Component,
+    Composition,
+    Intensity,
+    cap_limit,
+)
 from carotidmap.core.motions import transform
 from carotidmap.core.surface import THICKNESS, MappedSurface
 

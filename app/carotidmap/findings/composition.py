@@ -62,7 +62,9 @@ class Makeup:
     def _add(self, component: Component, tracings: int) -> None:
         volumes = self._volumes[component.name]
         landmarks = self._under(transform(component.affine, np.argwhere(component.mask)))[1]
-        volumes += np.bincount(landmarks, minlength=len(volumes)) * abs(np.linalg.det(component.affine)) / tracings
+        volumes += (
+            np.bincount(landmarks, minlength=len(volumes)) * abs(np.linalg.det(component.affine)) / tracings
+        )
         if component.name == LIPID:
             mapped, landmarks = self._under(component.vertices)
             self._caps.append(np.full(len(volumes), np.nan))

@@ -10,7 +10,7 @@ from carotidmap.core.errors import InputError
 from carotidmap.core.geometry import bulge, moved, radius, turned_over, vertex_areas, vertex_normals
 from carotidmap.core.manifest import ScanKey
 from carotidmap.core.scan import ALL_HEIGHTS, BoundaryName
-from carotidmap.core.tracing import Boundary, Contours, Mesh, Tracing
+from carotidmap.core.tracing import Boundary, Contours, Mesh, Space, Tracing
 from carotidmap.layers.curve import plane_of, ribbon, ribbon_places
 from carotidmap.layers.parameterise import parameterise
 from carotidmap.layers.search import TriangleTree
@@ -60,6 +60,7 @@ class LayerScan:
     file: str  # for messages
     notices: tuple[str, ...] = ()  # every repair
     crossed: float = 0.0  # share of the outer surface that lies well inside the inner
+    space: Space = ""  # of the file's coordinates
 
     def boundary(
         self, name: BoundaryName, pose: Floats, repeat: int = 0, heights: tuple[float, float] = ALL_HEIGHTS

@@ -10,6 +10,7 @@ from carotidmap.core.files import replacing
 from carotidmap.core.manifest import ScanKey
 from carotidmap.core.monitor import Monitor
 from carotidmap.core.motions import transform
+from carotidmap.core.tracing import Space
 from carotidmap.findings.analysis import Analysis
 from carotidmap.findings.change import subject_change
 from carotidmap.storage.filenames import check_export, safe_name, unique_names
@@ -51,11 +52,18 @@ def _write_scan(mapped: MappedStudy, key: ScanKey, path: Path) -> None:
     }
     if (change := subject_change(mapped, key.artery)).scans:
         fields |= change_fields(change)
-    _write(mapped, points, fields, path, mirrored=np.linalg.det(to_file) < 0)
+    _write(
+        mapped, points, fields, path, np.linalg.det(to_file) < 0, mapped.kind.space(mapped.layout.scans[scan])
+    )
 
 
 def _write(
-    mapped: MappedStudy, points: Floats, fields: dict[str, Floats], path: Path, mirrored: bool = False
+    mapped: MappedStudy,
+    points: Floats,
+    fields: dict[str, Floats],
+    path: Path,
+    mirrored: bool = False,
+    space: Space = "",
 ) -> None:
     """Landmarks that are not reached are left out, as are fields that are unknown everywhere."""
     import pyvista
@@ -70,5 +78,7 @@ def _write(
             surface.point_data[name] = values[reached].astype(
                 np.uint8 if values.dtype == bool else values.dtype
             )
+    if space:  # without it, 3D Slicer takes any surface for LPS
+        surface.field_data["SPACE"] = [space]
     with replacing(path) as draft:
         surface.save(draft)

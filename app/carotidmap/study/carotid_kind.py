@@ -1,6 +1,6 @@
 """Carotid bifurcations as a kind of study."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import cast
 
@@ -11,14 +11,20 @@ from carotidmap.carotid.scan import CarotidScan
 from carotidmap.carotid.signature import CarotidSignature
 from carotidmap.carotid.slice_biomarkers import SliceBiomarkers
 from carotidmap.core.arrays import Mask
+from carotidmap.core.composition import CALCIFICATION, HAEMORRHAGE, HOUNSFIELD, INTENSITY, LIPID, Composition
 from carotidmap.core.correspondence import Correspondence
 from carotidmap.core.measures import RADIUS, THICKNESS, Measure
 from carotidmap.core.scan import Scan
-from carotidmap.core.tracing import Mesh
+from carotidmap.core.tracing import Mesh, Space
 from carotidmap.correspondence import published
 from carotidmap.study import carotid_corrections, carotid_layout, carotid_schema
 from carotidmap.study.kinds import OwnBiomarkers, Place, StudyKind, Words
 from carotidmap.study.model import MappedStudy
+
+OWN_SCALES = (
+    "the images' grey levels are not known to share a scale; "
+    "if they do, give them one name under `image_scale`"
+)
 
 
 class CarotidKind(StudyKind):
@@ -34,9 +40,9 @@ class CarotidKind(StudyKind):
     measures = (
         replace(THICKNESS, label="VWT"),
         RADIUS,
-        Measure("calcification", "calcification", "mm", is_component=True),
-        Measure("lipid", "lipid", "mm", is_component=True),
-        Measure("haemorrhage", "haemorrhage", "mm", is_component=True),
+        Measure(CALCIFICATION, "calcification", "mm", is_component=True),
+        Measure(LIPID, "lipid-rich core", "mm", is_component=True),
+        Measure(HAEMORRHAGE, "haemorrhage", "mm", is_component=True),
     )
     thickness_definitions = ("normal", "in-plane")
     corrections = ("swap", "confirm", "move", "unreadable", "exclude")
@@ -48,6 +54,29 @@ class CarotidKind(StudyKind):
     place = staticmethod(carotid_corrections.place)
     correction_faults = staticmethod(carotid_corrections.faults)
     confirms = staticmethod(carotid_corrections.confirms)
+
+    def __init__(self, image_scales: Collection[str] = ()) -> None:
+        """`image_scales` are those of a study's images; "" stands for one that shares its scale with none."""
+        shared = len(image_scales) == 1 and "" not in image_scales
+        unit = HOUNSFIELD if shared and HOUNSFIELD in image_scales else ""
+        self._intensity = Measure(
+            INTENSITY, "image intensity", unit, 0 if unit else 2, incomparable="" if shared else OWN_SCALES
+        )
+
+    def suited_to(self, scans: Sequence[Scan]) -> "CarotidKind":
+        found = [each for each in map(self.composition, scans) if each]
+        scales = {each.intensity.scale for each in found if each.intensity}
+        plaque_only = len(found) == len(scans) > 0 and all(each.plaque_only for each in found)
+        return (PlaqueKind if plaque_only else CarotidKind)(scales) if found else self
+
+    def space(self, scan: Scan) -> Space:
+        return cast(CarotidScan, scan).space
+
+    def composition(self, scan: Scan) -> Composition | None:
+        return cast(CarotidScan, scan).composition
+
+    def measure(self, name: str) -> Measure:
+        return self._intensity if name == INTENSITY else super().measure(name)
 
     def published_optimiser(self) -> Callable[..., Correspondence]:
         return published.descend
@@ -91,6 +120,14 @@ class CarotidKind(StudyKind):
             return super().inner_mesh(mapped, scan)
         heights = meshes.shown_heights(mapped.template)
         return mapped.layout.scans[scan].boundary("inner", mapped.maps.poses[scan], heights=heights)
+
+
+class PlaqueKind(CarotidKind):
+    """Carotids of which only lumen and plaque were labelled, as in CT angiography."""
+
+    words = replace(CarotidKind.words, tissue="plaque", thickness="plaque thickness")
+    measures = (replace(THICKNESS, label="plaque thickness"), *CarotidKind.measures[1:])
+    plaque_thickness = 0.5  # with a normal wall of 1 mm, the consensus's 1.5 mm
 
 
 def _scans(mapped: MappedStudy) -> Sequence[CarotidScan]:

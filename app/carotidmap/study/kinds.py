@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from carotidmap.core.arrays import Mask, known_mean
+from carotidmap.core.composition import Composition
 from carotidmap.core.correspondence import Correspondence
 from carotidmap.core.errors import InputError
 from carotidmap.core.likeness import Signature
@@ -15,7 +16,7 @@ from carotidmap.core.measures import RADIUS, THICKNESS, Measure
 from carotidmap.core.monitor import Monitor
 from carotidmap.core.scan import Scan
 from carotidmap.core.schema import Form
-from carotidmap.core.tracing import Mesh, Tracing
+from carotidmap.core.tracing import Mesh, Space, Tracing
 from carotidmap.study.decisions import Correction
 from carotidmap.study.settings import Settings
 
@@ -83,6 +84,18 @@ class StudyKind(ABC):
 
         If `frozen`, the template and surfaces of `previous` stay as they are and new scans join them.
         """
+
+    def suited_to(self, scans: Sequence[Scan]) -> "StudyKind":
+        """This kind, or one whose words and measures fit what a study's scans turn out to hold."""
+        return self
+
+    def space(self, scan: Scan) -> Space:
+        """Where the axes of a scan's file point, if it says."""
+        return ""
+
+    def composition(self, scan: Scan) -> Composition | None:
+        """What a scan says of its tissue besides the two boundaries."""
+        return None
 
     def measure(self, name: str) -> Measure:
         """A name that the kind does not know is that of values stored on the meshes, in a unit unknown."""

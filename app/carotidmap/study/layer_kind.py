@@ -1,5 +1,10 @@
 """Layers, such as a skull vault or a myocardium, as a kind of study (Shi et al. 2007)."""
 
+from typing import cast
+
+from carotidmap.core.scan import Scan
+from carotidmap.core.tracing import Space
+from carotidmap.layers.scan import LayerScan
 from carotidmap.study import layer_layout, layer_schema
 from carotidmap.study.kinds import StudyKind
 from carotidmap.study.model import MappedStudy
@@ -13,6 +18,9 @@ class LayerKind(StudyKind):
 
     build_scan = staticmethod(layer_layout.build_scan)
     lay_out = staticmethod(layer_layout.lay_out)
+
+    def space(self, scan: Scan) -> Space:
+        return cast(LayerScan, scan).space
 
     def thickness_weight(self, revisited: bool) -> float:
         """Matching thickness from visit to visit could align a real change away."""

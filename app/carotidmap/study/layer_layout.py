@@ -48,7 +48,7 @@ SPANNED = 0.9  # of a surface's area: landmarks whose triangles span less are to
 
 def build_scan(record: ScanRecord, tracings: tuple[Tracing, ...]) -> LayerScan:
     """Check, mend, average and parameterise one scan's surfaces."""
-    return layer_scan(record.key, tracings)
+    return replace(layer_scan(record.key, tracings), space=tracings[0].space)
 
 
 def lay_out(

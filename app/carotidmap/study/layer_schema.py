@@ -7,7 +7,9 @@ from carotidmap.layers.scan import LayerScan, Shell
 from carotidmap.layers.sphere import SphereTemplate
 
 SURFACE = Record(Shell, mesh=MESH, domain=PLAIN, repeats=Many(MESH), places=ARRAY)
-SCAN = Record(LayerScan, key=SCAN_KEY, outer=SURFACE, inner=SURFACE, **plain("tracings file notices crossed"))
+SCAN = Record(
+    LayerScan, key=SCAN_KEY, outer=SURFACE, inner=SURFACE, **plain("tracings file notices crossed space")
+)
 TEMPLATE = OneOf(
     disk=Record(DiskTemplate, **plain("sectors rings"), chart_rows=("rows", PLAIN)),
     sphere=Record(SphereTemplate, parts=PLAIN, chart_rows=("rows", PLAIN)),

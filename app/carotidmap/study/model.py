@@ -29,9 +29,9 @@ class Study:
     seconds: float = 0.0
     fingerprints: dict[ScanKey, tuple[Fingerprint, ...]] = field(default_factory=dict)  # of its tracings
 
-    @property
+    @cached_property
     def kind(self) -> StudyKind:
-        return kind_named(self.manifest.kind)
+        return kind_named(self.manifest.kind).suited_to([self.scans[key] for key in self.keys])
 
     @cached_property
     def records(self) -> dict[ScanKey, ScanRecord]:

@@ -109,8 +109,8 @@ class Settings:
     measure: str | None = _setting(
         None,
         "Measure",
-        "The map that statistics are run on: thickness, radius in a lumen-only study, or the name of "
-        "values stored on the meshes.",
+        "The map that statistics are run on: thickness; radius in a lumen-only study; calcification, lipid, "
+        "haemorrhage or intensity where the scans have them; or the name of values stored on the meshes.",
     )
     rescan_sd: float | None = _setting(
         None,
