@@ -18,12 +18,16 @@ from carotidmap.gui.importing.study_rows import manifest_rows
 from carotidmap.gui.model import opening
 from carotidmap.gui.model.changes import Change
 from carotidmap.gui.review.notices import NOT_READ, Notices
+from carotidmap.gui.shell.workspaces import WORKSPACES
 from carotidmap.gui.theme import theme
 from carotidmap.readers.manifests.files import read_manifest, write_manifest
 from carotidmap.storage.project import open_project
 from carotidmap.storage.studies import load_study
+from carotidmap.study import carotid_layout
 from carotidmap.study.decisions import Correction
+from carotidmap.study.initial import arc_length
 from tests.gui.driving import answer, applied, click, messages, settle, study_table, wait_until
+from tests.storage.test_format_1 import unpacked
 
 
 @pytest.fixture
@@ -202,3 +206,51 @@ def test_the_theme_and_layout_are_remembered(trial, new_window, trial_file):
     later.files.open([trial_file])
     settle(later)
     assert later.workspace.layout().itemAt(0).widget().sizes() == pytest.approx(sizes, abs=3)
+
+
+def test_a_project_reopens_on_what_was_on_screen(trial, new_window, destination, tmp_path):
+    session = trial.session
+    look = replace(session.look, overlay="published", ranges={"change": (-0.5, 0.5)})
+    artery = list(session.study.arteries)[3]
+    session.choose(artery=artery, landmark=17, lumen=True, look=look, columns=("se", "value", "value"))
+    trial.reveal("Group")
+    path = destination(tmp_path / "copy.carotid")
+    trial.commands.actions["save as"].trigger()
+    settle(trial)
+    later = new_window()
+    later.files.open([path])
+    settle(later)
+    view = later.session.view
+    assert (view.artery, view.landmark, view.lumen, view.look) == (artery, 17, True, look)
+    assert view.columns[0] == "se" and later.workspace is later.workspaces["Group"]
+
+
+def test_before_is_on_the_same_template_so_a_pinned_point_stays(opened, monkeypatch):
+    window = opened(subjects=2)
+    session, fit = window.session, carotid_layout.fit_template
+
+    def wider(*arguments):  # as happens when registration changes the mean girth by half a landmark
+        template = fit(*arguments)
+        return replace(template, eca_steps=template.eca_steps + 1)
+
+    monkeypatch.setattr(carotid_layout, "fit_template", wider)
+    session.choose(landmark=3000)
+    settle(window)
+    click(window.header.before.buttons[True])
+    settle(window)
+    assert session.shown is session.before and session.before.template == session.mapped.template
+    assert window.workspace.maps.pinned == 3000
+    np.testing.assert_array_equal(session.shown.maps.thickness, arc_length(session.mapped).maps.thickness)
+
+
+def test_a_project_of_an_earlier_version_is_marked_and_can_be_analysed_again(opened, tmp_path):
+    window = opened(unpacked("carotid", tmp_path))
+    banner, session = window.result_status.banner, window.session
+    assert "0.1.0" in banner.text.text() and "0.1.0" in window.result_status.line.text()
+    for name in WORKSPACES:
+        window.reveal(name)
+        settle(window)
+    assert not session.document.dirty
+    click(banner.buttons[0])
+    settle(window)
+    assert not session.analysis.outdated and not banner.isVisible() and not messages(window)

@@ -154,6 +154,8 @@ class MainWindow(QMainWindow):
         page = self._page(name) if self.session.mapped else self.welcome
         self._pages.setCurrentWidget(page)
         page.setFocus()
+        if self.session.mapped and not self.session.blind:
+            self.session.choose(workspace=name)
         self.session.analyser.set_reviewing(name == REVIEW)
 
     def _refresh(self, changes: Change) -> None:
@@ -162,6 +164,7 @@ class MainWindow(QMainWindow):
         ):
             return
         session = self.session
+        wanted = session.view.workspace  # before a tab that is being disabled turns the page
         self.header.refresh(changes, self.commands.refresh())
         self.result_status.refresh()
         if session.mapped and self._preloading:
@@ -169,7 +172,9 @@ class MainWindow(QMainWindow):
         if changes & (Change.OPENED | Change.BLINDING):
             self.header.setVisible(session.mapped is not None)
             self.statusBar().setVisible(session.mapped is not None)
-            self.reveal(WORKSPACES[0])
+            saved = wanted if Change.OPENED in changes else ""
+            usable = saved in WORKSPACES and self.commands.actions[saved].isEnabled()
+            self.reveal(saved if usable else WORKSPACES[0])
             self._show_page()
 
     def _show_recent(self) -> None:

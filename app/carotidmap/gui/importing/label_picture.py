@@ -48,6 +48,7 @@ class LabelPicture(QWidget):
         self.level = QSlider(Qt.Orientation.Horizontal)
         self.level.setAccessibleName("Slice")
         self.level.setRange(0, len(slices.places) - 1)
+        self.level.setValue(len(slices.places) // 3)
         self.level.valueChanged.connect(self._draw)
         self.setLayout(column(self.view, self.level, self.under))
         self._name_label(None)

@@ -7,12 +7,14 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar, cast
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
+from carotidmap.core.errors import InputError
 from carotidmap.core.monitor import Monitor, Step
 from carotidmap.gui.model import opening
 from carotidmap.gui.model.changes import EVERYTHING, NOTHING, Change
@@ -68,14 +70,14 @@ class Analyser(QObject):
         state, mapped = self.state, opened.mapped
         state.study, state.settings = opened.study, opened.settings
         state.results = Results(mapped, opened.settings)
-        state.view = replace(state.view, artery=opened.artery)
+        state.view = opened.view
         self._read_whole, self._when_mapped, self._owed = opened.whole, None, False
         first_look = mapped.study is not opened.study or opened.whole is not None
         self._show(mapped, EVERYTHING, Phase.FIRST_LOOK if first_look else None)
         if first_look:
             self.update()
-        elif self._results.analysis is None:
-            self._proceed(optimise=not opened.saved)
+        elif self._results.analysis is None:  # a run that was stopped stays so
+            self._proceed(optimise=not (opened.saved and len(mapped.correspondence.history) > 1))
 
     # Mapping
 
@@ -95,7 +97,7 @@ class Analyser(QObject):
 
         With `after_review`, only the maps are made until the user leaves Review.
         """
-        from carotidmap.study.mapping import map_study
+        from carotidmap.study.mapping import extend, map_study
 
         study, settings, previous = self.state.study, self.state.settings, self.state.mapped
         read_whole = self._read_whole
@@ -104,7 +106,12 @@ class Analyser(QObject):
         if afresh:  # no warps match settings whose method is open, so only the layout is used again
             previous = replace(previous, settings=Settings())
 
+        keep_frozen = after_review and previous.layout.frozen and settings == self._results.asked
+
         def work(job: Job) -> MappedStudy:
+            if keep_frozen and study.keys == previous.keys:
+                with suppress(InputError):  # the decision changes a map
+                    return extend(previous, study, job)
             complete = read_whole(job).with_corrections(study.corrections) if read_whole else study
             return map_study(complete, settings, previous=previous, monitor=job)
 

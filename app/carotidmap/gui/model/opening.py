@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from carotidmap.core.errors import InputError
 from carotidmap.core.manifest import Artery, Kind, Manifest
 from carotidmap.core.monitor import Monitor
+from carotidmap.gui.model.view_state import ViewState
 from carotidmap.study.settings import Settings
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ FIRST_LOOK_ABOVE = 4
 class Opened:
     study: Study
     mapped: MappedStudy  # of `study`, or of one of its arteries
-    artery: Artery  # the one to show
+    view: ViewState
     settings: Settings
     saved: bool = False  # it comes from a project, and is to be shown as it was left
     whole: Callable[[Monitor], Study] | None = None  # makes the study of which `study` is only the start
@@ -58,13 +59,15 @@ def demo(kind: Kind, monitor: Monitor) -> Opened:
 
 def project(path: Path, entries: Sequence[Correction], monitor: Monitor) -> Opened:
     from carotidmap.gui.model.render_cache import prepare
-    from carotidmap.storage.project import open_project
+    from carotidmap.gui.model.saved_view import view_from_data
+    from carotidmap.storage.project import open_project, read_choices
 
     mapped = open_project(path, monitor)
     if entries:
         mapped = replace(mapped, study=mapped.study.logged(*entries))
-    prepare(mapped, None)
-    return Opened(mapped.study, mapped, mapped.keys[0].artery, mapped.settings, saved=True)
+    view = view_from_data(read_choices(path)[1], mapped)
+    prepare(mapped, view.artery)
+    return Opened(mapped.study, mapped, view, mapped.settings, saved=True)
 
 
 def _first_map(study: Study, settings: Settings, artery: Artery, monitor: Monitor) -> Opened:
@@ -78,4 +81,4 @@ def _first_map(study: Study, settings: Settings, artery: Artery, monitor: Monito
             mapped = map_study(replace(study, scans=own), settings, monitor=monitor)
     mapped = mapped or map_study(study, settings, monitor=monitor)
     prepare(mapped, artery)
-    return Opened(study, mapped, artery, settings)
+    return Opened(study, mapped, ViewState(artery), settings)

@@ -67,12 +67,10 @@ class Recovery(QObject):
         elif self._copied is not None and (Change.OPENED in changes or not session.document.dirty):
             self._copied = None
             self.runner.start("copy", lambda job: self.copy.unlink(missing_ok=True))
-        if session.document.dirty and Change.RESULTS in changes:
+        if session.document.dirty and changes & (Change.RESULTS | Change.STUDY):
             self.timer.start()
 
     def _write(self) -> None:
-        from carotidmap.storage.project import save_project
-
         mapped = self.session.mapped
         if mapped is not None and self.session.document.dirty and mapped is not self._copied:
             self._copied = mapped
@@ -81,9 +79,7 @@ class Recovery(QObject):
             except OSError as error:
                 self._complain(str(error))
             else:
-                self.runner.start(
-                    "copy", lambda job: save_project(mapped, self.copy, job), failed=self._complain
-                )
+                self.runner.start("copy", self.session.project_writer(self.copy), failed=self._complain)
 
     def _complain(self, why: str) -> None:
         self.session.said.emit(f"No recovery copy could be kept: {why}")

@@ -18,6 +18,7 @@ from carotidmap.gui.model.document import Document
 from carotidmap.gui.model.jobs import Job
 from carotidmap.gui.model.reviewer import DOES_NOT_FIT, Reviewer
 from carotidmap.gui.model.state import StudyState
+from carotidmap.gui.model.view_state import ViewState
 from carotidmap.study.settings import Settings
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ class Session(StudyState):
         """Go on with a study that has just been imported."""
         self._abandon_study()
         self.document = _document_of(mapped.study.manifest)
-        self.analyser.begin(opening.Opened(mapped.study, mapped, mapped.keys[0].artery, Settings()))
+        self.analyser.begin(opening.Opened(mapped.study, mapped, ViewState(), Settings()))
 
     def open_demo(self, kind: Kind = "carotid") -> None:
         name = "Simulated trial" if kind == "carotid" else "Simulated skull vaults"
@@ -139,11 +140,16 @@ class Session(StudyState):
         """Write the project: the last finished stage, from which a reopened study goes on."""
         self.analyser.when_mapped(partial(self._save, path, then))
 
-    def _save(self, path: Path, then: Callable[[], object]) -> None:
+    def project_writer(self, path: Path) -> Callable[[Job], None]:
+        """Writes the study as it is now, with what is on screen."""
+        from carotidmap.gui.model.saved_view import view_to_data
         from carotidmap.storage.project import save_project
 
+        assert self.mapped is not None
+        return partial(save_project, self.mapped, path, view=view_to_data(self.view))
+
+    def _save(self, path: Path, then: Callable[[], object]) -> None:
         mapped, document = self.mapped, self.document
-        assert mapped is not None
 
         def done(_: object) -> None:
             document.path, document.name = path, path.stem
@@ -152,5 +158,5 @@ class Session(StudyState):
             self.said.emit(f"Saved {path}")
             then()
 
-        write = partial(save_project, mapped, path)
+        write = self.project_writer(path)
         self.background.start(("save", path), write, done, title="Saving the project", lasting=True)

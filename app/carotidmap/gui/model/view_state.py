@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class ViewState:
-    """Changed through `Session.choose`. A new field needs its line in `Choices` and in `Change` too."""
+    """Changed through `Session.choose`. A new field needs its line in `Choices` and in `Change` too.
+
+    It is saved with the project (`saved_view`), so a field holds JSON values and tuples of them.
+    """
 
     artery: Artery | None = None
     landmark: int | None = None  # the point that was clicked
@@ -34,6 +37,7 @@ class ViewState:
     look: Look | None = None  # colours, ranges and overlay; read it as `Session.look`
     lumen: bool = False  # see the lumen through the wall
     scan: ScanKey | None = None  # the one in Review
+    workspace: str = ""  # the one in front
 
     @property
     def cluster_mask(self) -> Mask | None:
@@ -66,3 +70,4 @@ class Choices(TypedDict, total=False):
     look: Look | None
     lumen: bool
     scan: ScanKey | None
+    workspace: str

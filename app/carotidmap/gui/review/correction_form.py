@@ -29,6 +29,7 @@ from carotidmap.study.decisions import OF_BRANCHES, Correction
 
 CONFIRM_LEVEL = "confirm level"
 """It is logged as "confirm", which for an artery with no ECA is about the level."""
+THAWING = ("swap", "move", "unreadable", "exclude")
 ABOUT_FINE = "Log this scan as reviewed, and go to the next (N)"
 ACTIONS = {  # the button, what to do, and some usual reasons
     "accept": (
@@ -190,6 +191,9 @@ class CorrectionForm(QWidget):
         self.action = action
         title, advice, reasons = ACTIONS[action] if action else ("Decide", "", ())
         self.heading.setText(title)
+        mapped = self.session.mapped
+        if mapped and mapped.layout.frozen and action in THAWING:
+            advice += " The template is frozen; this analyses all the scans together again."
         self.advice.setText(advice)
         self.reason.clear()
         self.reason.addItems(reasons)

@@ -3,21 +3,25 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from textwrap import fill
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QTreeWidget, QTreeWidgetItem, QWidget
 
 from carotidmap.core.manifest import ScanKey
 from carotidmap.core.text import sentence
+from carotidmap.findings.identity import withheld
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.review.worklist import BlindNames
-from carotidmap.gui.widgets.controls import button, label, tip
+from carotidmap.gui.widgets.controls import button, label
 from carotidmap.gui.widgets.layouts import card, column, row
 from carotidmap.study.model import MappedStudy
 
-NOT_READ, EXCLUDED, GENERAL = "Could not be read", "Excluded in review", "About the study as a whole"
+NOT_READ, WITHHELD = "Could not be read", "Withheld until a reviewer accepts it"
+EXCLUDED, GENERAL = "Excluded in review", "About the study as a whole"
 OPEN_AT_FIRST = 6
 """Notices above which a group starts folded."""
+LINE_LETTERS = 110
 KEY = Qt.ItemDataRole.UserRole
 
 
@@ -54,10 +58,16 @@ def grouped_notices(mapped: MappedStudy, blind: bool) -> dict[str, list[Notice]]
                 names[key],
                 f"{problem.cause} ({problem.file})" if problem.file else problem.cause,
             )
+    held = withheld(mapped)
+    for artery, reasons in held.items():
+        add(WITHHELD, *places[str(artery)], "; ".join(reasons))
     for key, why in study.waived.items():
         if key in names:
             add(EXCLUDED, key, names[key], why.partition(": ")[2])
-    left_out = tuple(f"{key} was left out" for key in study.excluded)
+    listed = (
+        *(f"{key} was left out" for key in study.excluded),
+        *(f"{artery} is withheld" for artery in held),
+    )
     of_maps = MappedStudy(study, mapped.settings, mapped.layout, mapped.correspondence, mapped.maps, {})
     general = []
     for notice in (of_maps if blind else mapped).notices:
@@ -67,7 +77,7 @@ def grouped_notices(mapped: MappedStudy, blind: bool) -> dict[str, list[Notice]]
             flags = mapped.layout.flags.get(key, ())
             for part in flags if text == f"{'; '.join(flags)}." else [text]:
                 add(_kind(lettered.reworded(part, key.artery)), key, name, part)
-        elif not blind and not notice.startswith(left_out):
+        elif not blind and not notice.startswith(listed):
             general.append(Notice(notice))
     return groups | {GENERAL: general} if general else dict(groups)
 
@@ -90,13 +100,13 @@ class Notices(QDialog):
             heading = QTreeWidgetItem(self.tree, [f"{kind} ({len(notices)})"])
             heading.setFont(0, bold)
             for notice in notices:
-                item = QTreeWidgetItem(heading, [notice.text])
-                item.setToolTip(0, tip(notice.text))
+                item = QTreeWidgetItem(heading, [fill(notice.text, LINE_LETTERS)])
                 if notice.scan:
                     item.setData(0, KEY, len(self._scans))
                     self._scans.append(notice.scan)
             heading.setExpanded(len(notices) <= OPEN_AT_FIRST)
         self.tree.itemClicked.connect(self._follow)
+        self.tree.setExpandsOnDoubleClick(False)
         self.tree.itemActivated.connect(self._follow)
         advice = (
             "Click a notice to see its scan."

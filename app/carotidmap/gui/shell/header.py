@@ -82,4 +82,4 @@ class Header(QFrame):
         if Change.RESULTS in changes and session.study:
             people = counted(len({key.subject for key in session.study.keys}), "subject")
             self._summary.setText(f"{people}, {counted(len(session.study.keys), 'scan')}")
-            self.buttons["notices"].setText(str(len(mapped.notices)))
+            self.buttons["notices"].setText("" if session.blind else str(len(mapped.notices)))
