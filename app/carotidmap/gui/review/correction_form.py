@@ -169,10 +169,11 @@ class CorrectionForm(QWidget):
             why = "Wait until the scan is shown with its corrections."
         reasons = dict.fromkeys(actions, why)
         reasons["exclude"] = "A study needs at least one scan." if study.keys == (key,) else ""
-        if not why and any(correction.action in OF_BRANCHES for correction in made):
+        asked = item.state in (State.CONFIRM_ICA, State.CONFIRM_LEVEL)
+        if not (why or asked) and any(correction.action in OF_BRANCHES for correction in made):
             reasons["confirm"] = "The ICA has been confirmed."
             reasons[CONFIRM_LEVEL] = "The level has been confirmed."
-        if not why and item.state in (State.CONFIRM_ICA, State.CONFIRM_LEVEL, State.WITHHELD):
+        if not why and (asked or item.state is State.WITHHELD):
             reasons["reviewed"] = "This artery needs a decision first."
         elif not why and item.state is State.REVIEWED:
             reasons["reviewed"] = "This scan has been reviewed."

@@ -79,7 +79,8 @@ def has_proposed_level(scan: object) -> bool:
 def worklist(study: Study, mapped: MappedStudy, mismatched: Mapping[Artery, tuple[str, ...]]) -> list[Item]:
     """`study` has the latest log, which `mapped` may still lack. `mismatched` may not be one artery."""
     layout, names, items = mapped.layout, BlindNames(study), []
-    settled = {c.key.artery for c in study.in_force if c.action in OF_BRANCHES}
+    mapped_entries = {c.id for c in mapped.study.in_force}
+    settled = {c.key.artery for c in study.in_force if c.action in OF_BRANCHES and c.id not in mapped_entries}
     corrected = {c.key for c in study.in_force if c.action in (*OF_BRANCHES, "move", "unreadable")}
     unconfirmed = set(layout.unconfirmed) - settled
     for key in study.records:
