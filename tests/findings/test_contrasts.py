@@ -27,7 +27,7 @@ def test_the_reference_arm_is_subtracted_whichever_comes_first(arms):
         assert default_contrast(mapped).describe(mapped).endswith(f"{arms[0]} minus {arms[1]}")
 
 
-@pytest.mark.parametrize(("finishers", "later"), [(8, "final"), (7, "final"), (3, "follow-up")])
+@pytest.mark.parametrize(("finishers", "later"), [(8, "final"), (5, "final"), (3, "follow-up")])
 def test_the_default_is_the_widest_span_that_most_attended(finishers, later):
     scans = [(record(p, v), 1.0) for p in range(8) for v in range(3 if p < finishers else 2)]
     assert default_contrast(mapped_study(scans)) == Contrast("change", ("baseline", later))

@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 from carotidmap.findings.analysis import analyze
+from carotidmap.findings.endpoints import endpoints
+from carotidmap.findings.plan import Plan
 from carotidmap.findings.rescans import estimate_rescan_sd
-from carotidmap.findings.trial import endpoints
 from carotidmap.storage.studies import load_study
 from tests.gui.driving import click, click_row, messages, open_tab, pick, settle
 
@@ -32,7 +33,7 @@ def test_endpoints_follow_the_contrast_and_export_at_full_precision(trial, page,
     path = destination(tmp_path / "endpoints.csv")
     click(effects.export)
     settle(trial)
-    wanted = endpoints(analysis, trial.session.contrast).query("region == 'Bulb'")
+    wanted = endpoints(analysis, Plan().with_contrast(trial.session.contrast)).query("region == 'Bulb'")
     np.testing.assert_allclose(pd.read_csv(path)["effect"], wanted["effect"], rtol=1e-5)
 
     open_tab(trial, page.tabs, "Learned region")

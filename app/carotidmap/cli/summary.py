@@ -9,6 +9,7 @@ from carotidmap.cli.output import REPORT
 from carotidmap.core.text import counted, sentence
 from carotidmap.findings.analysis import Analysis
 from carotidmap.findings.quantities import quantity
+from carotidmap.findings.wording import primary_sentence
 
 MOST_LINES = 5
 """Of clusters, of plaques, and of notices."""
@@ -24,6 +25,8 @@ def print_summary(analysis: Analysis, folder: Path, figures: bool = True) -> Non
     print(
         f"Analysed {counted(len(analysis.keys), 'scan')}{left_out} of {people} by {analysis.settings.method}."
     )
+    if primary := primary_sentence(analysis, group.contrast, analysis.findings.endpoints):
+        print(f"Primary endpoint: {primary}")
     means = analysis.findings.subjects["mean_value"].dropna()
     if len(means):
         about = quantity(analysis, "mean_value")

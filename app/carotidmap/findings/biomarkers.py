@@ -1,7 +1,7 @@
 """Single numbers for each scan and region."""
 
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -39,13 +39,21 @@ class Extent:
         if mapped.settings.measure is not None:
             self.shared &= np.isfinite(measured(mapped, self.scans).value).all(0)
         self._own = mapped.kind.own_biomarkers(mapped, self.scans, self.shared) if self.shared.any() else None
+        self._known_volumes: dict[int, Floats] = {}
+
+    @cached_property
+    def has_own_volume(self) -> bool:
+        """Whether the wall volume of a standard region comes from the scans, and not from the landmarks."""
+        return bool(self._own and "wall_volume" in self._own(self.scans[0], self.shared, WHOLE, 0))
 
     def _volumes(self, scan: int) -> Floats:
         """(N,) mm³ under each landmark."""
         template, maps = self.mapped.template, self.mapped.maps
         if not template.has_area or np.isnan(maps.inner[scan]).all():
             return np.full(len(template.points), np.nan)
-        return template.volumes(maps.shapes[scan], maps.inner[scan])
+        if scan not in self._known_volumes:
+            self._known_volumes[scan] = template.volumes(maps.shapes[scan], maps.inner[scan])
+        return self._known_volumes[scan]
 
     def _traced_thickness(self, scan: int, repeat: int) -> Floats:
         """(N,) the thickness of one tracing alone."""
@@ -58,14 +66,19 @@ class Extent:
         outer, inner = sample(repeats[..., repeat - 1], pixels).T
         return np.maximum(mapped.maps.thickness[scan] + inner - outer, 0)
 
-    def rows(self, scan: int, regions: dict[str, Mask], repeat: int = 0) -> Iterator[Row]:
-        """The biomarkers of each region, for the mean boundaries or for one tracing (1, 2, ...)."""
+    def rows(
+        self, scan: int, regions: dict[str, Mask], repeat: int = 0, within: dict[str, Mask] | None = None
+    ) -> Iterator[Row]:
+        """The biomarkers of each region, for the mean boundaries or for one tracing (1, 2, ...).
+
+        `within` cuts each region to a part of it.
+        """
         mapped, plaque = self.mapped, self.mapped.kind.plaque_thickness
         thickness = self._traced_thickness(scan, repeat) if repeat else mapped.maps.thickness[scan]
         values = thickness if mapped.settings.measure == THICKNESS else measured(mapped, (scan,)).value[0]
-        standard, volumes = standard_regions(mapped), cache(partial(self._volumes, scan))
+        standard, names = standard_regions(mapped), biomarker_names(mapped)
         for name, region in regions.items():
-            at = region & self.shared
+            at = (within[name] if within else region) & self.shared
             areas = mapped.maps.areas[scan, at].astype(float)
             row: Row = {"area": areas.sum()}
             if at.any():
@@ -78,12 +91,12 @@ class Extent:
                     row |= self._own(scan, at, name if is_standard else "", repeat)
                 if not repeat:  # the thickness lines are those of the mean boundaries
                     if "wall_volume" not in row:
-                        row["wall_volume"] = volumes()[at].sum()
+                        row["wall_volume"] = self._volumes(scan)[at].sum()
                     for part in _components(mapped):
                         share = mapped.maps.values[part.name][scan, at] / np.maximum(thickness[at], 1e-6)
                         if part.volume_name not in row and np.isfinite(share).any():
-                            row[part.volume_name] = np.nansum(share * volumes()[at])
-            yield dict.fromkeys(biomarker_names(mapped), np.nan) | row
+                            row[part.volume_name] = np.nansum(share * self._volumes(scan)[at])
+            yield dict.fromkeys(names, np.nan) | row
 
 
 def _components(mapped: MappedStudy) -> list[Measure]:
@@ -100,19 +113,40 @@ def standard_regions(mapped: MappedStudy) -> dict[str, Mask]:
     return {WHOLE: np.ones(len(mapped.template.points), bool), **mapped.template.regions}
 
 
+def scan_labels(mapped: MappedStudy) -> list[dict[str, str]]:
+    """The columns that name each scan in a table: subject, side, visit and group."""
+    arm = arm_of(mapped)
+    return [key._asdict() | {"group": arm.get(key.subject, "")} for key in mapped.keys]
+
+
+def extents_of(mapped: MappedStudy) -> dict[Artery, Extent]:
+    return {artery: Extent(mapped, artery) for artery in mapped.study.arteries}
+
+
 def biomarkers(mapped: MappedStudy, regions: dict[str, Mask] | None = None) -> pd.DataFrame:
     """One row for each scan and region: subject, side, visit, group, region, each biomarker, and area.
 
-    `regions` are named landmark masks (N,), such as one drawn on the map; by default `standard_regions`.
+    Each artery is measured over the extent that its own visits share.
+
+    Parameters
+    ----------
+    mapped
+        An analysis, or a mapped study.
+    regions
+        Landmark masks (N,) by name; by default the whole map and the template's own parts.
     """
-    regions, arm, rows = regions or standard_regions(mapped), arm_of(mapped), []
-    for artery in mapped.study.arteries:
-        extent = Extent(mapped, artery)
-        for scan in extent.scans:
-            labels = mapped.keys[scan]._asdict() | {"group": arm.get(artery.subject, "")}
-            found = zip(regions, extent.rows(scan, regions), strict=True)
-            rows += [labels | {"region": name} | row for name, row in found]
-    return pd.DataFrame(rows)
+    return own_values(mapped, extents_of(mapped), regions or standard_regions(mapped))
+
+
+def own_values(mapped: MappedStudy, extents: dict[Artery, Extent], regions: dict[str, Mask]) -> pd.DataFrame:
+    """The `biomarkers` table, for a caller that has other uses for the `extents`."""
+    labels = scan_labels(mapped)
+    return pd.DataFrame(
+        labels[scan] | {"region": name} | row
+        for extent in extents.values()
+        for scan in extent.scans
+        for name, row in zip(regions, extent.rows(scan, regions), strict=True)
+    )
 
 
 def by_scan(mapped: MappedStudy, table: pd.DataFrame) -> tuple[Floats, list[tuple[str, str]]]:

@@ -39,7 +39,12 @@ class Contrast:
     @property
     def tests_anything(self) -> bool:
         """False for the plain mean at one visit, which nobody expects to be zero."""
-        return self.outcome != "value" or len(self.arms) == 2 or bool(self.covariate)
+        return self.outcome != "value" or self.compares
+
+    @property
+    def compares(self) -> bool:
+        """Whether it sets people against each other, by arm or by a covariate, and not against zero."""
+        return len(self.arms) == 2 or bool(self.covariate)
 
     def describe(self, mapped: MappedStudy) -> str:
         """The contrast in words, with the direction of every subtraction."""
@@ -49,8 +54,20 @@ class Contrast:
             "rate": f"Change in {name} a year, {span or 'over all visits'}",
             "value": f"Mean {name} at {span}" if span else f"Mean {name}",
         }[self.outcome]
-        if self.arms:
-            text += f": {' minus '.join(self.arms)}"
+        return text + self._between(": ")
+
+    def comparison(self) -> str:
+        """The same for any biomarker, as it reads in the middle of a sentence."""
+        span = " to ".join(self.visits)
+        text = {
+            "change": f"change from {span or 'first to last visit'}",
+            "rate": f"change a year {f'from {span}' if span else 'over all visits'}",
+            "value": f"at {span}" if span else "mean",
+        }[self.outcome]
+        return text + self._between(", ")
+
+    def _between(self, lead: str) -> str:
+        text = lead + " minus ".join(self.arms) if self.arms else ""
         if self.covariate:
             text += f", against {self.covariate}"
         return f"{text}, adjusted for {', '.join(self.adjust)}" if self.adjust else text
@@ -111,7 +128,7 @@ def _attendance(mapped: MappedStudy) -> Counter[tuple[str, ...]]:
 
 
 def default_contrast(mapped: MappedStudy) -> Contrast:
-    """Change over the widest pair of visits that most arteries have; between arms if there are several.
+    """Change over the widest pair of visits that most followed arteries have; between arms if several.
 
     If no pair of visit names is common, each artery's first and last; with no second visit, the value.
     """
@@ -120,8 +137,8 @@ def default_contrast(mapped: MappedStudy) -> Contrast:
     if not attendance:
         scans = Counter(key.visit for key in mapped.keys)
         return Contrast("value", (max(order, key=scans.__getitem__),), compared)
-    followed, most = sum(len(scans) > 1 for scans in mapped.study.arteries.values()), max(attendance.values())
-    common = [pair for pair, count in attendance.items() if count >= 0.75 * most and 2 * count > followed]
+    followed = sum(len(scans) > 1 for scans in mapped.study.arteries.values())
+    common = [pair for pair, count in attendance.items() if 2 * count > followed]
     widest = min(common, key=lambda pair: (order.index(pair[0]), -order.index(pair[1])), default=())
     return Contrast("change", widest, compared)
 

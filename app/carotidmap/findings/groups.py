@@ -116,12 +116,21 @@ def _notes(mapped: MappedStudy, people: People, test: PermutationTest) -> list[s
     if mapped.settings.measure is None:
         return [NO_MEASURE]
     contrast, count = people.contrast, len(people.sides)
-    notes = []
+    notes, followed = [], gather(mapped, contrast, with_missed_visits=True).left_out
     for reason in sorted(set(people.left_out.values()) - {OTHER_ARM}):
         names = [str(artery) for artery, why in people.left_out.items() if why == reason]
-        notes.append(f"Left out of the group result ({reason}): {first_few(names, 5)}.")
+        what = (
+            "result" if all(a in followed for a, why in people.left_out.items() if why == reason) else "map"
+        )
+        notes.append(f"Left out of the group {what} ({reason}): {first_few(names, 5)}.")
     if not contrast.tests_anything:
         return [*notes, "A mean at one visit is shown without a test."]
+    notes += [
+        f"{name} is the same for everyone, so adjusting for it changes nothing."
+        for name in people.constants()
+    ]
+    if obstacle := people.obstacle():
+        return [*notes, obstacle]
     have = counted(count, "person", "people")
     need = f"{FEWEST} people"
     if len(contrast.arms) == 2:
@@ -152,10 +161,14 @@ def group_test(
         test = permutation_test(values, design, adjacency, mapped.maps.mean_areas, most, monitor)
     else:
         test = PermutationTest(LinearModel(values, design).fit(), np.full(values.shape[1], np.nan))
-    effect = test.fit.effect
+    reach = np.isfinite(values).sum(0)
+    shown = np.where(
+        test.fit.testable | (2 * reach >= max(reach.max(), 1)), 1, np.nan
+    )  # not the few longest scans' ends
+    effect = Estimate(shown * test.fit.effect.value, shown * test.fit.effect.se, test.fit.effect.df)
     published, remarks = _published(mapped, people)
     clusters, cluster_map = _clusters(mapped, effect.value, test.p)
-    unit = [measure(mapped).unit, "a year" * (contrast.outcome == "rate")]
+    unit = [measure(mapped).unit, "a year" if contrast.outcome == "rate" else ""]
     scale = 1.0
     if contrast.covariate:
         unit.append(f"per unit of {contrast.covariate}")
@@ -169,10 +182,10 @@ def group_test(
         lower=effect.value - effect.margin,
         upper=effect.value + effect.margin,
         effect_size=ratio(scale * effect.value, test.fit.sd),
-        n=np.isfinite(values).sum(0),
+        n=reach,
         p=test.p,
-        p_published=published.p,
-        se_published=published.se,
+        p_published=shown * published.p,
+        se_published=shown * published.se,
         subjects=tuple(people.sides),
         arms=people.arms,
         values=values.astype(np.float32),

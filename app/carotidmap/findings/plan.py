@@ -10,6 +10,7 @@ from carotidmap.findings.biomarkers import WHOLE, biomarker_names, standard_regi
 from carotidmap.findings.contrasts import Contrast, default_contrast
 from carotidmap.findings.people import gather
 from carotidmap.findings.regions import Region
+from carotidmap.findings.selection import NO_TIMES, TOO_CLOSE
 from carotidmap.study.model import MappedStudy
 
 PRIMARY, SECONDARY, EXPLORATORY = "primary", "secondary", "exploratory"
@@ -137,7 +138,10 @@ class Plan:
             biomarker = _spelt("biomarker", endpoint.biomarker, biomarker_names(mapped))
             return Endpoint(biomarker, _spelt("region", endpoint.region, regions))
 
-        gather(mapped, self.contrast(mapped))
+        people = gather(mapped, self.contrast(mapped))
+        if not people.sides and (why := {NO_TIMES, TOO_CLOSE} & set(people.left_out.values())):
+            cause = f"nobody has a change a year: the arteries have {' or '.join(sorted(why))}"
+            raise InputError(cause, file=mapped.study.manifest.path)
         primary = known(self.primary) if self.primary else None
         return replace(self, primary=primary, secondary=tuple(map(known, self.secondary)))
 

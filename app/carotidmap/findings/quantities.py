@@ -58,6 +58,10 @@ _QUANTITIES = {
     "largest_place": Quantity("Place of largest change"),
     "significant_area": Quantity("Significant area", "mm²", 1),
     "published_share": Quantity("Flagged by the published test", "%", 0),
+    "coverage": Quantity("Share of the common extent", "%", 0),
+    "years": Quantity("Years since the first visit", "", 1),
+    "visit_mean": Quantity("Mean", "", 3),
+    "contrast": Quantity("Comparison"),
     "p": Quantity("p-value", "", 3),
     "corrected_p": Quantity("Corrected p-value", "", 3),
     "peak": Quantity("Peak effect", "", 2),
@@ -76,7 +80,11 @@ _QUANTITIES = {
     "cv": Quantity("Coefficient of variation", "%", 1),
     "icc": Quantity("ICC", "", 3),
 }
-_IN_BIOMARKER_UNITS = {
+IN_BIOMARKER_UNITS = {
+    "visit_mean",
+    "change",
+    "change_lower",
+    "change_upper",
     "effect",
     "lower",
     "upper",
@@ -114,15 +122,15 @@ def quantity(mapped: MappedStudy, column: str) -> Quantity:
 
 
 def for_display(mapped: MappedStudy, table: pd.DataFrame) -> pd.DataFrame:
-    """A result table as text, with labels and units, and without landmark numbers or empty columns."""
+    """A result table as text, with labels and units, and without landmarks, contrast or empty columns."""
     shown = {}
     for column, cells in table.items():
         if column == "biomarker":
             cells = cells.map(lambda name: str(quantity(mapped, name)))
-        if column != "landmark" and (cells.notna() & (cells != "")).any():
+        if column not in ("landmark", "contrast") and (cells.notna() & (cells != "")).any():
             about = quantity(mapped, str(column))
             formats = [about] * len(cells)
-            if column in _IN_BIOMARKER_UNITS and "biomarker" in table:
+            if column in IN_BIOMARKER_UNITS and "biomarker" in table:
                 digits = (quantity(mapped, name).digits or 0 for name in table["biomarker"])
                 formats = [replace(about, digits=each + 1) for each in digits]
             shown[str(about)] = list(map(Quantity.format, formats, cells.tolist()))

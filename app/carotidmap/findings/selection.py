@@ -7,10 +7,15 @@ import numpy as np
 
 from carotidmap.core.arrays import Floats, Mask
 from carotidmap.core.manifest import Artery
+from carotidmap.findings.visit_times import DAYS_A_YEAR, planned_years
 from carotidmap.statistics.pointwise import Estimate, slope_weights
 from carotidmap.study.model import MappedStudy
 
 NO_MEASURE = "There is no thickness or other measure to analyse, only shape."
+SHORTEST_DAYS = 60
+"""Between the visits of a yearly rate. Over less, the rate is the error of measurement many times over."""
+NO_TIMES = "no dates, or visits named like M0 and M12"
+TOO_CLOSE = f"visits under {SHORTEST_DAYS} days apart"
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +29,8 @@ class Selection:
     def weights(self, known: Mask) -> Floats:
         """Weights on the scans (V, N) that give the rate, later minus earlier, or the one scan's value."""
         if self.years is not None:
-            return slope_weights(self.years, known)
+            times = np.where(known, self.years[:, None], np.nan)
+            return slope_weights(self.years, known & _long_enough(times))
         return np.array([-1.0, 1.0][2 - len(self.scans) :]).reshape(-1, 1)
 
     def outcome(self, values: Floats) -> Floats:
@@ -33,11 +39,31 @@ class Selection:
         return np.where(weights.any(0), np.where(weights != 0, weights * values, 0).sum(0), np.nan)
 
 
+def _long_enough(years: Floats) -> Mask:
+    """Whether the known times (V, ...) span enough for a yearly rate."""
+    return (np.fmax.reduce(years) - np.fmin.reduce(years)) * DAYS_A_YEAR > SHORTEST_DAYS - 0.5
+
+
+def _times(mapped: MappedStudy, scans: tuple[int, ...]) -> Floats:
+    records = [mapped.study.records[mapped.keys[i]] for i in scans]
+    days = [date.fromisoformat(each.date[:10]).toordinal() if each.date else np.nan for each in records]
+    years = np.array(days, float) / DAYS_A_YEAR
+    planned = np.array([planned_years(each.key.visit) for each in records], float)
+    if (
+        np.isfinite(planned).sum() > np.isfinite(years).sum()
+        and (np.diff(planned[np.isfinite(planned)]) > 0).all()
+    ):
+        years = planned
+    return years - np.fmin.reduce(years, initial=np.nan)
+
+
 def years_of(mapped: MappedStudy, scans: tuple[int, ...]) -> Floats:
-    """(V,) years since the first dated scan; NaN where there is no date."""
-    dates = [mapped.study.records[mapped.keys[i]].date for i in scans]
-    days = np.array([date.fromisoformat(text[:10]).toordinal() if text else np.nan for text in dates], float)
-    return (days - np.fmin.reduce(days, initial=np.nan)) / 365.25
+    """(V,) years since the first scan, from the dates or else from names like M12.
+
+    NaN where the time is unknown, and for visits so close together that they give no yearly rate.
+    """
+    years = _times(mapped, scans)
+    return years if len(scans) < 2 or _long_enough(years) else np.full(len(scans), np.nan)
 
 
 def select(mapped: MappedStudy, artery: Artery, visits: tuple[str, ...], per_year: bool) -> Selection:
@@ -50,11 +76,22 @@ def select(mapped: MappedStudy, artery: Artery, visits: tuple[str, ...], per_yea
         return Selection(reason="only one visit")
     if not per_year:
         return Selection(scans if visits else (scans[0], scans[-1]))
-    years = years_of(mapped, scans)
-    dated = np.isfinite(years)
-    if len(set(years[dated])) < 2:
-        return Selection(reason="no two visits with different dates")
-    return Selection(tuple(np.array(scans)[dated].tolist()), years[dated])
+    years = _times(mapped, scans)
+    timed = np.isfinite(years)
+    if not _long_enough(years):
+        return Selection(reason=TOO_CLOSE if timed.sum() > 1 else NO_TIMES)
+    return Selection(tuple(np.array(scans)[timed].tolist()), years[timed])
+
+
+def follow_up(mapped: MappedStudy, artery: Artery, baseline: str) -> Selection:
+    """An artery's scan at the baseline visit, and all its later ones."""
+    scans = mapped.study.arteries[artery]
+    visits = [mapped.keys[i].visit for i in scans]
+    if baseline not in visits:
+        return Selection(reason=f"no scan at {baseline}")
+    if baseline == visits[-1]:
+        return Selection(reason=f"no scan after {baseline}")
+    return Selection(scans[visits.index(baseline) :])
 
 
 def measured(mapped: MappedStudy, scans: tuple[int, ...]) -> Estimate:

@@ -6,7 +6,7 @@ import pandas as pd
 from carotidmap.core.manifest import Artery
 from carotidmap.findings.artery_result import ArteryResult, Interval
 from carotidmap.findings.biomarkers import WHOLE, biomarkers, by_scan
-from carotidmap.findings.contrasts import arm_of
+from carotidmap.findings.contrasts import arm_of, default_contrast
 from carotidmap.findings.identity import doubts, withheld
 from carotidmap.findings.results import artery_results
 from carotidmap.findings.selection import measured
@@ -41,6 +41,16 @@ def quality_flags(mapped: MappedStudy, artery: Artery) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, flags)))
 
 
+def _span_flags(mapped: MappedStudy, scans: tuple[int, ...], usual: tuple[str, ...]) -> list[str]:
+    """Marks a change that starts after the study's `usual` pair of visits does, or ends before."""
+    if len(scans) < 2 or len(usual) < 2:
+        return []
+    place, (first, last) = mapped.study.manifest.visits.index, (mapped.keys[scans[k]].visit for k in (0, -1))
+    if place(first) <= place(usual[0]) and place(last) >= place(usual[1]):
+        return []
+    return [f"shorter span: {first} to {last}, not {' to '.join(usual)}"]
+
+
 def _columns(name: str, interval: Interval) -> dict[str, float]:
     return {name: interval.value, f"{name}_lower": interval.lower, f"{name}_upper": interval.upper}
 
@@ -60,7 +70,7 @@ def subject_table(
     """
     values, columns = by_scan(mapped, biomarkers(mapped) if table is None else table)
     whole = {name: values[:, k] for k, (region, name) in enumerate(columns) if region == WHOLE}
-    arm, rows = arm_of(mapped), []
+    arm, usual, rows = arm_of(mapped), default_contrast(mapped).visits, []
     for artery, result in (results or artery_results(mapped)).items():
         scans = mapped.study.arteries[artery]
         first, last, compared = scans[0], scans[-1], len(scans) > 1 and result.verdict != "withheld"
@@ -95,7 +105,7 @@ def subject_table(
                 **_columns("mean_change", result.mean_change),
                 "published_share": _published_share(mapped, scans) if compared else np.nan,
                 "sentence": result.sentence,
-                "flags": "; ".join(quality_flags(mapped, artery)),
+                "flags": "; ".join([*_span_flags(mapped, scans, usual), *quality_flags(mapped, artery)]),
             }
         )
     return pd.DataFrame(rows)

@@ -13,6 +13,7 @@ from carotidmap.core.files import replacing
 from carotidmap.core.manifest import Manifest, ScanKey
 from carotidmap.core.monitor import Monitor
 from carotidmap.findings.analysis import Analysis
+from carotidmap.findings.columns import column_list, with_covariates
 from carotidmap.findings.defaults import TABLES
 from carotidmap.storage.filenames import check_export
 from carotidmap.storage.project import save_project
@@ -29,15 +30,20 @@ FORMATS = {"xlsx": "tables.xlsx", "mat": "maps.mat", "vtp": "surfaces/group.vtp"
 
 
 def result_tables(mapped: MappedStudy) -> dict[str, pd.DataFrame]:
-    """Every tidy table by name: those of an `Analysis`, then the convergence and the review's log."""
+    """Every tidy table by name: those of an `Analysis`, convergence, the review's log, and the columns."""
     history = pd.DataFrame(
         mapped.correspondence.history, columns=["iteration", "seconds", "description_length"]
     )
     log = [(*c.key, *(getattr(c, name) for name in LOG_COLUMNS)) for c in mapped.study.corrections]
-    return (mapped.findings.tables if isinstance(mapped, Analysis) else {}) | {
+    records = {
         "convergence": history.astype({"iteration": int}),
         "corrections": pd.DataFrame(log, columns=[*ScanKey._fields, *LOG_COLUMNS]),
     }
+    if not isinstance(mapped, Analysis):
+        return records
+    found = mapped.findings
+    tables = {name: with_covariates(mapped, table) for name, table in found.tables.items()} | records
+    return tables | {"columns": column_list(mapped, found.group.contrast, tables)}
 
 
 def write_table(mapped: MappedStudy, table: pd.DataFrame, path: str | os.PathLike[str]) -> None:
@@ -81,7 +87,7 @@ def check_results_folder(
     """Refuse, before any work, a folder in which the results (and `more` files) would replace others."""
     if unknown := set(formats) - set(FORMATS):
         raise InputError(f"the formats are {', '.join(FORMATS)}, not {unknown.pop()!r}")
-    tables = (f"{name}.csv" for name in (*TABLES, "convergence", "corrections"))
+    tables = (f"{name}.csv" for name in (*TABLES, "convergence", "corrections", "columns"))
     check_free(manifest, folder, [PROJECT, SUMMARY, MAPS, *tables, *map(FORMATS.__getitem__, formats), *more])
 
 

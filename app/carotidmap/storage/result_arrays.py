@@ -94,6 +94,7 @@ def summary(analysis: Analysis) -> dict[str, Any]:
         "kind": study.manifest.kind,
         "method": analysis.settings.method,
         "contrast": group.description,
+        "primary": analysis.findings.primary,
         "description_length": {"initial": lengths[0], "final": lengths[-1]},
         "seconds": analysis.seconds,
         "optimiser": {

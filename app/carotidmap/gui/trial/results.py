@@ -6,9 +6,11 @@ import pandas as pd
 
 from carotidmap.core.arrays import Mask
 from carotidmap.findings.analysis import Analysis
-from carotidmap.findings.biomarkers import biomarkers
 from carotidmap.findings.contrasts import Contrast
-from carotidmap.findings.trial import LearnedRegion, counts, endpoints, learned_region, sample_sizes
+from carotidmap.findings.defaults import find
+from carotidmap.findings.plan import Plan
+from carotidmap.findings.regions import Region
+from carotidmap.findings.trial import LearnedRegion
 
 DRAWN = "Drawn"
 
@@ -30,14 +32,11 @@ def results_of(analysis: Analysis, contrast: Contrast | None, drawn: Mask | None
     """Only what the analysis does not already hold is computed."""
     found = analysis.findings
     contrast = contrast or found.group.contrast
-    known = contrast == found.group.contrast
-    table, learned = found.biomarkers, found.learned if known else learned_region(analysis, contrast)
-    if drawn is not None:
-        table = pd.concat([table, biomarkers(analysis, {DRAWN: drawn})], ignore_index=True)
-    effects = found.endpoints if known and drawn is None else endpoints(analysis, contrast, table, learned)
-    return Results(
-        analysis, contrast, learned, table, effects, sample_sizes(effects), counts(analysis, contrast)
-    )
+    if drawn is not None or contrast != found.group.contrast:
+        regions = () if drawn is None else (Region.from_mask(DRAWN, drawn, analysis.template),)
+        found = find(analysis, None, Plan(regions=regions).with_contrast(contrast), (Plan(), found))
+    tables = found.biomarkers, found.endpoints, found.sample_sizes, found.counts
+    return Results(analysis, contrast, found.learned, *tables)
 
 
 def in_region(table: pd.DataFrame, region: str | None) -> pd.DataFrame:
