@@ -10,6 +10,7 @@ from .figures.output import write_figures as write_figures
 from .figures.report import write_report as write_report
 from .findings.analysis import analyze as analyze
 from .findings.analysis import conclude as conclude
+from .findings.analysis import replan as replan
 from .findings.biomarkers import biomarkers as biomarkers
 from .findings.change import subject_change as subject_change
 from .findings.contrasts import Contrast as Contrast

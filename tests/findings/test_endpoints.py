@@ -19,7 +19,7 @@ from carotidmap.findings.trial import learned_region
 from carotidmap.findings.visit_times import planned_years
 from carotidmap.findings.wording import primary_sentence
 from carotidmap.storage.exports import result_tables
-from tests.study.synthetic import TEMPLATE, bump, cohort, mapped_study, record
+from tests.study.synthetic import TEMPLATE, bump, cohort, mapped_study, record, tube
 
 ARMS = ("control", "treated")
 S = TEMPLATE.points[:, 1]
@@ -27,7 +27,7 @@ S = TEMPLATE.points[:, 1]
 
 def walls(bottoms):
     """One visit of people in matched pairs, one in each arm, scanned down to `bottoms`."""
-    return mapped_study(
+    mapped = mapped_study(
         [
             (
                 record(f"{p:02}", 0, group=ARMS[p % 2]),
@@ -37,13 +37,14 @@ def walls(bottoms):
         ],
         permutations=99,
     )
+    tubes = tuple(tube(1 + p // 2 / 50) for p in range(len(bottoms)))
+    return replace(mapped, layout=replace(mapped.layout, scans=tubes))
 
 
 def test_shorter_scans_in_one_arm_are_not_less_wall():
     table = find(walls([-15, -7] * 6)).endpoints.query("region != 'Learned'")
     assert (table.people == 12).all()
-    np.testing.assert_allclose(table.effect, 0, atol=0.02 * table.sd.max())
-    assert table.query("biomarker == 'wall_volume'").p.min() > 0.9
+    np.testing.assert_allclose(table.effect, 0, atol=1e-6)
 
 
 def test_one_short_scan_neither_shrinks_the_study_nor_reads_as_less_wall():
@@ -53,7 +54,7 @@ def test_one_short_scan_neither_shrinks_the_study_nor_reads_as_less_wall():
     np.testing.assert_allclose(after.wall_volume[~short], before.wall_volume[~short])
     for name in ("wall_volume", "lumen_volume", "mean_value", "max_value"):
         np.testing.assert_allclose(after[name], before[name], rtol=0.015)
-    assert 50 < after.coverage[short].item() < 70
+    assert 50 < after.coverage[short].item() < 80
     people = found.endpoints.query("biomarker == 'wall_volume'").set_index("region").people
     assert people.to_dict() == {"Whole": 12, "CCA": 11, "Bulb": 12, "ICA": 12}
     assert any("endpoints of CCA" in notice and "05 left" in notice for notice in found.notices)
@@ -119,7 +120,7 @@ def test_the_flow_accounts_for_everyone(trial):
         ["analysed", "", 7],
         ["in the map", "", 5],
     ]
-    assert trial.findings.counts.query("status == 'in the endpoints only'").people.sum() == 3
+    assert trial.findings.counts.query("status == 'in the endpoints only' and reason != ''").people.sum() == 3
 
 
 def test_each_arms_mean_follows_the_visits(trial):

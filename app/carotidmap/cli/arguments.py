@@ -115,9 +115,24 @@ def _run(parser: ArgumentParser) -> None:
         help="estimate the rescan SD from a study with no change",
     )
 
+    about = "A project keeps its own plan. These options, and those of the contrast, change a part of it."
+    add = parser.add_argument_group("analysis plan", about).add_argument
+    add("--plan", type=Path, metavar="FILE", help="apply the plan in this text file")
+    add("--primary", metavar="BIOMARKER", help="the primary endpoint, as wall_volume or wall_volume:Bulb")
+    add(
+        "--secondary",
+        nargs="*",
+        action="extend",
+        metavar="BIOMARKER",
+        help="endpoints corrected for their number",
+    )
+    add(
+        "--write-plan", type=Path, metavar="FILE", help="write the plan, to edit or to apply to another study"
+    )
+
     add = parser.add_argument_group("contrast", "What the group maps and the endpoints compare.").add_argument
     add("--visits", nargs="+", metavar="VISIT", help="the earlier and the later visit, or one for its values")
-    add("--per-year", action="store_true", help="change a year, from the dates")
+    add("--per-year", action="store_true", help="change a year, from dates or visits named like M12")
     add(
         "--arms",
         nargs="*",
@@ -125,7 +140,7 @@ def _run(parser: ArgumentParser) -> None:
         help="an arm and its reference, one arm alone, or none for everyone",
     )
     add("--covariate", default="", metavar="COLUMN", help="test the association with this covariate")
-    add("--adjust", nargs="+", action="extend", default=[], metavar="COLUMN", help="covariates to adjust for")
+    add("--adjust", nargs="*", action="extend", metavar="COLUMN", help="covariates to adjust for")
     _settings(parser)
 
 

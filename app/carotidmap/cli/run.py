@@ -17,12 +17,13 @@ from carotidmap.core.files import is_project
 from carotidmap.core.manifest import Manifest
 from carotidmap.core.monitor import Monitor
 from carotidmap.findings.analysis import Analysis, conclude
-from carotidmap.findings.contrasts import Contrast, default_contrast
-from carotidmap.findings.people import gather
+from carotidmap.findings.plan import Plan
 from carotidmap.findings.rescans import mapped_like, with_rescan_error
 from carotidmap.readers.manifests.files import read_manifest
 from carotidmap.storage.exports import PROJECT, check_results_folder
-from carotidmap.storage.project import open_project, written_by
+from carotidmap.storage.filenames import check_not_input
+from carotidmap.storage.plan_file import read_plan, write_plan
+from carotidmap.storage.project import open_project, read_choices, written_by
 from carotidmap.storage.results_folder import locked
 from carotidmap.storage.studies import load_study
 from carotidmap.study.corrections import check_unblinded, save_corrections
@@ -38,23 +39,29 @@ def main(options: Namespace) -> None:
     choices, figures = chosen(options, SETTINGS), not options.no_figures
     _check_options(options, choices)
     with locked(options.output), progress() as monitor:
+        plan = _plan(options)
         source = _source(options.study, monitor)
         rescans = options.rescan_study and _source(options.rescan_study, monitor)
         for manifest in map(_manifest, filter(None, (source, rescans))):
             check_results_folder(manifest, options.output, options.export, [REPORT] * figures)
+        if options.write_plan:
+            _check_plan_file(options.write_plan, _manifest(source))
         source = _unblinded(source, options)
         mapped = _extended(source, options, monitor) if options.frozen else _mapped(source, options, monitor)
         del source  # a large project's old maps need not stay in memory
         mapped = replace(mapped, settings=replace(mapped.settings, **chosen(options, STATISTICAL)))
-        contrast = _contrast(mapped, options)
+        plan = plan.checked(mapped)  # before the optimiser takes its time
         if rescans:
             if isinstance(rescans, Manifest):
                 rescans = load_study(rescans, skip_bad=options.skip_bad, monitor=monitor)
             settings = with_rescan_error(mapped.settings, mapped_like(rescans, mapped, monitor))
             mapped = replace(mapped, settings=settings)
-        analysis = conclude(optimise(mapped, monitor), monitor, contrast)
+        analysis = conclude(optimise(mapped, monitor), monitor, plan=plan)
         analysis = _with_origins(analysis, options)
         write_all(analysis, options.output, monitor, figures, options.export)
+        if options.write_plan:
+            options.write_plan.parent.mkdir(parents=True, exist_ok=True)
+            write_plan(plan, options.write_plan)
     print_summary(analysis, options.output, figures)
 
 
@@ -69,6 +76,19 @@ def _check_options(options: Namespace, choices: dict[str, Any]) -> None:
     for path in filter(None, (options.study, options.frozen, options.rescan_study)):
         if path.exists() and project.exists() and path.samefile(project):
             raise InputError("the results would replace this project; write to another folder", file=path)
+
+
+def _check_plan_file(path: Path, manifest: Manifest) -> None:
+    """`--write-plan` replaces a plan, and no other file."""
+    check_not_input(manifest, path)
+    check_writable(path.parent)
+    try:
+        if path.exists():
+            read_plan(path)
+    except InputError:
+        raise InputError(
+            "this is not a plan, and would be replaced; choose another name", file=path
+        ) from None
 
 
 def _source(path: Path, monitor: Monitor) -> MappedStudy | Manifest:
@@ -129,29 +149,21 @@ def _extended(source: MappedStudy | Manifest, options: Namespace, monitor: Monit
     return extend(frozen, study, monitor)
 
 
-def _contrast(mapped: MappedStudy, options: Namespace) -> Contrast | None:
-    """The default contrast with what the options change, checked before the optimiser runs."""
+def _plan(options: Namespace) -> Plan:
+    """The plan of `--plan`, or else that of the project, with what the other options change."""
+    projects = [path for path in (options.study, options.frozen) if path and is_project(path)]
+    plan = read_plan(options.plan) if options.plan else read_choices(projects[0])[0] if projects else Plan()
     changes: dict[str, Any] = {}
     if options.visits:
-        changes |= {
-            "outcome": "value" if len(options.visits) == 1 else "change",
-            "visits": tuple(options.visits),
-        }
+        changes |= {"outcome": None, "visits": options.visits}
     if options.per_year:
-        changes |= {"outcome": "rate", "visits": tuple(options.visits or ())}
+        changes |= {"outcome": "rate", "visits": options.visits or ()}
     if options.covariate:
         changes |= {"covariate": options.covariate, "arms": ()}
-    if options.arms is not None:
-        changes["arms"] = tuple(options.arms)
-    if options.adjust:
-        changes["adjust"] = tuple(options.adjust)
-    if not changes:
-        return None
-    contrast = replace(default_contrast(mapped), **changes)
-    gather(mapped, contrast)
-    if options.per_year and not any(record.date for record in mapped.study.manifest.records):
-        raise InputError("--per-year needs a date column", file=mapped.study.manifest.path)
-    return contrast
+    if options.arms and len(options.arms) > 1 and not options.covariate:
+        changes["covariate"] = ""
+    given = chosen(options, ("arms", "adjust", "primary", "secondary"))
+    return replace(plan, **changes | {name: value for name, value in given.items() if value is not None})
 
 
 def _with_origins(analysis: Analysis, options: Namespace) -> Analysis:

@@ -68,16 +68,12 @@ def shape_model(shapes: Floats) -> ShapeModel:
 def model_quality(shapes: Floats, samples: int = 10_000, *, people: Sequence[str] | None = None) -> Quality:
     """Compactness, generalisation and specificity of a shape model, all from the Gram matrix.
 
-    Parameters
-    ----------
-    shapes
-        S ≥ 2 shapes (S, N, 3), such as an analysis's `maps.shapes`.
-    samples
-        How many random shapes measure specificity.
-    people
-        Whose each shape is, such as `[key.subject for key in analysis.keys]`; None if each is another's.
-        Generalisation leaves out each person in turn with all their visits and sides, because one visit
-        predicts the next. Past 50 people it leaves out 50, evenly spread.
+    Args:
+        shapes: S ≥ 2 shapes (S, N, 3), such as an analysis's `maps.shapes`.
+        samples: How many random shapes measure specificity.
+        people: Whose each shape is, such as `[key.subject for key in analysis.keys]`; None if each is
+            another's. Generalisation leaves out each person in turn with all their visits and sides, because
+            one visit predicts the next. Past 50 people it leaves out 50, evenly spread.
     """
     mean, residuals = _residuals(shapes)
     size, count = len(shapes), min(len(shapes) - 1, MOST_MODES)

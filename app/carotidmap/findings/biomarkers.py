@@ -128,12 +128,9 @@ def biomarkers(mapped: MappedStudy, regions: dict[str, Mask] | None = None) -> p
 
     Each artery is measured over the extent that its own visits share.
 
-    Parameters
-    ----------
-    mapped
-        An analysis, or a mapped study.
-    regions
-        Landmark masks (N,) by name; by default the whole map and the template's own parts.
+    Args:
+        mapped: An analysis, or a mapped study.
+        regions: Landmark masks (N,) by name; by default the whole map and the template's own parts.
     """
     return own_values(mapped, extents_of(mapped), regions or standard_regions(mapped))
 

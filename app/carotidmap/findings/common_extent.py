@@ -37,6 +37,9 @@ def common_extents(
             people.setdefault(artery.subject, []).append(extent.shared)
     lacking = sum((1 - np.mean(sides, 0) for sides in people.values()), np.zeros(len(mapped.template.points)))
     allowed = max(int(MAY_FALL_SHORT * len(people)), 1) if len(people) >= 4 else 0
+    # A landmark at a scan's very edge stands for half the usual area, so its neighbours have to be there too.
+    links = mapped.template.adjacency
+    lacking = np.maximum(lacking, np.maximum.reduceat(lacking[links.indices], links.indptr[:-1]))
     standard, found = standard_regions(mapped), {}
     for name, region in regions.items():
         found[name], by_half = region & (lacking <= allowed), region & (lacking <= len(people) / 2)

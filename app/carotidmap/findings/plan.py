@@ -42,24 +42,20 @@ def _several(given: Iterable[Any]) -> tuple[Any, ...]:
 class Plan:
     """The endpoints, comparison, covariates and regions of an analysis. It names nobody and fits any study.
 
-    Parameters
-    ----------
-    primary
-        The one endpoint that is tested at 5 %: an `Endpoint`, or text such as "wall_volume:Bulb".
-    secondary
-        Endpoints whose p-values are corrected for their number. All others are exploratory.
-    outcome, visits, arms, covariate
-        The comparison, as in `Contrast`. None leaves that part to the study's default, so a plan can be
-        written before the arms are known.
-    adjust
-        The covariates to adjust for.
-    regions
-        Named regions, measured beside the template's own.
+    Args:
+        primary: The one endpoint that is tested at 5 %: an `Endpoint`, or text such as "wall_volume:Bulb".
+        secondary: Endpoints whose p-values are corrected for their number. All others are exploratory.
+        outcome: As in `Contrast`, like the next three. None leaves it to the study's default, so a plan can
+            be written before the arms are known.
+        visits: The earlier and the later visit, or one for its values.
+        arms: An arm and its reference, one arm alone, or () for everyone.
+        covariate: A number to test the outcome's association with.
+        adjust: The covariates to adjust for.
+        regions: Named regions, measured beside the template's own.
 
-    Examples
-    --------
-    >>> Plan(primary="wall_volume", secondary=["max_value:Bulb"], adjust=["age"]).primary
-    Endpoint(biomarker='wall_volume', region='Whole')
+    Example:
+        >>> Plan(primary="wall_volume", secondary=["max_value:Bulb"], adjust=["age"]).primary
+        Endpoint(biomarker='wall_volume', region='Whole')
     """
 
     primary: Endpoint | None = None

@@ -20,17 +20,12 @@ EDGE_MARGIN = 0.9
 class Region:
     """A named part of the flat map. A point belongs to it if an odd number of its outlines surround it.
 
-    Parameters
-    ----------
-    name
-        What the tables call it.
-    outlines
-        Closed polygons, each a sequence of (r, s) corners as they are read off the flat map.
-    template
-        The kind of map that it was drawn on.
-    widths
-        How far that map reached either side of r = 0 (L_ECA and L_ICA). On a wider or narrower map the
-        region keeps its share of the way round. Left empty, r is taken as it stands.
+    Args:
+        name: What the tables call it.
+        outlines: Closed polygons, each a sequence of (r, s) corners as they are read off the flat map.
+        template: The kind of map that it was drawn on.
+        widths: How far that map reached either side of r = 0 (L_ECA and L_ICA). On a wider or narrower map
+            the region keeps its share of the way round. Left empty, r is taken as it stands.
     """
 
     name: str

@@ -52,7 +52,7 @@ def migrated(index: bytes, written_by: str) -> dict[str, dict[str, Any]]:
             "manifest": study["manifest"],
             "review": review,
             "settings": root["settings"],
-            "plan": {},
+            "plan": root["findings"]["group"]["contrast"] if "findings" in root else {},
             "view": {},
         },
         "traced": {

@@ -59,12 +59,9 @@ def _region(entries: Any) -> Region:
 def write_plan(plan: Plan, path: str | os.PathLike[str]) -> None:
     """Write a plan as a text file.
 
-    Parameters
-    ----------
-    plan
-        Such as an analysis's `plan`.
-    path
-        The file, by convention ending in `.toml`.
+    Args:
+        plan: Such as an analysis's `plan`.
+        path: The file, by convention ending in `.toml`.
     """
     import tomlkit
 
@@ -75,10 +72,8 @@ def write_plan(plan: Plan, path: str | os.PathLike[str]) -> None:
 def read_plan(path: str | os.PathLike[str]) -> Plan:
     """The plan in a text file.
 
-    Parameters
-    ----------
-    path
-        A file that `write_plan` wrote, or one typed in the same form.
+    Args:
+        path: A file that `write_plan` wrote, or one typed in the same form.
     """
     try:
         if Path(path).stat().st_size > MOST_BYTES:

@@ -38,6 +38,7 @@ def save_project(
     computed = schema.computed(mapped.kind).dump(mapped, writer.put)
     if isinstance(mapped, Analysis):
         computed["findings"] = schema.FINDINGS.dump(mapped.findings, writer.put)
+        plan = mapped.plan
     supplied = schema.SUPPLIED.dump(mapped.study, writer.put) | {
         "settings": schema.SETTINGS.dump(mapped.settings, writer.put),
         "plan": schema.PLAN.dump(plan or Plan(), writer.put),
@@ -69,7 +70,7 @@ def open_project(path: str | os.PathLike[str], monitor: Monitor | None = None) -
         mapped = MappedStudy(**parts)
         if "findings" in computed:
             findings = schema.FINDINGS.load(computed["findings"], get)
-            mapped = Analysis(**parts, findings=findings)
+            mapped = Analysis(**parts, findings=findings, plan=schema.PLAN.load(supplied["plan"], get))
         if reader.format_version == 1:
             from carotidmap.storage.format_1 import completed
 

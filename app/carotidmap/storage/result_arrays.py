@@ -17,6 +17,7 @@ from carotidmap.findings.change import SubjectChange, subject_change
 from carotidmap.findings.groups import GroupResult
 from carotidmap.findings.rescans import rescan_sd
 from carotidmap.findings.results import artery_results
+from carotidmap.storage.plan_file import plan_to_data
 from carotidmap.study.corrections_file import to_entry
 from carotidmap.study.model import MappedStudy
 
@@ -119,6 +120,7 @@ def summary(analysis: Analysis) -> dict[str, Any]:
         "skipped": [key._asdict() | {"reason": why} for key, why in study.excluded.items()],
         "corrections": [to_entry(correction) for correction in study.corrections],
         "notices": analysis.notices,
+        "plan": plan_to_data(analysis.plan),
         "settings": asdict(analysis.settings),
         "versions": {"carotidmap": __version__, "python": platform.python_version()}
         | {n: sys.modules[n].__version__ for n in ("numpy", "scipy", "pandas", "numba") if n in sys.modules},
