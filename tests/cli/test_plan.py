@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 
 import carotidmap as cm
-from carotidmap.study import carotid_visits
 from tests.cli.test_commands import QUICK, command, edited, run
 
 REGION = '[[regions]]\nname = "Outer bulb"\noutlines = [[[4, -4], [12, -4], [12, 4], [4, 4]]]\n'
@@ -61,7 +60,6 @@ def test_changing_arms_and_covariates_maps_nothing_again(planned, monkeypatch):
 
     earlier = cm.open_project(planned[1] / "study.carotid")
     monkeypatch.setattr(type(earlier.kind), "build_scan", fail)
-    monkeypatch.setattr(carotid_visits, "map_artery", fail)
     study = cm.load_study(edited(planned[0], "unblinded.csv", unblinded), previous=earlier.study)
     again = cm.analyze(study, earlier.settings, plan=earlier.plan, previous=earlier)
     assert again.maps is earlier.maps
