@@ -17,7 +17,7 @@ class Measure:
     verbs: tuple[str, str] = ("increased", "decreased")  # for a rise and a fall, in a verdict
     rises_with_wall: bool = True  # False if it falls as the wall thickens
     rescan_cv: float = math.nan  # coefficient of variation of its whole-surface mean between rescans
-    incomparable: str = ""  # why its values cannot be compared between scans, if they cannot
+    incomparable: str = ""  # what the scans have that forbids comparing their values, if anything does
 
     @property
     def volume_name(self) -> str:

@@ -8,9 +8,9 @@ import pandas as pd
 
 from carotidmap.core.arrays import Floats, Mask
 from carotidmap.core.manifest import Artery
-from carotidmap.core.measures import Measure
 from carotidmap.core.surface import THICKNESS, sample
 from carotidmap.core.template import WHOLE as WHOLE
+from carotidmap.findings.composition import Makeup, components_of, composition_names
 from carotidmap.findings.contrasts import arm_of
 from carotidmap.findings.selection import measured
 from carotidmap.statistics.pointwise import weighted_mean
@@ -26,7 +26,7 @@ BIOMARKERS = (
     "lumen_diameter",
     "stenosis",
 )
-"""Those of every study. `biomarker_names` adds the volumes of its components."""
+"""Those of every study. `biomarker_names` adds those of its components."""
 Row = dict[str, float]
 
 
@@ -40,6 +40,7 @@ class Extent:
             self.shared &= np.isfinite(measured(mapped, self.scans).value).all(0)
         self._own = mapped.kind.own_biomarkers(mapped, self.scans, self.shared) if self.shared.any() else None
         self._known_volumes: dict[int, Floats] = {}
+        self._makeups: dict[int, Makeup] = {}
 
     @cached_property
     def has_own_volume(self) -> bool:
@@ -54,6 +55,11 @@ class Extent:
         if scan not in self._known_volumes:
             self._known_volumes[scan] = template.volumes(maps.shapes[scan], maps.inner[scan])
         return self._known_volumes[scan]
+
+    def _makeup(self, scan: int) -> Makeup:
+        if scan not in self._makeups:
+            self._makeups[scan] = Makeup(self.mapped, scan)
+        return self._makeups[scan]
 
     def _traced_thickness(self, scan: int, repeat: int) -> Floats:
         """(N,) the thickness of one tracing alone."""
@@ -92,20 +98,14 @@ class Extent:
                 if not repeat:  # the thickness lines are those of the mean boundaries
                     if "wall_volume" not in row:
                         row["wall_volume"] = self._volumes(scan)[at].sum()
-                    for part in _components(mapped):
-                        share = mapped.maps.values[part.name][scan, at] / np.maximum(thickness[at], 1e-6)
-                        if part.volume_name not in row and np.isfinite(share).any():
-                            row[part.volume_name] = np.nansum(share * self._volumes(scan)[at])
+                    if components_of(mapped):
+                        row |= self._makeup(scan).row(at, row["wall_volume"])
             yield dict.fromkeys(names, np.nan) | row
-
-
-def _components(mapped: MappedStudy) -> list[Measure]:
-    return [measure for measure in mapped.measures if measure.is_component]
 
 
 def biomarker_names(mapped: MappedStudy) -> tuple[str, ...]:
     """The columns of a study's `biomarkers` that hold one."""
-    return (*BIOMARKERS, *(part.volume_name for part in _components(mapped)))
+    return (*BIOMARKERS, *composition_names(mapped))
 
 
 def standard_regions(mapped: MappedStudy) -> dict[str, Mask]:

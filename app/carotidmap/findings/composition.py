@@ -10,9 +10,10 @@ from carotidmap.core.arrays import Floats, Ints, Mask
 from carotidmap.core.composition import LIPID, Component, cap_limit
 from carotidmap.core.measures import Measure
 from carotidmap.core.motions import transform
+from carotidmap.core.surface import Maps
 from carotidmap.study.model import MappedStudy
 
-CAP = "cap_thickness"
+CAP, CAP_RESOLVED = "cap_thickness", "cap_resolved"
 LINE_STEP = 0.25  # mm between the points that stand for a thickness line
 BESIDE = 0.75  # of the distance between landmarks: how far from the nearest line a voxel may lie
 
@@ -28,20 +29,12 @@ def composition_names(mapped: MappedStudy) -> tuple[str, ...]:
     return (*names, CAP) if any(part.name == LIPID for part in parts) else tuple(names)
 
 
-class Makeup:
-    """One scan's components by landmark. Repeated tracings are averaged."""
+class _Lines:
+    """One scan's thickness lines, in the coordinates of its file."""
 
-    def __init__(self, mapped: MappedStudy, scan: int) -> None:
+    def __init__(self, maps: Maps, scan: int) -> None:
         from scipy.spatial import KDTree
 
-        maps, composition = mapped.maps, mapped.kind.composition(mapped.layout.scans[scan])
-        self._parts = [p for p in components_of(mapped) if np.isfinite(maps.values[p.name][scan]).any()]
-        self._volumes = {part.name: np.zeros(maps.areas.shape[1]) for part in self._parts}
-        self._caps: list[Floats] = []
-        self.cap_limit = np.nan  # mm: a cap under this, which is two voxels, is not resolved
-        tracings = composition.components if composition and self._parts else ()
-        if not (found := [each for each in tracings if len(each.vertices)]):
-            return
         known = np.flatnonzero(np.isfinite(maps.thickness[scan]))
         to_file = np.linalg.inv(maps.poses[scan])
         starts, ends = (transform(to_file, points[scan, known]) for points in (maps.shapes, maps.inner))
@@ -51,22 +44,37 @@ class Makeup:
         self._tree = KDTree(starts[line] + shares[:, None] * (ends - starts)[line], balanced_tree=False)
         self._landmark = known[line]
         self._reach = BESIDE * np.sqrt(np.percentile(maps.areas[scan, known], 95)) + LINE_STEP / 2
-        for component in found:
-            self._add(component, sum(each.name == component.name for each in tracings))
 
-    def _under(self, points: Floats) -> tuple[Mask, Ints]:
+    def under(self, points: Floats) -> tuple[Mask, Ints]:
         """Which points lie under the map, and the landmark of each that does."""
         distances, nearest = self._tree.query(points, distance_upper_bound=self._reach)
         return np.isfinite(distances), self._landmark[nearest[np.isfinite(distances)]]
 
-    def _add(self, component: Component, tracings: int) -> None:
+
+class Makeup:
+    """One scan's components by landmark. Repeated tracings are averaged."""
+
+    def __init__(self, mapped: MappedStudy, scan: int) -> None:
+        maps, composition = mapped.maps, mapped.kind.composition(mapped.layout.scans[scan])
+        self._parts = [p for p in components_of(mapped) if np.isfinite(maps.values[p.name][scan]).any()]
+        self._volumes = {part.name: np.zeros(maps.areas.shape[1]) for part in self._parts}
+        self._caps: list[Floats] = []
+        self.cap_limit = np.nan  # mm: a cap under this, which is two voxels, is not resolved
+        tracings = composition.components if composition and self._parts else ()
+        if not (found := [each for each in tracings if len(each.vertices)]):
+            return
+        lines = _Lines(maps, scan)
+        for component in found:
+            self._add(component, lines, sum(each.name == component.name for each in tracings))
+
+    def _add(self, component: Component, lines: _Lines, tracings: int) -> None:
         volumes = self._volumes[component.name]
-        landmarks = self._under(transform(component.affine, np.argwhere(component.mask)))[1]
+        landmarks = lines.under(transform(component.affine, np.argwhere(component.mask)))[1]
         volumes += (
             np.bincount(landmarks, minlength=len(volumes)) * abs(np.linalg.det(component.affine)) / tracings
         )
         if component.name == LIPID:
-            mapped, landmarks = self._under(component.vertices)
+            mapped, landmarks = lines.under(component.vertices)
             self._caps.append(np.full(len(volumes), np.nan))
             np.fmin.at(self._caps[-1], landmarks, component.lumen_distance[mapped])
             self.cap_limit = cap_limit(component)
@@ -81,3 +89,10 @@ class Makeup:
         if least:
             row[CAP] = float(np.mean(least))
         return row
+
+    def described(self, region: Mask, wall_volume: float) -> dict[str, float | str]:
+        """The `row`, and whether the voxels resolve its cap."""
+        row = self.row(region, wall_volume)
+        if CAP not in row:
+            return dict(row)
+        return {**row, CAP_RESOLVED: "yes" if row[CAP] >= self.cap_limit else "under two voxels"}

@@ -41,6 +41,8 @@ _QUANTITIES = {
     "plaque_area": Quantity("Area above {plaque} mm", "mm²", 0),
     "wall_index": Quantity("Normalised {tissue} index", "", 3),
     "lumen_diameter": Quantity("Minimum lumen diameter", "mm", 1),
+    "cap_thickness": Quantity("Least distance from core to lumen", "mm", 2),
+    "cap_resolved": Quantity("Cap resolved"),
     "stenosis": Quantity("NASCET stenosis", "%", 0),
     "learned_region": Quantity("Mean {name} in the learned region", "{unit}", 2),
     "area": Quantity("Area", "mm²", 1),
@@ -112,6 +114,8 @@ def quantity(mapped: MappedStudy, column: str) -> Quantity:
         for part in mapped.measures:
             if part.is_component and column == part.volume_name:
                 return Quantity(f"{sentence(part.label)} volume", "mm³", 1)
+            if part.is_component and column == part.share_name:
+                return Quantity(f"{sentence(part.label)}, share of the {mapped.kind.words.tissue}", "%", 1)
         return Quantity(column.replace("_", " ").capitalize())
     known, kind, measured = _QUANTITIES[column], mapped.kind, mapped.measure
     tissue = kind.words.tissue

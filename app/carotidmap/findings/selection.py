@@ -68,6 +68,8 @@ def years_of(mapped: MappedStudy, scans: tuple[int, ...]) -> Floats:
 
 def select(mapped: MappedStudy, artery: Artery, visits: tuple[str, ...], per_year: bool) -> Selection:
     """The named visits in the artery's own order; if none, its first and last, or for a rate all."""
+    if mapped.measure.incomparable:
+        return Selection(reason=mapped.measure.incomparable)
     own = {mapped.keys[i].visit: i for i in mapped.study.arteries.get(artery, ())}
     if missed := [visit for visit in visits if visit not in own]:
         return Selection(reason=f"no scan at {' or '.join(missed)}")
@@ -85,6 +87,8 @@ def select(mapped: MappedStudy, artery: Artery, visits: tuple[str, ...], per_yea
 
 def follow_up(mapped: MappedStudy, artery: Artery, baseline: str) -> Selection:
     """An artery's scan at the baseline visit, and all its later ones."""
+    if mapped.measure.incomparable:
+        return Selection(reason=mapped.measure.incomparable)
     scans = mapped.study.arteries[artery]
     visits = [mapped.keys[i].visit for i in scans]
     if baseline not in visits:

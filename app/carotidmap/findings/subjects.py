@@ -6,6 +6,7 @@ import pandas as pd
 from carotidmap.core.manifest import Artery
 from carotidmap.findings.artery_result import ArteryResult, Interval
 from carotidmap.findings.biomarkers import WHOLE, biomarkers, by_scan
+from carotidmap.findings.composition import CAP, CAP_RESOLVED, Makeup, composition_names
 from carotidmap.findings.contrasts import arm_of, default_contrast
 from carotidmap.findings.identity import doubts, withheld
 from carotidmap.findings.results import artery_results
@@ -113,9 +114,13 @@ def subject_table(
 
 def plaque_table(mapped: MappedStudy, results: dict[Artery, ArteryResult]) -> pd.DataFrame:
     """One row for each plaque and visit. The last visit's row has the change since the first."""
-    rows = []
+    rows, names = [], composition_names(mapped)
     for artery, result in results.items():
+        makeups = {scan: Makeup(mapped, scan) for scan in result.scans if names and result.plaques}
         for number, plaque in enumerate(result.plaques, 1):
+            # A plaque's volume is of what all its visits measured, and so are its components'.
+            measured_at = np.isfinite(mapped.maps.thickness[list(result.scans)]) & result.plaque_mask(number)
+            alike = measured_at[measured_at.any(1)].all(0) & result.plaque_mask(number)
             for visit, scan in enumerate(result.scans):
                 last = 0 < visit == len(result.scans) - 1
                 rows.append(
@@ -132,4 +137,6 @@ def plaque_table(mapped: MappedStudy, results: dict[Artery, ArteryResult]) -> pd
                         "landmark": plaque.landmark,
                     }
                 )
-    return pd.DataFrame(rows, columns=list(PLAQUE_COLUMNS))
+                if makeups and np.isfinite(plaque.volume[visit]):
+                    rows[-1] |= makeups[scan].described(alike, plaque.volume[visit])
+    return pd.DataFrame(rows, columns=[*PLAQUE_COLUMNS, *names, *([CAP_RESOLVED] if CAP in names else [])])

@@ -21,10 +21,7 @@ from carotidmap.study import carotid_corrections, carotid_layout, carotid_schema
 from carotidmap.study.kinds import OwnBiomarkers, Place, StudyKind, Words
 from carotidmap.study.model import MappedStudy
 
-OWN_SCALES = (
-    "the images' grey levels are not known to share a scale; "
-    "if they do, give them one name under `image_scale`"
-)
+OWN_SCALES = "images that are not known to share a scale; if they do, give them one name under `image_scale`"
 
 
 class CarotidKind(StudyKind):

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QWidget
 
 from carotidmap.core.manifest import Artery
 from carotidmap.core.text import sentence
-from carotidmap.findings.biomarkers import BIOMARKERS, WHOLE
+from carotidmap.findings.biomarkers import WHOLE, biomarker_names
 from carotidmap.findings.quantities import quantity
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.theme import theme
@@ -37,7 +37,7 @@ class Biomarkers(QWidget):
         self._results, self._region, mapped = results, region or WHOLE, results.analysis
         table = in_region(results.biomarkers, region)
         self.scans.show_table(mapped, table, NOTE if mapped.kind.words.lumen else "")
-        measured = [name for name in BIOMARKERS if table[name].notna().any()]
+        measured = [name for name in biomarker_names(mapped) if name in table and table[name].notna().any()]
         self.plotted.offer({name: quantity(mapped, name).label for name in measured})
         self._where.setText(self._region)
         self._course.setVisible(bool(measured) and table["visit"].nunique() > 1)
