@@ -11,11 +11,12 @@ from matplotlib.text import Text
 from PIL import Image
 
 from carotidmap.core.errors import InputError
+from carotidmap.figures.drawing.fonts import house_style
 from carotidmap.figures.geometry.camera import Camera
 from carotidmap.figures.layouts import LAYOUTS, make_figure
 from carotidmap.figures.panels import SubjectView
 from carotidmap.figures.request import Request
-from carotidmap.figures.saving import figure_bytes, house_style
+from carotidmap.figures.saving import figure_bytes
 from carotidmap.study.initial import arc_length
 from tests.figures.studies import KINDS, analysed
 

@@ -55,7 +55,7 @@ def test_methods_state_what_was_done_and_nothing_else():
     trial, lumen = analysed("trial"), analysed("lumen")
     group = replace(trial.findings.group, permutations=99)
     text = methods(replace(trial, settings=replace(trial.settings, rescan_sd=0.12)), group)
-    for fact in ("method paired", "8 modes", "surface normal", "0.12 mm (study setting)", "99 permutations"):
+    for fact in ("method paired", "8 modes", "surface normal", "rescan SD of 0.12 mm", "99 permutations"):
         assert fact in text
     assert not re.search("thickness|optimised|rescan|registered", methods(lumen))
 

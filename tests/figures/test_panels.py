@@ -21,7 +21,8 @@ def one_person(se=0.05, **settings):
 
 
 def test_visits_share_a_range_and_change_is_symmetric():
-    earlier, later, change = subject_panels(one_person(), SubjectView(ARTERY, ("baseline", "follow-up")))
+    view = SubjectView(ARTERY, ("baseline", "follow-up"), shown=("value", "value", "measured"))
+    earlier, later, change = subject_panels(one_person(), view)
     assert earlier.scale == later.scale and later.scale.high >= 4.9  # the third visit's peak too
     assert change.scale.low == -change.scale.high
     np.testing.assert_allclose(change.values, later.values - earlier.values)

@@ -14,9 +14,10 @@ import pandas as pd
 
 from carotidmap.core.monitor import Monitor
 from carotidmap.correspondence.quality import model_quality
-from carotidmap.figures.layouts import make_figure
+from carotidmap.figures.layouts import make_drawing
 from carotidmap.figures.panels import SubjectView
 from carotidmap.figures.request import Request
+from carotidmap.figures.runs import NamedRun
 from carotidmap.figures.saving import save_pdf_and_png
 from carotidmap.findings.groups import group_test
 from carotidmap.simulation.cohort import Cohort, Design, simulate
@@ -71,7 +72,7 @@ def _again(start: MappedStudy, monitor: Monitor, **choices: Any) -> MappedStudy:
 
 
 def _draw(layout: str, request: Request, stem: Path) -> None:
-    save_pdf_and_png(make_figure(layout, request), stem)
+    save_pdf_and_png(make_drawing(layout, request), stem)
 
 
 def _phantoms(folder: Path, monitor: Monitor) -> pd.DataFrame:
@@ -109,7 +110,11 @@ def _rescans(folder: Path, cohort: Cohort, settings: Settings, monitor: Monitor)
         _draw("quality", Request(final), folder / f"fig-13-quality-master-{name}")
     runs["mdl"] = _again(start, monitor, method="mdl")
     runs["paired, normal thickness"] = _again(start, monitor, method="paired", thickness="normal")
-    others = tuple((name, runs[name].correspondence.history) for name in ("published, master II", "mdl"))
+    compared = ("published, master II", "mdl", "published, master I")
+    others = tuple(
+        NamedRun(name, ink, runs[name].correspondence.history, runs[name].maps.shapes)
+        for ink, name in enumerate(compared)
+    )
     request = Request(runs["published, master I"], runs=others)
     for layout, name in (("histograms", "10"), ("group-before-after", "11"), ("convergence", "12")):
         _draw(layout, request, folder / f"fig-{name}-{layout}")

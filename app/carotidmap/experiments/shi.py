@@ -11,7 +11,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from carotidmap.core.monitor import Monitor
-from carotidmap.figures.saving import house_style, save_pdf_and_png
+from carotidmap.figures.drawing.fonts import house_style
+from carotidmap.figures.saving import save_pdf_and_png
 from carotidmap.simulation.layers import Simulated, simulate_contours, simulate_vaults
 from carotidmap.study.coupling import Landmarking, coupled, separate
 from carotidmap.study.loading import study_from

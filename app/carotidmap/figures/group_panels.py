@@ -7,6 +7,7 @@ import numpy as np
 from carotidmap.core.arrays import Floats, known_mean
 from carotidmap.core.text import sentence
 from carotidmap.figures.panels import GROUP_OVERLAYS, GroupView, Look, Overlay, Panel
+from carotidmap.figures.privacy import group_notes
 from carotidmap.figures.scales import Scale
 from carotidmap.findings.groups import GroupResult
 from carotidmap.findings.quantities import Quantity, measure
@@ -105,7 +106,11 @@ def _group_panel(mapped: MappedStudy, result: GroupResult, name: str, title: str
         caption = f"n = {len(result.subjects)}"
     panel = Panel(title, values, shape, scale, quantity, caption=caption)
     if panel.empty:
-        return replace(panel, caption=" ".join(result.notes) or "Too few people for this map.")
+        return replace(
+            panel,
+            caption=" ".join(group_notes(mapped, result, name.endswith("published")))
+            or "Too few people for this map.",
+        )
     if name not in ("effect", "effect_size") or look.overlay == "none" or not contrast.tests_anything:
         return panel
     overlay: Overlay = "published" if look.overlay == "published" else "default"
@@ -113,5 +118,7 @@ def _group_panel(mapped: MappedStudy, result: GroupResult, name: str, title: str
         (result.p, result.significant) if overlay == "default" else (result.p_published, result.published)
     )
     if np.isnan(p).all():
-        return replace(panel, caption=" ".join(result.notes) or caption)
+        return replace(
+            panel, caption=" ".join(group_notes(mapped, result, overlay == "published")) or caption
+        )
     return replace(panel, significant=mask, significance=GROUP_OVERLAYS[overlay], style=look.style)

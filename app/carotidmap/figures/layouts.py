@@ -2,20 +2,30 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from carotidmap.core.errors import InputError
 from carotidmap.core.manifest import SIMULATED
-from carotidmap.figures.pages import charts, comparisons, maps, sheet, summary, trial
-from carotidmap.figures.pages.page import POINT, Page
+from carotidmap.figures.choices import SIZES, SUBJECT, FigureChoices
+from carotidmap.figures.drawing.marks import POINT, Drawing
+from carotidmap.figures.pages import charts, comparisons, maps, patient, sheet, trial
+from carotidmap.figures.pages.page import Page
 from carotidmap.figures.request import Request
-from carotidmap.figures.saving import house_style
+from carotidmap.findings.biomarkers import biomarker_names
+from carotidmap.study.model import MappedStudy
 
-SIZES = (40.0, 1000.0)
-"""mm: the limits on a figure's width and height."""
-MOST_STRETCH = 2.0
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+A4 = (210.0, 297.0)
+PAPER_TEXT, PAPER_MARGIN = 8.5, 0.07
+"""Points of text on an A4 page, and its margin as a share of its width."""
+TEXT_SIZES = {0: 0, 85: 6, 180: 7, 1000: 30}
+"""Points of text at some widths in mm."""
+LEAST_STRETCH, MOST_STRETCH = 0.5, 2.0
+"""Of the graphics, to fit a height. To fit a lower one the text shrinks with them."""
 Need = tuple[Callable[[Request], object], str]
 """What must hold for a figure to apply, and what to say if it does not."""
 
@@ -29,8 +39,7 @@ class FigureLayout:
     draw: Callable[[Page, Request], None]
     needs: tuple[Need, ...] = ()
     per_subject: bool = False
-    width: float = 180.0  # mm
-    paper: float | None = None  # the height in mm, for a layout that is a printed page
+    paper: bool = False  # it is an A4 page, whose words cannot be changed
 
     def why_not(self, request: Request) -> str:
         """Why the layout does not apply; empty if it does."""
@@ -75,50 +84,53 @@ LAYOUTS = {
         FigureLayout(
             "subject-page",
             "Subject: one-page report",
-            summary.subject_page,
+            patient.subject_page,
             per_subject=True,
-            width=210,
-            paper=297,
+            paper=True,
         ),
         FigureLayout("group", "Group: surfaces and maps", maps.group, (_COHORT,)),
         FigureLayout("sheet", "Every subject's map", sheet.sheet, (_COHORT,)),
         FigureLayout("endpoints", "Trial endpoints", trial.forest, (_COHORT, _ENDPOINTS)),
-        FigureLayout("agreement", "Bland-Altman agreement", trial.bland_altman, (_MEASURED, _PAIRS)),
+        FigureLayout("agreement", "Bland-Altman agreement", trial.agreement, (_MEASURED, _PAIRS)),
         FigureLayout(
             "correspondence",
-            "Matched landmarks on two surfaces (like Fig. 7)",
+            "Matched landmarks on two surfaces (Chen and Chiu, Fig. 7)",
             comparisons.correspondence,
             (_MOVED,),
             True,
         ),
         FigureLayout(
             "subject-before-after",
-            "Subject's maps before and after (like Fig. 8)",
+            "Subject's maps, initial and optimised (Chen and Chiu, Fig. 8)",
             comparisons.subject_before_after,
             (_MOVED,),
             True,
         ),
         FigureLayout(
             "subject-tests",
-            "Subject's change and its tests (like Fig. 9)",
+            "Subject's change and its tests (Chen and Chiu, Fig. 9)",
             comparisons.subject_tests,
             (_MEASURED, _MOVED, _REVISITED),
             True,
         ),
         FigureLayout(
             "histograms",
-            "Change before and after (like Fig. 10)",
+            "Change, initial and optimised (Chen and Chiu, Fig. 10)",
             charts.histograms,
-            (_MEASURED, _MOVED, _CHANGES),
+            (_MEASURED, _COHORT, _MOVED, _CHANGES),
         ),
         FigureLayout(
             "group-before-after",
-            "Group's maps before and after (like Fig. 11)",
+            "Group's maps, initial and optimised (Chen and Chiu, Fig. 11)",
             comparisons.group_before_after,
             (_MEASURED, _COHORT, _MOVED),
         ),
-        FigureLayout("convergence", "Convergence (like Fig. 12)", charts.convergence, (_OPTIMISED,)),
-        FigureLayout("quality", "Shape model quality (like Fig. 13)", charts.quality, (_COHORT, _MODEL)),
+        FigureLayout(
+            "convergence", "Convergence (Chen and Chiu, Fig. 12)", charts.convergence, (_OPTIMISED,)
+        ),
+        FigureLayout(
+            "quality", "Shape model quality (Chen and Chiu, Fig. 13)", charts.quality, (_COHORT, _MODEL)
+        ),
         FigureLayout("warp", "Displacement and area distortion", comparisons.warp, (_MOVED,), True),
     )
 }
@@ -126,44 +138,86 @@ LAYOUTS = {
 
 def make_figure(
     name: str, request: Request, width: float | None = None, height: float | None = None
-) -> Figure:
-    """One of the `LAYOUTS`, sized in mm. With no height given it is as high as suits its width.
+) -> "Figure":
+    """One of the `LAYOUTS` as a Matplotlib figure.
 
-    Text is 7 points at a width of 180 mm and 6 at 85 mm; it shrinks only where the height leaves no room.
+    Args:
+        name: The layout, such as "group".
+        request: The study, the views of it and the `FigureChoices`.
+        width: In mm; by default that of the choices. Text is 7 points at 180 mm and 6 at 85 mm.
+        height: In mm; by default as high as suits the width. Text shrinks only where the height leaves no
+            room.
     """
-    if name not in LAYOUTS:
-        raise InputError(f"there is no figure {name!r}; choose from {', '.join(LAYOUTS)}")
-    layout = LAYOUTS[name]
+    from carotidmap.figures.drawing.as_figure import as_figure
+
+    return as_figure(make_drawing(name, request, width, height))
+
+
+def make_drawing(
+    name: str, request: Request, width: float | None = None, height: float | None = None
+) -> Drawing:
+    """The same as `make_figure`, in a form that has a `caption` and that `save_figure` writes faster."""
+    layout = _layout(name)
     if reason := layout.why_not(request):
         raise InputError(reason)
-    width = width or layout.width
-    height = height or (layout.paper and layout.paper * width / layout.width)
+    if layout.paper:
+        width = width or A4[0]
+        height, points = height or A4[1] * width / A4[0], PAPER_TEXT * width / A4[0]
+    else:
+        width = width or request.choices.width_mm
+        points = float(np.interp(width, list(TEXT_SIZES), list(TEXT_SIZES.values())))
     if not all(SIZES[0] <= side <= SIZES[1] for side in (width, height or width)):
         raise InputError(f"a figure's width and height must be between {SIZES[0]:g} and {SIZES[1]:g} mm")
-    points = (
-        8.5 * width / layout.width if layout.paper else np.interp(width, [0, 85, 180, 1000], [0, 6, 7, 30])
-    )
-
-    simulated = SIMULATED in request.mapped.study.manifest.notices
 
     def drawn(em: float, stretch: float = 1.0) -> Page:
-        page = Page(width, em, stretch, 0.07 * width if layout.paper else None)
-        page.remark = "Simulated data" * simulated
+        page = _blank_page(layout, request, width, em, stretch)
         layout.draw(page, request)
         return page
 
-    with house_style():
-        page = drawn(float(points) * POINT)
-        if not height:
-            return page.finish()
-        while (least := page.height - page.can_shrink / 2) > height:
-            page = drawn(0.92 * page.em * (height / least) ** 0.5)
-            if page.em < POINT:
-                raise InputError(f"{height:g} mm is too low for this figure at a width of {width:g} mm")
-        if page.height > height:
-            page = drawn(page.em, 1 - (page.height - height) / page.can_shrink)
-        elif page.can_grow and not layout.paper and height - page.height > 0.5:
-            page = drawn(page.em, min(1 + (height - page.height) / page.can_grow, MOST_STRETCH))
-        if layout.paper:
-            page.y = height - page.margin  # a printed page starts at the top
-        return page.finish(height)
+    page = drawn(points * POINT)
+    if not height:
+        return page.finish()
+    while (
+        least := page.height - page.can_shrink * (1 - LEAST_STRETCH * page.em / (points * POINT))
+    ) > height:
+        page = drawn(0.92 * page.em * (height / least) ** 0.5)
+        if page.em < POINT:
+            raise InputError(f"{height:g} mm is too low for this figure at a width of {width:g} mm")
+    if page.height > height:
+        page = drawn(page.em, 1 - (page.height - height) / page.can_shrink)
+    elif page.can_grow and not layout.paper and height - page.height > 0.5:
+        page = drawn(page.em, min(1 + (height - page.height) / page.can_grow, MOST_STRETCH))
+    if layout.paper:
+        page.y = height - page.margin  # a printed page starts at the top
+    return page.finish(height)
+
+
+def _layout(name: str) -> FigureLayout:
+    if name not in LAYOUTS:
+        raise InputError(f"there is no figure {name!r}; choose from {', '.join(LAYOUTS)}")
+    return LAYOUTS[name]
+
+
+def _blank_page(layout: FigureLayout, request: Request, width: float, em: float, stretch: float) -> Page:
+    page, choices = Page(width, em, stretch, PAPER_MARGIN * width if layout.paper else None), request.choices
+    if SIMULATED in request.mapped.study.manifest.notices:
+        page.remark = "Simulated data"
+    if not layout.paper:
+        page.letters = choices.letters
+        page.shows_title, page.shows_footnote = choices.show_titles, choices.show_footnotes
+        whose = str(request.subject_view.artery) if layout.per_subject else SUBJECT
+        page.own_title = choices.titles.get(layout.name, "").replace(SUBJECT, whose)
+        page.own_footnote = choices.footnotes.get(layout.name, "").replace(SUBJECT, whose)
+    return page
+
+
+def check_choices(mapped: MappedStudy, choices: FigureChoices) -> None:
+    """Refuse choices that name a layout or a biomarker that does not exist, which would pass unnoticed."""
+    for name in (*choices.titles, *choices.footnotes):
+        _layout(name)
+    known = biomarker_names(mapped)
+    for endpoint in trial.chosen_endpoints(choices):
+        if endpoint.biomarker not in known:
+            raise InputError(
+                f"the figure choices name the biomarker {endpoint.biomarker!r}; there are {', '.join(known)}"
+            )

@@ -1,13 +1,17 @@
 """The methods paragraph, from the settings that an analysis really used."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from carotidmap import __version__
+from carotidmap.core.manifest import Artery
 from carotidmap.core.text import counted, sentence
 from carotidmap.findings.groups import GroupResult
 from carotidmap.study.model import MappedStudy
 
 DISCLAIMER = "CarotidMap is for research, not a medical device."
+REGISTERED = "Visits were registered to each other."
 _THICKNESS = {
     "normal": "along the surface normal",
     "in-plane": "within each slice, between symmetrically corresponding points",
@@ -18,17 +22,29 @@ _THICKNESS = {
 
 def methods(mapped: MappedStudy, group: GroupResult | None = None) -> str:
     """How the maps were made and, for a `group`, how its contrast was tested."""
-    parts = [_mapping(mapped), _matching(mapped), _subject_test(mapped), _group_test(group) if group else ""]
+    parts = [
+        _mapping(mapped, range(len(mapped.keys))),
+        _matching(mapped),
+        _subject_test(mapped),
+        _group_test(group) if group else "",
+    ]
     return " ".join(filter(None, parts))
 
 
-def _mapping(mapped: MappedStudy) -> str:
+def patient_methods(mapped: MappedStudy, artery: Artery) -> str:
+    """Only what bears on one artery's page, which names nobody else."""
+    scans = mapped.study.arteries[artery]
+    parts = [_mapping(mapped, scans), REGISTERED if artery in mapped.layout.registrations else ""]
+    return " ".join(filter(None, [*parts, _subject_test(mapped, "The") if scans[1:] else ""]))
+
+
+def _mapping(mapped: MappedStudy, scans: Sequence[int]) -> str:
     settings, kind = mapped.settings, mapped.kind
     text = (
-        f"{counted(len(mapped.keys), 'scan was', 'scans were')} mapped with CarotidMap {__version__} onto "
+        f"{counted(len(scans), 'scan was', 'scans were')} mapped with CarotidMap {__version__} onto "
         f"{kind.describe_template(mapped)}."
     )
-    if (np.linalg.det(mapped.maps.poses) < 0).any():
+    if len(set(np.linalg.det(mapped.maps.poses[list(scans)]) < 0)) > 1:
         text += " Sides were mirrored to match."
     if "thickness" in mapped.maps.values and settings.thickness in _THICKNESS:
         text += f" {sentence(kind.words.thickness)} was measured {_THICKNESS[settings.thickness]}."
@@ -39,7 +55,7 @@ def _mapping(mapped: MappedStudy) -> str:
 
 def _matching(mapped: MappedStudy) -> str:
     settings, found = mapped.settings, mapped.correspondence
-    text = "Visits were registered to each other. " * bool(mapped.layout.registrations)
+    text = REGISTERED + " " if mapped.layout.registrations else ""
     if len(found.history) < 2:
         return f"{text}Landmarks were not optimised by description length." if len(mapped.keys) > 1 else ""
     how = f"smooth warps of {settings.modes} modes a direction"
@@ -56,15 +72,15 @@ def _matching(mapped: MappedStudy) -> str:
     )
 
 
-def _subject_test(mapped: MappedStudy) -> str:
+def _subject_test(mapped: MappedStudy, whose: str = "Each subject's") -> str:
     if mapped.settings.measure is None or len(mapped.study.arteries) == len(mapped.keys):
         return ""
     shared, unit = mapped.settings.rescan_sd, mapped.measure.unit
     floor = "" if shared is None else f", and taken as at least a rescan SD of {f'{shared:g} {unit}'.strip()}"
     return (
-        "Each subject's change map was searched for focal change by generalised least squares, with the "
-        f"error's spectrum and local size learned from the scans{floor}. Diffuse change was tested "
-        "separately, and the two tests share a family-wise error rate of 5 %."
+        f"{whose} change map was searched for focal change by generalised least squares, with the error's "
+        f"spectrum and local size learned from the scans{floor}. Diffuse change was tested separately, "
+        "and the two tests share a family-wise error rate of 5 %."
     )
 
 
@@ -73,6 +89,6 @@ def _group_test(group: GroupResult) -> str:
         return "No group test was run."
     return (
         f"The group contrast ({group.description}) was tested in {len(group.subjects)} people, sides "
-        f"averaged, by {'all ' * group.exact}{group.permutations:,} permutations of whole people, with "
-        "area-weighted threshold-free cluster enhancement and a family-wise error rate of 5 %."
+        f"averaged, by {'all ' if group.exact else ''}{group.permutations:,} permutations of whole people, "
+        "with area-weighted threshold-free cluster enhancement and a family-wise error rate of 5 %."
     )

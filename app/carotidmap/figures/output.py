@@ -1,45 +1,72 @@
 """Many figures at once: those that `run` writes, or one for every subject."""
 
-import gc
-import sys
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor, Future
-from contextlib import contextmanager
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from joblib import cpu_count
-from joblib.externals.loky import ProcessPoolExecutor
-from matplotlib.figure import Figure
+from threadpoolctl import threadpool_limits
 
 from carotidmap.core.monitor import Monitor
-from carotidmap.figures.layouts import LAYOUTS, make_figure
+from carotidmap.figures.choices import FigureChoices
+from carotidmap.figures.drawing.marks import Drawing
+from carotidmap.figures.layouts import LAYOUTS, check_choices, make_drawing
 from carotidmap.figures.request import Request
 from carotidmap.figures.saving import save_figure
 from carotidmap.findings.analysis import Analysis
 from carotidmap.storage.filenames import check_export, unique_names
-from carotidmap.study.initial import arc_length
 
-RUN_DPI = 200
-"""Of the PNG files and of the pictures in the PDF files, whose text and lines are not pixels."""
-WORTH_A_HELPER = 8
-"""Figures that repay starting another process."""
-MOST_HELPERS = 5
-"""Laying a figure out takes a fifth as long as drawing it, so more would wait."""
+CAPTIONS = "captions.txt"
+MOST_THREADS = 4
+"""Painting and compressing release the GIL, but laying out does not, so more would wait."""
+MOST_WAITING = 24
+"""Figures that are laid out and not yet written."""
 
 
-def write_figures(analysis: Analysis, folder: str | Path, monitor: Monitor | None = None) -> list[Path]:
-    """Every study-wide layout that applies, then each subject's figure and page. Gives the paths."""
-    request, folder = Request(analysis, monitor=monitor or Monitor()), Path(folder)
-    names = [name for name, layout in LAYOUTS.items() if not layout.per_subject]
-    if analysis.layout.registrations or len(analysis.correspondence.history) > 1:
-        arc_length(analysis, request.monitor)  # several need it, and it takes every core
-    jobs = [(name, request, [folder / f"{name}.pdf", folder / f"{name}.png"]) for name in names]
-    figures = _each_subject("subject", request, folder / "subjects", [".png"])
-    pages = _each_subject("subject-page", request, folder / "subjects", ["-report.pdf"])
-    jobs += chain.from_iterable(zip(figures, pages, strict=True))
-    return _write(request, jobs, None, None, RUN_DPI)
+class Job(NamedTuple):
+    """Some layouts of one request, each with the files to write it to."""
+
+    request: Request
+    files: dict[str, list[Path]]
+
+
+def write_figures(
+    analysis: Analysis,
+    folder: str | Path,
+    monitor: Monitor | None = None,
+    choices: FigureChoices | None = None,
+) -> list[Path]:
+    """Write every study-wide layout that applies, their captions, and each subject's figure and page.
+
+    Args:
+        analysis: From `analyze`.
+        folder: Where they go. The subjects' files go in `subjects` inside it.
+        monitor: Receives the progress.
+        choices: Their size, wording and labels.
+
+    Returns:
+        The paths written.
+    """
+    choices, folder = choices or FigureChoices(), Path(folder)
+    check_choices(analysis, choices)
+    request = Request.with_choices(analysis, choices, monitor)
+    jobs = [
+        Job(own, {"subject": [Path(f"{stem}.png")], "subject-page": [Path(f"{stem}-report.pdf")]})
+        for own, stem in _subjects(request, folder / "subjects")
+    ]
+    names = [
+        name for name, layout in LAYOUTS.items() if not layout.per_subject and not layout.why_not(request)
+    ]
+    jobs.append(Job(request, {name: [folder / f"{name}.pdf", folder / f"{name}.png"] for name in names}))
+    check_export(analysis.study, folder / CAPTIONS)
+    written, captions = _write(request, jobs, None, None, choices.dpi)
+    if names:
+        (folder / CAPTIONS).write_text("\n".join(f"{name}\n{captions[name]}\n" for name in names), "utf-8")
+        written.append(folder / CAPTIONS)
+    return written
 
 
 def write_each_subject(
@@ -52,63 +79,58 @@ def write_each_subject(
     dpi: float = 300,
 ) -> list[Path]:
     """One layout, with the request's view, for every subject that it applies to. Gives the paths."""
-    endings = [f".{suffix.lstrip('.')}" for suffix in suffixes]
-    return _write(request, _each_subject(name, request, Path(folder), endings), width, height, dpi)
+    jobs = [
+        Job(own, {name: [Path(f"{stem}.{suffix.lstrip('.')}") for suffix in suffixes]})
+        for own, stem in _subjects(request, Path(folder))
+        if not LAYOUTS[name].why_not(own)
+    ]
+    return _write(request, jobs, width, height, dpi)[0]
 
 
-Job = tuple[str, Request, list[Path]]
-
-
-def _each_subject(name: str, request: Request, folder: Path, endings: Sequence[str]) -> list[Job]:
+def _subjects(request: Request, folder: Path) -> list[tuple[Request, Path]]:
     return [
-        (
-            name,
-            replace(request, subject=replace(request.subject_view, artery=artery)),
-            [folder / f"{stem}{ending}" for ending in endings],
-        )
+        (replace(request, subject=replace(request.subject_view, artery=artery)), folder / stem)
         for artery, stem in unique_names(request.mapped.study.arteries).items()
     ]
 
 
 def _write(
     request: Request, jobs: list[Job], width: float | None, height: float | None, dpi: float
-) -> list[Path]:
-    jobs = [job for job in jobs if not LAYOUTS[job[0]].why_not(job[1])]
-    written = [path for _, _, paths in jobs for path in paths]
+) -> tuple[list[Path], dict[str, str]]:
+    """Lay the figures out in this thread while others draw them. Gives the paths, and captions by layout."""
+    written = [path for job in jobs for paths in job.files.values() for path in paths]
     check_export(request.mapped.study, *written)
-    away: list[Future[None]] = []
-    with _helpers(len(jobs)) as (helpers, room):
-        for done, (name, own, paths) in enumerate(jobs):
-            request.monitor.progress("Drawing figures", done, len(jobs))
-            figure = make_figure(name, own, width, height)
-            if helpers and sum(not one.done() for one in away) < min(room, len(jobs) - done):
-                away.append(helpers.submit(_draw, figure, paths, dpi))
-            else:
-                _draw(figure, paths, dpi)
-        for one in away:
-            one.result()
-    request.monitor.progress("Drawing figures", len(jobs), len(jobs))
-    return written
+    waiting: deque[Future[None]] = deque()
+    captions, done, total = {}, 0, sum(len(job.files) for job in jobs)
+    pool = ThreadPoolExecutor(min(cpu_count(), MOST_THREADS))
 
+    def wait_until(most: int) -> None:
+        nonlocal done
+        while waiting and (len(waiting) > most or waiting[0].done()):
+            waiting.popleft().result()
+            done += 1
+            request.monitor.progress("Drawing figures", done, total)
 
-@contextmanager
-def _helpers(figures: int) -> Iterator[tuple[Executor | None, int]]:
-    """Other processes to draw figures that are laid out, and how many they can be given at a time.
-
-    Matplotlib holds the GIL, so threads would gain nothing. A bundle cannot start such processes.
-    """
-    count = min(cpu_count() - 1, MOST_HELPERS, figures // WORTH_A_HELPER)
-    if not count or getattr(sys, "frozen", False):
-        yield None, 0
-        return
-    processes = ProcessPoolExecutor(count, initializer=gc.set_threshold, initargs=(50_000,))
     try:
-        yield processes, 3 * count
+        with threadpool_limits(1, "blas"):
+            request.monitor.progress("Drawing figures", 0, total)
+            while jobs:
+                own, files = jobs.pop(0)  # what a request has worked out goes with it
+                for name, paths in files.items():
+                    drawing = make_drawing(name, own, width, height)
+                    captions[name] = drawing.caption
+                    waiting.append(pool.submit(_draw, drawing, paths, dpi))
+                    wait_until(MOST_WAITING)
+            wait_until(0)
     finally:
-        processes.shutdown(kill_workers=True)
+        pool.shutdown(cancel_futures=True)
+    return written, captions
 
 
-def _draw(figure: Figure, paths: list[Path], dpi: float) -> None:
+def _draw(drawing: Drawing, paths: list[Path], dpi: float) -> None:
+    """A picture that goes into several files is painted once."""
+    if paths[1:]:
+        drawing = replace(drawing, pictures=[picture.painted(dpi) for picture in drawing.pictures])
     for path in paths:
         path.parent.mkdir(parents=True, exist_ok=True)
-        save_figure(figure, path, dpi)
+        save_figure(drawing, path, dpi)

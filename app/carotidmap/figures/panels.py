@@ -9,15 +9,24 @@ from carotidmap.core.arrays import Floats, Ints, Mask
 from carotidmap.core.errors import InputError
 from carotidmap.core.manifest import Artery
 from carotidmap.core.text import true_minus
-from carotidmap.figures.scales import DIVERGING, SEQUENTIAL, Scale, Style, sequential_range, symmetric_range
+from carotidmap.figures.scales import (
+    DIVERGING,
+    SEQUENTIAL,
+    STYLES,
+    Scale,
+    Style,
+    sequential_range,
+    symmetric_range,
+)
 from carotidmap.findings.quantities import Quantity
 
 Overlay = Literal["none", "default", "beyond tracing error", "published"]
-Shown = Literal["value", "se", "detectable"]
+Shown = Literal["value", "measured", "se", "detectable"]
+"""The value of a change is its estimate, with the noise taken out. A visit has only a value and an SE."""
 
 SUBJECT_OVERLAYS: dict[Overlay, str] = {
     "none": "",
-    "default": "Significant (false discovery rate 5 %)",
+    "default": "Significant (5 % chance of any false finding)",
     "beyond tracing error": "Beyond tracing error (ignores rescan error)",
     "published": "Published test (p < 0.05, uncorrected)",
 }
@@ -42,6 +51,7 @@ class Panel:
     significance: str = ""  # what `significant` marks
     style: Style = "outline"
     caption: str = ""  # the error model, or why the map or its overlay is empty
+    labels: tuple[tuple[int, str], ...] = ()  # a few words to write at some landmarks
 
     @property
     def label(self) -> str:
@@ -85,6 +95,15 @@ class Look:
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)  # by `Scale.key`
 
     def __post_init__(self) -> None:
+        allowed = {
+            "overlay": SUBJECT_OVERLAYS,
+            "style": STYLES,
+            "sequential": SEQUENTIAL,
+            "diverging": DIVERGING,
+        }
+        for name, known in allowed.items():
+            if getattr(self, name) not in known:
+                raise InputError(f"{name} must be one of {', '.join(known)}, not {getattr(self, name)!r}")
         for low, high in self.ranges.values():
             if not -np.inf < low < high < np.inf:
                 raise InputError(f"a colour range must rise, not run from {low:g} to {high:g}")
@@ -107,7 +126,7 @@ class SubjectView:
     visits: tuple[str, str] | None = None  # by default the first and the last
     per_year: bool = False
     measure: str | None = None  # a name in `maps.values`; by default the study's
-    shown: tuple[Shown, Shown, Shown] = ("value", "value", "value")  # "detectable" is for the change alone
+    shown: tuple[Shown, Shown, Shown] = ("value", "value", "value")
     look: Look = field(default_factory=Look)
 
 

@@ -1,7 +1,7 @@
 """The study's report: one HTML file that needs nothing else."""
 
 import base64
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +12,15 @@ from carotidmap import __version__
 from carotidmap.core.files import replacing
 from carotidmap.core.monitor import Monitor
 from carotidmap.core.resources import resource
-from carotidmap.figures.layouts import LAYOUTS, make_figure
+from carotidmap.figures.choices import FigureChoices
+from carotidmap.figures.layouts import LAYOUTS, make_drawing
 from carotidmap.figures.methods import DISCLAIMER, methods
-from carotidmap.figures.output import RUN_DPI
 from carotidmap.figures.panels import SubjectView
 from carotidmap.figures.request import Request
 from carotidmap.figures.saving import figure_bytes
 from carotidmap.findings.analysis import Analysis
 from carotidmap.findings.quantities import for_display
-from carotidmap.storage.filenames import check_export
+from carotidmap.storage.filenames import check_export, unique_names
 
 SHOWN = ("group", "endpoints", "sheet", "agreement", "convergence")
 MOST_SUBJECTS = 6
@@ -28,31 +28,48 @@ MOST_SUBJECTS = 6
 
 
 def write_report(
-    analysis: Analysis, path: str | Path, monitor: Monitor | None = None, drawn: Path | None = None
+    analysis: Analysis,
+    path: str | Path,
+    monitor: Monitor | None = None,
+    drawn: Path | None = None,
+    choices: FigureChoices | None = None,
 ) -> None:
-    """Results, tables, notices and methods, with figures. `write_figures` may have `drawn` them there."""
+    """Write the results, tables, notices and methods, with figures, as one HTML file.
+
+    Args:
+        analysis: From `analyze`.
+        path: The file.
+        monitor: Receives the progress.
+        drawn: A folder that `write_figures` has filled, whose figures then need not be drawn again.
+        choices: The size, wording and labels of the figures.
+    """
     check_export(analysis.study, path)
     monitor, study, findings = monitor or Monitor(), analysis.study, analysis.findings
-    request = Request(analysis, monitor=monitor)
+    choices = choices or FigureChoices()
+    request = Request.with_choices(analysis, choices, monitor)
     jobs: dict[Any, tuple[str, Request]] = {
         name: (name, request) for name in SHOWN if not LAYOUTS[name].why_not(request)
     }
     arteries = list(study.arteries) if len(study.arteries) <= MOST_SUBJECTS else []
-    jobs |= {artery: ("subject", Request(analysis, SubjectView(artery))) for artery in arteries}
+    jobs |= {
+        artery: ("subject", replace(request, subject=SubjectView(artery, look=choices.look)))
+        for artery in arteries
+    }
+    files = {artery: f"subjects/{stem}" for artery, stem in unique_names(arteries).items()}
     pictures = {}
     for done, (key, job) in enumerate(jobs.items()):
         monitor.progress("Writing the report", done, len(jobs))
-        if drawn and key in SHOWN:
-            png = (drawn / f"{key}.png").read_bytes()
+        if drawn:
+            png = (drawn / f"{files.get(key, key)}.png").read_bytes()
         else:
-            png = figure_bytes(make_figure(*job), "png", RUN_DPI)
+            png = figure_bytes(make_drawing(*job), "png", choices.dpi)
         pictures[key] = base64.b64encode(png).decode()
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     text = environment.from_string(resource("report.html").read_text(encoding="utf-8")).render(
         name=Path(study.manifest.path).name,
-        kind=study.manifest.kind,
+        kind=study.kind.name,
         figures=_figures(analysis),
         finding=_finding(analysis),
         pictures=pictures,
@@ -105,7 +122,7 @@ def _table(analysis: Analysis, table: pd.DataFrame) -> dict[str, Any] | None:
 
 
 def _settings(analysis: Analysis) -> dict[str, str]:
-    kind = analysis.study.manifest.kind
+    kind = analysis.kind.name
     return {
         setting.metadata["label"]: f"{value} {setting.metadata.get('unit', '')}".strip()
         for setting in fields(analysis.settings)

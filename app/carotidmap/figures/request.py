@@ -4,12 +4,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
-from carotidmap.core.arrays import Floats
 from carotidmap.core.monitor import Monitor
 from carotidmap.core.text import sentence
+from carotidmap.figures.choices import FigureChoices
 from carotidmap.figures.geometry.camera import Camera
-from carotidmap.figures.panels import GroupView, SubjectView
+from carotidmap.figures.panels import GroupView, Panel, SubjectView
+from carotidmap.figures.runs import NamedRun
+from carotidmap.figures.subject_panels import change_in_view, subject_panels
 from carotidmap.findings.analysis import Analysis
+from carotidmap.findings.change import SubjectChange
 from carotidmap.findings.groups import GroupResult, group_test
 from carotidmap.study.initial import arc_length
 from carotidmap.study.model import MappedStudy
@@ -26,12 +29,34 @@ class Request:
     group: GroupResult | None = None  # by default the study's own contrast
     view: GroupView = field(default_factory=GroupView)
     camera: Camera | None = None  # by default one that faces the finding
-    runs: tuple[tuple[str, Floats], ...] = ()  # the name and `Correspondence.history` of earlier runs
+    runs: tuple[NamedRun, ...] = ()  # those that are compared, the study's own last
     monitor: Monitor = field(default_factory=Monitor)
+    choices: FigureChoices = field(default_factory=FigureChoices)  # the views have their own looks
+
+    @classmethod
+    def with_choices(
+        cls, mapped: MappedStudy, choices: FigureChoices, monitor: Monitor | None = None
+    ) -> "Request":
+        """The default views, in the look of some choices."""
+        return cls(mapped, view=GroupView(look=choices.look), monitor=monitor or Monitor(), choices=choices)
 
     @property
     def subject_view(self) -> SubjectView:
         return self.subject or SubjectView(self.mapped.keys[0].artery, look=self.view.look)
+
+    @cached_property
+    def change(self) -> SubjectChange:
+        return change_in_view(self.mapped, self.subject_view)
+
+    @cached_property
+    def subject_panels(self) -> tuple[Panel, Panel, Panel]:
+        return subject_panels(self.mapped, self.subject_view, self.change)
+
+    @property
+    def all_runs(self) -> tuple[NamedRun, ...]:
+        mapped = self.mapped
+        name = f"Optimised: {mapped.settings.method}"
+        return self.runs or (NamedRun(name, 0, mapped.correspondence.history, mapped.maps.shapes),)
 
     @cached_property
     def result(self) -> GroupResult:

@@ -1,113 +1,86 @@
-"""The house style, and figures as files."""
+"""Figures as files.
+
+A `Drawing` goes straight to PDF, PNG or TIFF, which is several times as fast as through a Matplotlib figure.
+That is kept for SVG, for scripts that need shaping or another font, and for callers who ask for one.
+"""
 
 import io
-import threading
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
-from typing import Any
-
-import matplotlib
-from matplotlib.figure import Figure
-from matplotlib.font_manager import fontManager
+from typing import TYPE_CHECKING, Any
 
 from carotidmap.core.errors import InputError
 from carotidmap.core.files import replacing
+from carotidmap.figures.drawing.fonts import house_style, is_plain
+from carotidmap.figures.drawing.marks import INCH, Drawing
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 FORMATS = ("pdf", "svg", "png", "tiff")
+LEAST_DPI = 10
 MOST_PIXELS = 150e6
 """A full journal page at 1,200 dpi has 100 million."""
-INK, MUTED, RULE = "#1b1f24", "#5b636d", "#d3d7dc"
-
-_LATIN = ("Arial", "Liberation Sans")
-_OTHER_SCRIPTS = (
-    "Noto Sans CJK SC",
-    "Noto Sans CJK JP",
-    "Microsoft YaHei",
-    "Malgun Gothic",
-    "Nirmala UI",
-    "Arial Unicode MS",
-    "WenQuanYi Zen Hei",
-)
-_OPTIONS: dict[str, dict[str, Any]] = {
-    "pdf": {"metadata": {"Creator": "CarotidMap", "CreationDate": None}},
-    "svg": {"metadata": {"Creator": "CarotidMap", "Date": None}},
-    "png": {"pil_kwargs": {"compress_level": 2}},
-    "tiff": {"pil_kwargs": {"compression": "tiff_lzw"}},
+_COMPRESSION: dict[str, dict[str, Any]] = {"png": {"compress_level": 2}, "tiff": {"compression": "tiff_lzw"}}
+_METADATA = {
+    "pdf": {"Creator": "CarotidMap", "CreationDate": None},
+    "svg": {"Creator": "CarotidMap", "Date": None},
 }
-_LOCK = threading.RLock()
 
 
-@cache
-def _style() -> dict[Any, Any]:
-    """Matplotlib's defaults, so that nobody's own settings reach a figure, and then ours."""
-    installed = {font.name for font in fontManager.ttflist}
-    latin, others = ([name for name in names if name in installed] for names in (_LATIN, _OTHER_SCRIPTS))
-    groups = (
-        "font.",
-        "text.",
-        "axes.",
-        "xtick.",
-        "ytick.",
-        "lines.",
-        "patch.",
-        "legend.",
-        "savefig.",
-        "figure.",
-        "pdf.",
-        "svg.",
-    )
-    return {
-        key: matplotlib.rcParamsDefault[key] for key in matplotlib.rcParamsDefault if key.startswith(groups)
-    } | {
-        "font.family": [*latin[:1], "DejaVu Sans", *others],
-        "text.parse_math": False,
-        "text.hinting": "no_hinting",
-        "text.color": INK,
-        "pdf.fonttype": 42,
-        "pdf.compression": 3,
-        "svg.fonttype": "none",
-        "svg.hashsalt": "carotidmap",
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "axes.linewidth": 0.5,
-        "axes.formatter.useoffset": False,
-        "legend.frameon": False,
-    }
-
-
-@contextmanager
-def house_style() -> Iterator[None]:
-    """Build and draw figures only in here: matplotlib's settings and fonts are shared by all threads."""
-    with _LOCK, matplotlib.rc_context(_style()), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib currently does not support")
-        yield
-
-
-def figure_bytes(figure: Figure, kind: str = "png", dpi: float = 300) -> bytes:
+def figure_bytes(figure: "Figure | Drawing", kind: str = "png", dpi: float = 300) -> bytes:
     """The figure as a file of one of the `FORMATS`. In PDF and SVG, `dpi` is that of the pictures."""
     kind = {"tif": "tiff"}.get(kind.lower(), kind.lower())
     if kind not in FORMATS:
         raise InputError(f"a figure can be saved as {', '.join(FORMATS)}, not as {kind!r}")
-    if not dpi >= 10 or figure.get_size_inches().prod() * dpi**2 > MOST_PIXELS:
+    area = (
+        figure.width * figure.height / INCH**2
+        if isinstance(figure, Drawing)
+        else figure.get_size_inches().prod()
+    )
+    if not dpi >= LEAST_DPI or area * dpi**2 > MOST_PIXELS:
         raise InputError(
-            f"a figure needs at least 10 dpi, and can have {MOST_PIXELS / 1e6:.0f} million pixels"
+            f"a figure needs at least {LEAST_DPI} dpi, and can have {MOST_PIXELS / 1e6:.0f} million pixels"
         )
+    if not isinstance(figure, Drawing):
+        return _through_matplotlib(figure, kind, dpi)
+    if kind == "svg" or not all(map(is_plain, figure.texts)):
+        from carotidmap.figures.drawing.as_figure import as_figure
+
+        return _through_matplotlib(as_figure(figure), kind, dpi)
+    if kind == "pdf":
+        from carotidmap.figures.drawing.as_pdf import as_pdf
+
+        return as_pdf(figure, dpi)
+    from carotidmap.figures.drawing.as_pixels import as_pixels
+
     written = io.BytesIO()
-    with house_style():
-        figure.savefig(written, format=kind, dpi=dpi, **_OPTIONS[kind])
+    as_pixels(figure, dpi).save(written, kind, dpi=(dpi, dpi), **_COMPRESSION[kind])
     return written.getvalue()
 
 
-def save_pdf_and_png(figure: Figure, stem: Path) -> None:
+def _through_matplotlib(figure: "Figure", kind: str, dpi: float) -> bytes:
+    options: dict[str, Any] = (
+        {"metadata": _METADATA[kind]} if kind in _METADATA else {"pil_kwargs": dict(_COMPRESSION[kind])}
+    )
+    written = io.BytesIO()
+    with house_style():
+        figure.savefig(written, format=kind, dpi=dpi, **options)
+    return written.getvalue()
+
+
+def save_pdf_and_png(figure: "Figure | Drawing", stem: Path) -> None:
     for ending in (".pdf", ".png"):
         save_figure(figure, stem.with_suffix(ending))
 
 
-def save_figure(figure: Figure, path: str | Path, dpi: float = 300) -> None:
-    """Write in the format that the path's ending names."""
+def save_figure(figure: "Figure | Drawing", path: str | Path, dpi: float = 300) -> None:
+    """Write a figure to a file.
+
+    Args:
+        figure: From `make_figure` or `make_drawing`.
+        path: Its ending names the format: .pdf, .svg, .png or .tiff.
+        dpi: The resolution. In PDF and SVG it applies to the maps and surfaces alone.
+    """
     content = figure_bytes(figure, Path(path).suffix[1:], dpi)
     with replacing(Path(path)) as draft:
         draft.write_bytes(content)

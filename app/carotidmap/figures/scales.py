@@ -12,6 +12,8 @@ Style = Literal["outline", "fade", "black and white"]
 STYLES: tuple[Style, ...] = ("outline", "fade", "black and white")
 SEQUENTIAL = ("viridis", "magma", "plasma")
 DIVERGING = ("blue-red", "purple-orange", "teal-brown")
+SERIES = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f7f7f")
+"""For curves on a light ground; told apart with any colour vision (after Okabe and Ito)."""
 MISSING = (150, 150, 150, 255)
 """No palette passes through this grey, faded or not."""
 LEVELS = 255
@@ -85,7 +87,7 @@ class Scale:
         index = (np.fmin(np.fmax(self.position(values), 0), 1) * (LEVELS - 1) + 0.5).astype(np.intp)
         shown = dulled = self.table
         if significant is not None and style != "outline":
-            index += LEVELS * ~significant
+            index[~significant] += LEVELS
             if style == "fade":
                 dulled = shown + FADE * (255 - shown)
             else:

@@ -4,16 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, known_mean
+from carotidmap.core.arrays import Floats
 from carotidmap.core.manifest import Artery
 from carotidmap.core.text import sentence
-from carotidmap.figures.geometry.surfaces import landmark_normals
 from carotidmap.figures.panels import SUBJECT_OVERLAYS, Look, Panel, Shown, SubjectView
+from carotidmap.figures.privacy import without_others
 from carotidmap.figures.scales import Scale
 from carotidmap.findings.change import SubjectChange, subject_change
 from carotidmap.findings.quantities import Quantity, measure
 from carotidmap.findings.selection import measured
 from carotidmap.study.model import MappedStudy
+
+_MASKS = {"default": "significant", "beyond tracing error": "beyond_tracing", "published": "published"}
+"""Of a `SubjectChange`, which works each out only when it is asked for."""
 
 
 def with_measure(mapped: MappedStudy, name: str | None) -> MappedStudy:
@@ -25,22 +28,27 @@ def with_measure(mapped: MappedStudy, name: str | None) -> MappedStudy:
     )
 
 
-def subject_panels(mapped: MappedStudy, view: SubjectView) -> tuple[Panel, Panel, Panel]:
-    """Earlier visit, later visit and change. One that cannot be shown is `empty`; its caption says why."""
+def change_in_view(mapped: MappedStudy, view: SubjectView) -> SubjectChange:
+    return subject_change(with_measure(mapped, view.measure), view.artery, view.visits, view.per_year)
+
+
+def subject_panels(
+    mapped: MappedStudy, view: SubjectView, result: SubjectChange | None = None
+) -> tuple[Panel, Panel, Panel]:
+    """Earlier visit, later visit and change. One that cannot be shown is `empty`; its caption says why.
+
+    `result` is `change_in_view`, for a caller that has it already.
+    """
+    result, own = result or change_in_view(mapped, view), mapped.study.arteries[view.artery]
     mapped, look = with_measure(mapped, view.measure), view.look
-    result, own = (
-        subject_change(mapped, view.artery, view.visits, view.per_year),
-        mapped.study.arteries[view.artery],
-    )
     first, last = (0, -1) if not result.scans else (own.index(result.scans[0]), own.index(result.scans[-1]))
     about, scans = measure(mapped), measured(mapped, own)
     values, scale = scans.value, look.rising("value", scans.value)
     if mapped.settings.measure is None:
         values, about = _offsets(mapped, own), Quantity("height above the mean shape", "mm", 2)
         scale = look.signed("value", values)
-    errors = look.rising(
-        "se", np.stack([*scans.se, *[result.se] * (view.shown[2] == "se" and not view.per_year)])
-    )
+    shares_errors = view.shown[2] == "se" and not view.per_year
+    errors = look.rising("se", np.stack([*scans.se, result.se]) if shares_errors else scans.se)
 
     def visit(place: int, shown: Shown) -> Panel:
         scan, named = own[place], replace(about, label=sentence(about.label))
@@ -62,7 +70,13 @@ def subject_panels(mapped: MappedStudy, view: SubjectView) -> tuple[Panel, Panel
     if len(own) == 1:
         later = replace(later, title="Later visit", values=result.change, caption="There is only one visit.")
     change = _change(result, about, view, later)
+    change = (
+        replace(change, caption=without_others(mapped, view.artery, change.caption))
+        if result.doubts
+        else change
+    )
     if view.shown[2] == "se":
+        change = replace(change, title="Change a year" if view.per_year else "Change")
         change = _as_error(change, result.se, look.rising("rate se", result.se) if view.per_year else errors)
     return earlier, later, change
 
@@ -77,7 +91,7 @@ def visit_panel(mapped: MappedStudy, artery: Artery, visit: str, look: Look) -> 
 
 def _offsets(mapped: MappedStudy, scans: tuple[int, ...]) -> Floats:
     """(V, N) mm along the mean shape's outward normal: what a study of shape alone has to show."""
-    normals = landmark_normals(mapped.template, mapped.maps.mean_shape)
+    normals = mapped.template.normals(mapped.maps.mean_shape)
     return np.einsum("vni,ni->vn", mapped.maps.shapes[list(scans)] - mapped.maps.mean_shape, normals)
 
 
@@ -96,13 +110,8 @@ def _as_error(panel: Panel, se: Floats, scale: Scale) -> Panel:
 
 def _change(result: SubjectChange, about: Quantity, view: SubjectView, later: Panel) -> Panel:
     look, key = view.look, "rate" if view.per_year else "change"
-    tested = np.isfinite(result.p if look.overlay == "default" else result.p_published).any()
-    masks = {
-        "default": result.significant,
-        "beyond tracing error": result.beyond_tracing,
-        "published": result.published,
-    }
-    significant = masks.get(look.overlay) if tested else None
+    tested = np.isfinite(result.estimate if look.overlay in ("default", "none") else result.p_published).any()
+    significant = getattr(result, _MASKS[look.overlay]) if tested and look.overlay in _MASKS else None
     caption = result.error_model if np.isfinite(result.se).any() else " ".join(result.notes[:1])
     if view.shown[2] == "detectable":
         quantity = Quantity("Smallest detectable change", result.unit, 2)
@@ -110,17 +119,21 @@ def _change(result: SubjectChange, about: Quantity, view: SubjectView, later: Pa
         return Panel(
             quantity.label, result.detectable, later.shape, scale, quantity, later.scan, caption=caption
         )
-    if (
-        view.shown[2] == "value"
-        and look.overlay not in ("none", "default")
-        and np.isfinite(result.change).any()
-    ):
+    if view.shown[2] != "se" and look.overlay not in ("none", "default") and np.isfinite(result.change).any():
         caption = "Tracing error only" if tested else " ".join(result.notes[-1:])
+    how, values = (
+        ("Measured", result.change) if view.shown[2] == "measured" else ("Estimated", result.estimate)
+    )
+    if (
+        how == "Estimated" and np.isnan(values).all()
+    ):  # where nothing can be tested, the measurement still stands
+        how, values = "Measured", result.change
+    title = f"{how} change" if np.isfinite(values).any() else "Change"
     return Panel(
-        "Change a year" if view.per_year else "Change",
-        result.change,
+        f"{title} a year" if view.per_year else title,
+        values,
         later.shape,
-        look.signed(key, result.change, float(known_mean(result.detectable))),
+        look.signed(key, values, result.smallest_detectable),
         Quantity(f"Change in {about.label}", result.unit, 2),
         later.scan,
         significant,

@@ -7,6 +7,9 @@ from scipy import sparse
 
 from carotidmap.core.arrays import Floats, Ints, Mask, kernel
 
+SMOOTHINGS = 3
+"""Of an outline."""
+
 
 @dataclass(frozen=True, eq=False)
 class Raster:
@@ -64,6 +67,6 @@ def rounded(mask: Mask, cells: Ints) -> Floats:
     """(V,) heights that are positive just where the mask is, and whose zero line has no staircase."""
     heights, corners = mask - 0.5, cells.ravel()
     count = np.maximum(np.bincount(corners, minlength=len(mask)), 1)
-    for _ in range(3 * bool(mask.any())):
+    for _ in range(SMOOTHINGS if mask.any() else 0):
         heights = np.bincount(corners, np.repeat(heights[cells].mean(1), cells.shape[1]), len(mask)) / count
     return np.where(mask, np.maximum(heights, 0.1), np.minimum(heights, -0.1))

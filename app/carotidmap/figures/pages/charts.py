@@ -1,160 +1,126 @@
 """Charts of what optimisation did: change, convergence and the quality of the model."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
-from carotidmap.core.arrays import known_mean
+from carotidmap.core.arrays import Floats, known_mean
 from carotidmap.correspondence.quality import model_quality
-from carotidmap.figures.pages.grid import draw_key
-from carotidmap.figures.pages.maps import AFTER, BEFORE
-from carotidmap.figures.pages.page import POINT, SMALL, Box, Page
+from carotidmap.figures.graphs import QUALITY_CURVES, Graph, Ink, Level, Series, quality_graph
+from carotidmap.figures.pages.graph import draw_graphs
+from carotidmap.figures.pages.page import Page
 from carotidmap.figures.request import Request
-from carotidmap.figures.saving import INK, MUTED, RULE
 from carotidmap.figures.scales import symmetric_range
-from carotidmap.findings.change import SubjectChange, subject_change
+from carotidmap.findings.change import subject_change
+from carotidmap.findings.identity import withheld
 from carotidmap.findings.quantities import measure
+from carotidmap.findings.selection import Selection, measured, select
+from carotidmap.statistics.pointwise import ALPHA, Estimate, combine
+from carotidmap.study.model import MappedStudy
 
-EARLIER_RUNS = ("#7a828c", "#2a9d8f", "#8e5ea2", "#b08a1e")
-
-
-def chart_cells(page: Page, count: int, aspect: float = 0.8) -> list[Box]:
-    """Boxes for charts: side by side on a wide page, one above the other on a narrow one."""
-    if page.inner / count > 21 * page.em:
-        return page.row(2, min(page.inner / count, 75) * aspect).split(count, 1.5 * page.em)
-    return [page.row(5.6, 0.3 * page.inner).inset(bottom=0.4 * page.em) for _ in range(count)]
+BINS = 81
+FAINTEST_MODE = 1e-4
+"""Of λcut. Smaller eigenvalues are rounding error."""
 
 
-def _legend(page: Page, axes: Axes, place: Any = "best") -> None:
-    handles, names = axes.get_legend_handles_labels()
-    axes.legend(
-        handles,
-        names,
-        loc=place,
-        fontsize=SMALL * page.em / POINT,
-        handlelength=1.3,
-        borderaxespad=0.1,
-        labelspacing=0.3,
-    )
+def _change(stage: MappedStudy, visits: Selection) -> Estimate:
+    scans = measured(stage, visits.scans)
+    return combine(scans, visits.weights(np.isfinite(scans.value)))
 
 
 def histograms(page: Page, request: Request) -> None:
     """After Chen and Chiu 2016, Fig. 10."""
-    stages, about, visits = request.stages, measure(request.mapped), request.result.contrast.visits
-    span = (visits[0], visits[1]) if len(visits) == 2 else None
-    results = [
-        [subject_change(stage, artery, span) for artery in stage.study.arteries] for stage in stages.values()
-    ]
-    published = any(np.isfinite(result.p_published).any() for result in results[-1])
-    page.heading(f"Change in {about.label} before and after optimisation")
-    left, right = chart_cells(page, 2)
-
-    def flagged(result: SubjectChange) -> float:
-        p, mask = (result.p_published, result.published) if published else (result.p, result.significant)
-        return 100 * float(known_mean(np.where(np.isfinite(p), mask, np.nan)))
-
-    shares = np.array([[flagged(result) for result in stage] for stage in results])
-    axes = page.chart(
-        left, f"a  Flagged by the {'published' if published else 'default'} test", "", "Share of each map (%)"
+    mapped, stages, visits = request.mapped, request.stages, request.result.contrast.visits
+    about, span, held = (
+        measure(mapped),
+        (visits[0], visits[1]) if len(visits) == 2 else None,
+        withheld(mapped),
     )
-    axes.plot([0, 1], shares, color=RULE, linewidth=0.6, zorder=1)
-    for k, colour in enumerate((BEFORE, AFTER)):
-        axes.plot(
-            np.full(shares.shape[1], k),
-            shares[k],
-            "o",
-            color=colour,
-            markersize=2.6,
-            markeredgewidth=0,
-            alpha=0.8,
-            clip_on=False,
-        )
-        axes.plot([k - 0.14, k + 0.14], [known_mean(shares[k])] * 2, color=INK, linewidth=1)
-    axes.set(
-        xticks=[0, 1],
-        xticklabels=list(stages),
-        xlim=(-0.45, 1.45),
-        ylim=(0, 1.08 * np.fmax.reduce(shares, None, initial=1)),
+    chosen = {a: select(mapped, a, span or (), False) for a in mapped.study.arteries if a not in held}
+    chosen = {artery: own for artery, own in chosen.items() if own.scans}
+    changes = [[_change(stage, own) for own in chosen.values()] for stage in stages.values()]
+    published = any(np.isfinite(change.se).any() for change in changes[-1])
+    if published:
+        flagged = [
+            [np.where(np.isnan(p := each.p), np.nan, p < ALPHA) for each in stage] for stage in changes
+        ]
+    else:
+        results = [[subject_change(stage, artery, span) for artery in chosen] for stage in stages.values()]
+        flagged = [
+            [np.where(np.isnan(r.estimate), np.nan, r.significant) for r in stage] for stage in results
+        ]
+    shares, places = (
+        100 * known_mean(np.reshape(flagged, (2, -1, len(mapped.template.points))), 2),
+        np.arange(2.0),
+    )
+    pairs = [Series(places, each, "faint") for each in shares.T]
+    for k, own in enumerate(shares):
+        pairs.append(Series(np.full(len(own), places[k]), own, k, line=False, dots=True))
+        pairs.append(Series(k + np.array([-0.14, 0.14]), np.full(2, known_mean(own)), "text"))
+    first = Graph(
+        f"Flagged by the {'published' if published else 'default'} test",
+        "",
+        "Share of each map (%)",
+        tuple(pairs),
+        x_names=tuple(enumerate(stages)),
+        from_zero=True,
     )
 
-    changes = [np.concatenate([result.change for result in stage]) for stage in results]
-    changes = [some[np.isfinite(some)] for some in changes]
-    edges = np.linspace(*symmetric_range(np.concatenate(changes)), 82)
-    axes = page.chart(
-        right,
-        "b  Change at every landmark",
-        str(replace(about, label=f"Change in {about.label}")),
-        "Landmarks (%)",
+    values = [np.concatenate([np.zeros(0), *(each.value for each in stage)]) for stage in changes]
+    values = [some[np.isfinite(some)] for some in values]
+    edges, steps = np.linspace(*symmetric_range(np.concatenate(values)), BINS + 1), []
+    for k, (name, some) in enumerate(zip(stages, values, strict=True)):
+        heights = np.repeat(100 * np.histogram(some, edges)[0] / max(len(some), 1), 2)
+        label = f"{name}, SD {some.std() if len(some) else np.nan:.3f} {about.unit}"
+        steps.append(Series(np.repeat(edges, 2)[1:-1], heights, k, label, band=(0 * heights, heights)))
+    across = str(replace(about, label=f"Change in {about.label}"))
+    page.heading(f"Measured change in {about.label}, with and without optimisation")
+    draw_graphs(
+        page,
+        [first, Graph("Change at every landmark", across, "Landmarks (%)", tuple(steps), from_zero=True)],
     )
-    for name, some, colour in zip(stages, changes, (BEFORE, AFTER), strict=True):
-        counts = 100 * np.histogram(some, edges)[0] / max(len(some), 1)
-        axes.stairs(
-            counts,
-            edges,
-            color=colour,
-            linewidth=0.9,
-            label=f"{name}\nSD {some.std() if len(some) else np.nan:.3f} {about.unit}",
-        )
-        axes.stairs(counts, edges, color=colour, fill=True, alpha=0.12)
-    _legend(page, axes, "upper left")
-    draw_key(page, (), "In a, each line is one subject and side, and the bars are means")
+    page.footnote("Each grey line joins one subject and side, and the black bars are means")
 
 
 def convergence(page: Page, request: Request) -> None:
     """After Fig. 12, with the spectrum that the description length is made from."""
-    mapped, found = request.mapped, request.mapped.correspondence
+    found, cut, runs = request.mapped.correspondence, request.mapped.layout.eigenvalue_cut, request.all_runs
     page.heading("Convergence of the optimiser", found.reason)
-    runs = [
-        (name[:40].lstrip("_"), history, EARLIER_RUNS[k % len(EARLIER_RUNS)])
-        for k, (name, history) in enumerate(request.runs)
+    graphs = [
+        Graph(
+            title,
+            across,
+            "Description length",
+            tuple(Series(run.history[:, column], run.history[:, 2], run.ink, run.name) for run in runs),
+            counts=column == 0,
+        )
+        for column, (title, across) in enumerate((("By iteration", "Iteration"), ("By time", "Time (s)")))
     ]
-    runs.append((str(mapped.settings.method), found.history, AFTER))
-    cells = chart_cells(page, 3)
-    for column, (title, across) in enumerate((("a  By iteration", "Iteration"), ("b  By time", "Time (s)"))):
-        axes = page.chart(cells[column], title, across, "Description length")
-        for name, history, colour in runs:
-            axes.plot(history[:, column], history[:, 2], color=colour, linewidth=1.1, label=name)
-        axes.set_xlim(left=0)
-        if column == 0:
-            axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
-            _legend(page, axes, "upper right")
-    axes = page.chart(cells[2], "c  Spectrum", "Mode", "Eigenvalue (log10)")
-    cut = mapped.layout.eigenvalue_cut
-    values = found.eigenvalues[found.eigenvalues > 1e-4 * cut]
-    axes.plot(np.arange(len(values)) + 1, np.log10(values), "o-", color=AFTER, linewidth=0.7, markersize=2)
-    axes.axhline(np.log10(cut), color=MUTED, linewidth=0.6, linestyle=(0, (4, 2)), label="λcut")
-    axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
-    _legend(page, axes, "upper right")
+    powers = np.log10(found.eigenvalues[found.eigenvalues > FAINTEST_MODE * cut])
+    spectrum = Series(np.arange(len(powers)) + 1.0, powers, runs[-1].ink, dots=True)
+    level = Level(np.log10(cut), name="λcut")
+    draw_graphs(
+        page, [*graphs, Graph("Spectrum", "Mode", "Eigenvalue (log10)", (spectrum,), (level,), counts=True)]
+    )
+    page.footnote()
 
 
 def quality(page: Page, request: Request) -> None:
-    """After Fig. 13, with specificity."""
+    """After Fig. 13, with specificity, for the initial map and each run."""
+    mapped, runs = request.mapped, request.all_runs
     page.heading("Quality of the shape model", "Lower is better. Bands are one standard error either way.")
-    coupled = request.mapped.kind.coupled_surfaces and np.isfinite(request.mapped.maps.inner).any()
-    models = {
-        name: model_quality(
-            np.hstack([stage.maps.shapes, stage.maps.inner]) if coupled else stage.maps.shapes,
-            people=[key.subject for key in stage.keys],
-        )
-        for name, stage in request.stages.items()
-    }
-    curves = {
-        "generalisation": "Error for a new person",
-        "compactness": "Cumulative variance",
-        "specificity": "Error of random shapes",
-    }
-    for letter, cell, (curve, label) in zip("abc", chart_cells(page, 3), curves.items(), strict=True):
-        axes = page.chart(cell, f"{letter}  {curve.capitalize()}", "Number of modes", f"{label} (mm²)")
-        for (name, model), colour in zip(models.items(), (BEFORE, AFTER), strict=False):
-            values, se = getattr(model, curve), getattr(model, f"{curve}_se")
-            modes = np.arange(len(values)) + 1
-            axes.fill_between(modes, values - se, values + se, color=colour, alpha=0.15, linewidth=0)
-            axes.plot(modes, values, "o-", color=colour, linewidth=0.9, markersize=1.6, label=name)
-        axes.set_ylim(bottom=0)
-        axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
-        if letter == "a":
-            _legend(page, axes)
-    draw_key(page, (), "Both surfaces of the layer are scored" * bool(coupled))
+    # Earlier runs keep their outer landmarks alone.
+    coupled = mapped.kind.coupled_surfaces and len(runs) == 1 and np.isfinite(mapped.maps.inner).any()
+
+    def shapes(stage: MappedStudy) -> Floats:
+        return np.hstack([stage.maps.shapes, stage.maps.inner]) if coupled else stage.maps.shapes
+
+    initial, before = next(iter(request.stages.items()))
+    landmarks: list[tuple[str, Ink, Floats]] = [(initial, "muted", shapes(before))]
+    landmarks += [(run.name, run.ink, run.shapes) for run in runs[:-1]]
+    if before is not mapped:
+        landmarks.append((runs[-1].name, runs[-1].ink, shapes(mapped)))
+    people = [key.subject for key in mapped.keys]
+    models = [(name, ink, model_quality(each, people=people)) for name, ink, each in landmarks]
+    draw_graphs(page, [quality_graph(curve, models) for curve in QUALITY_CURVES])
+    page.footnote("Both surfaces of the layer are scored" if coupled else "")

@@ -11,22 +11,28 @@ from carotidmap.core.motions import rigid_fit, transform
 from carotidmap.core.tracing import Mesh
 from carotidmap.figures.geometry.camera import default_camera
 from carotidmap.figures.geometry.shading import Lens, plain_picture
-from carotidmap.figures.geometry.surfaces import landmark_normals, surface
+from carotidmap.figures.geometry.surfaces import surface
 from carotidmap.figures.group_panels import group_panels
 from carotidmap.figures.pages.grid import (
     MapGrid,
-    draw_key,
-    draw_scale_bar,
     draw_view,
 )
-from carotidmap.figures.pages.maps import AFTER, BEFORE, about_artery, about_people, camera_for
+from carotidmap.figures.pages.legends import draw_key, draw_scale_bar
+from carotidmap.figures.pages.maps import about_artery, about_people, camera_for
 from carotidmap.figures.pages.page import SMALL, Page
-from carotidmap.figures.panels import GroupView, Look, Overlay, Panel
+from carotidmap.figures.panels import GroupView, Look, Overlay, Panel, Shown
+from carotidmap.figures.privacy import group_notes
 from carotidmap.figures.request import Request
+from carotidmap.figures.scales import SERIES
 from carotidmap.figures.subject_panels import subject_panels, warp_panels
 from carotidmap.study.initial import initial_shape
 
 TESTS: dict[Overlay, str] = {"default": "Default test", "published": "Published test"}
+MEASURED: tuple[Shown, Shown, Shown] = ("value", "value", "measured")
+SOLID, TRANSLUCENT = (240, 232, 218, 255), (190, 208, 226, 90)
+FACING = 0.25
+"""A landmark is shown if its normal points at least this far toward the eye."""
+LINES_ACROSS = 13
 
 
 def _compare(page: Page, request: Request, rows: Sequence[Sequence[Panel]], *notes: str) -> None:
@@ -46,16 +52,16 @@ def _compare(page: Page, request: Request, rows: Sequence[Sequence[Panel]], *not
     if stacked:
         grid.flats(before, names[0], last=False)
     last = after if stacked else [*before, *after]
-    grid.flats(last, names[1] * stacked)
+    grid.flats(last, names[1] if stacked else "")
     grid.bars(last)
     draw_key(page, [*before, *after], *notes)
 
 
 def subject_before_after(page: Page, request: Request) -> None:
     """After Chen and Chiu 2016, Fig. 8."""
-    view = request.subject_view
+    view = replace(request.subject_view, shown=MEASURED)
     page.heading(
-        f"{view.artery}: maps before and after optimisation", about_artery(request.mapped, view.artery)
+        f"{view.artery}: maps with and without optimisation", about_artery(request.mapped, view.artery)
     )
     rows = [subject_panels(stage, view) for stage in request.stages.values()]
     _compare(page, request, rows, "" if rows[1][2].empty else rows[1][2].caption)
@@ -75,7 +81,7 @@ def _with_tests(rows: list[list[Panel]], maps: int) -> list[list[Panel]]:
 
 def subject_tests(page: Page, request: Request) -> None:
     """After Fig. 9."""
-    view = replace(request.subject_view, shown=("value", "value", "value"))
+    view = replace(request.subject_view, shown=MEASURED)
     looks = {"": replace(view.look, overlay="none"), **_test_looks(view.look)}
     page.heading(f"{view.artery}: change and its significance", about_artery(request.mapped, view.artery))
     rows = []
@@ -96,7 +102,9 @@ def group_before_after(page: Page, request: Request) -> None:
                 replace(group_panels(stage, result, GroupView(("effect",), tested))[0], title=title)
             )
         rows.append(panels)
-    _compare(page, request, _with_tests(rows, 2), *request.result.notes)
+    _compare(
+        page, request, _with_tests(rows, 2), *group_notes(request.mapped, request.result, published=True)
+    )
 
 
 def warp(page: Page, request: Request) -> None:
@@ -113,9 +121,7 @@ def correspondence(page: Page, request: Request) -> None:
     mapped, template = request.mapped, request.mapped.template
     own = mapped.study.arteries[request.subject_view.artery]
     pair = (own[0], own[-1] if own[1:] else int(own[0] == 0))
-    page.heading(
-        "Matched landmarks", f"Solid: {mapped.keys[pair[0]]}  ·  Translucent: {mapped.keys[pair[1]]}"
-    )
+    page.heading("Matched landmarks", f"Solid: {mapped.keys[pair[0]]} · Translucent: {mapped.keys[pair[1]]}")
     first, second = mapped.maps.shapes[list(pair)].astype(float)
     both = np.isfinite(first + second)[:, 0]
     fit = rigid_fit(second, first)
@@ -123,29 +129,29 @@ def correspondence(page: Page, request: Request) -> None:
     lens = Lens.holding(
         request.camera or default_camera(template, first), np.concatenate([m.vertices for m in meshes])
     )
-    facing = (landmark_normals(template, first) @ lens.camera.axes[2] > 0.25) | (not template.has_area)
-    chosen = _spaced(lens.project(first), facing & both, (lens.extent[1] - lens.extent[0]) / 13)
+    facing = (template.normals(first) @ lens.camera.axes[2] > FACING) | (not template.has_area)
+    chosen = _spaced(lens.project(first), facing & both, (lens.extent[1] - lens.extent[0]) / LINES_ACROSS)
     initial = [initial_shape(mapped, scan, request.monitor) for scan in pair]
     stages = dict(zip(request.stages, (initial, [first, second]), strict=True))
     row = page.row(4.6, min(lens.aspect, 1) * page.inner * 0.42)
     for cell, colour, (name, (start, end)) in zip(
-        row.split(2, 2 * page.em), (BEFORE, AFTER), stages.items(), strict=True
+        row.split(2, 2 * page.em), SERIES[:2], stages.items(), strict=True
     ):
         box, ends = (
             cell.inset(top=1.9 * page.em, bottom=2.7 * page.em).fitted(lens.aspect),
             np.stack([start, transform(fit, end)], 1),
         )
-        for mesh, tint in zip(meshes, ((240, 232, 218, 255), (190, 208, 226, 90)), strict=True):
+        for mesh, tint in zip(meshes, (SOLID, TRANSLUCENT), strict=True):
             page.picture(box, partial(plain_picture, mesh, tint, lens))
         lines = box.place(lens.project(ends[chosen][np.isfinite(ends[chosen]).all((1, 2))]), lens.extent)
         page.lines(lines, colour, 0.8)
         page.dots(lines[:, 0], colour, 1.9)
-        page.text(cell.centre, cell.top + 0.6 * page.em, name, bold=True, ha="center")
+        page.text(cell.centre, cell.top + 0.6 * page.em, page.lettered(name), bold=True, align="center")
         length = float(known_mean(np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1)))
         page.text(
-            cell.centre, cell.bottom - 0.9 * page.em, f"Mean distance {length:.2f} mm", SMALL, ha="center"
+            cell.centre, cell.bottom - 0.9 * page.em, f"Mean distance {length:.2f} mm", SMALL, align="center"
         )
-        if colour == BEFORE:
+        if colour == SERIES[0]:
             draw_scale_bar(page, box._replace(top=box.top + 1.2 * page.em), lens.extent, page.margin)
     draw_key(
         page,

@@ -1,32 +1,34 @@
 """A subject's and a group's surfaces and maps."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from carotidmap.core.manifest import Artery
 from carotidmap.core.text import sentence
 from carotidmap.figures.geometry.camera import Camera, default_camera
-from carotidmap.figures.geometry.surfaces import landmark_normals
 from carotidmap.figures.group_panels import group_panels
 from carotidmap.figures.pages.grid import (
-    draw_key,
     draw_view,
 )
+from carotidmap.figures.pages.legends import draw_key
 from carotidmap.figures.pages.page import Page
-from carotidmap.figures.panels import Panel
+from carotidmap.figures.panels import GROUP_OVERLAYS, Panel
+from carotidmap.figures.privacy import group_notes
 from carotidmap.figures.request import Request
-from carotidmap.figures.subject_panels import subject_panels
+from carotidmap.findings.quantities import quantity
 from carotidmap.study.model import MappedStudy
 
-BEFORE, AFTER = "#2f6db5", "#d4541e"
+MOST_CLUSTERS = 4
+"""Significant regions of a group map that are labelled."""
 
 
 def camera_for(request: Request, panel: Panel) -> Camera:
     """The requested camera, or one that faces what is significant, or else the largest values."""
     template, size = request.mapped.template, np.nan_to_num(np.abs(panel.values))
     wanted = panel.significant if _has_finding(panel) else size >= np.percentile(size, 95)
-    normals = landmark_normals(template, panel.shape)
+    normals = template.normals(panel.shape)
     middle = int((normals @ (size * wanted @ normals)).argmax())
     return request.camera or default_camera(template, panel.shape, middle)
 
@@ -49,16 +51,22 @@ def about_artery(mapped: MappedStudy, artery: Artery) -> str:
         records[0].group and f"Arm: {records[0].group}",
         visits and f"{'Visits' if scans[1:] else 'Visit'}: {visits}",
     ]
-    return " · ".join(filter(None, [*parts, "Drawn mirrored" * bool(mirrored)]))
+    return " · ".join(filter(None, [*parts, "Drawn mirrored" if mirrored else ""]))
 
 
-def subject_maps(page: Page, request: Request) -> None:
-    """The subject's view and its key, with no heading."""
-    panels = subject_panels(request.mapped, request.subject_view)
-    shown, single = _shown(panels), len(request.mapped.study.arteries[request.subject_view.artery]) == 1
-    draw_view(page, request.mapped, shown, camera_for(request, next(filter(_has_finding, shown), shown[0])))
+def subject_maps(page: Page, request: Request, panels: Sequence[Panel]) -> None:
+    """The subject's panels and their key, with no heading. The surfaces face the largest change."""
+    mapped, shown, landmark = request.mapped, _shown(panels), request.change.largest
+    single = len(mapped.study.arteries[request.subject_view.artery]) == 1
+    if landmark is None:
+        camera = camera_for(request, next(filter(_has_finding, shown), shown[0]))
+    else:
+        camera = request.camera or default_camera(mapped.template, panels[-1].shape, landmark)
+    draw_view(page, mapped, shown, camera)
     notes = [panel.caption for panel in panels[: 1 if single else 3]]
-    if context := request.mapped.kind.words.context:
+    if shown[-1].title.startswith("Estimated"):
+        notes.insert(0, "The estimate has the noise taken out")
+    if context := mapped.kind.words.context:
         notes.append(f"Plain grey: {context}")
     draw_key(page, shown, *notes)
 
@@ -66,26 +74,43 @@ def subject_maps(page: Page, request: Request) -> None:
 def subject(page: Page, request: Request) -> None:
     artery = request.subject_view.artery
     page.heading(str(artery), about_artery(request.mapped, artery))
-    subject_maps(page, request)
+    subject_maps(page, request, request.subject_panels)
 
 
 def about_people(request: Request) -> str:
     result = request.result
     count = len(result.subjects)
     sizes = [f"{arm} n = {result.arms.count(arm)}" for arm in result.contrast.arms] or [f"n = {count}"]
-    tested = f"{'All ' * result.exact}{result.permutations:,} permutations" * bool(result.permutations)
-    return "  ·  ".join(
-        filter(None, [sentence(", ".join(sizes)) if result.contrast.arms else sizes[0], tested])
+    parts = [sentence(", ".join(sizes)) if result.contrast.arms else sizes[0]]
+    if result.permutations:
+        parts.append(f"{'All ' if result.exact else ''}{result.permutations:,} permutations")
+    return " · ".join(parts)
+
+
+def _with_clusters(request: Request, panel: Panel) -> Panel:
+    """With the corrected p-value of each of the clearest significant regions, if the panel marks them."""
+    if not request.choices.cluster_p or panel.significance != GROUP_OVERLAYS["default"]:
+        return panel
+    clusters, about = request.result.clusters[:MOST_CLUSTERS], quantity(request.mapped, "corrected_p")
+    texts = [
+        text if text.startswith("<") else f"= {text}"
+        for text in map(about.format, clusters["corrected_p"].tolist())
+    ]
+    return replace(
+        panel, labels=tuple((int(at), f"p {p}") for at, p in zip(clusters["landmark"], texts, strict=True))
     )
 
 
 def group(page: Page, request: Request) -> None:
     mapped, result = request.mapped, request.result
-    shown = _shown(group_panels(mapped, result, request.view))
+    shown = [_with_clusters(request, panel) for panel in _shown(group_panels(mapped, result, request.view))]
     if mapped.settings.measure is None:
         page.heading("Shape variability", f"{len(mapped.keys)} scans")
     else:
         page.heading(result.description, about_people(request))
     lead = next((panel for panel in shown if panel.significant is not None), shown[0])
     draw_view(page, mapped, shown, camera_for(request, lead))
-    draw_key(page, shown, "Surfaces are the mean shape", *(result.notes if mapped.settings.measure else ()))
+    published = any("published" in f"{panel.title} {panel.significance}".lower() for panel in shown)
+    published |= request.view.look.overlay == "published"
+    labelled = "A label gives the least corrected p-value of its region" if lead.labels else ""
+    draw_key(page, shown, labelled, "Surfaces are the mean shape", *group_notes(mapped, result, published))

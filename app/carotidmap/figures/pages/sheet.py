@@ -7,11 +7,12 @@ import numpy as np
 
 from carotidmap.core.manifest import Artery
 from carotidmap.core.text import sentence
-from carotidmap.figures.pages.grid import draw_bar, draw_flat, draw_key, flat_aspect
+from carotidmap.figures.drawing.marks import MUTED
+from carotidmap.figures.pages.grid import draw_flat, flat_aspect
+from carotidmap.figures.pages.legends import BAR_ROW, draw_bar, draw_key
 from carotidmap.figures.pages.page import SMALL, Page
 from carotidmap.figures.panels import Panel, SubjectView
 from carotidmap.figures.request import Request
-from carotidmap.figures.saving import MUTED
 from carotidmap.figures.subject_panels import subject_panels, visit_panel
 from carotidmap.findings.contrasts import arm_of, arms
 
@@ -26,7 +27,14 @@ def sheet_panels(request: Request) -> dict[Artery, Panel]:
             panels[artery] = visit_panel(mapped, artery, contrast.visits[0], look)
         else:
             panels[artery] = subject_panels(
-                mapped, SubjectView(artery, visits, contrast.outcome == "rate", look=look)
+                mapped,
+                SubjectView(
+                    artery,
+                    visits,
+                    contrast.outcome == "rate",
+                    shown=("value", "value", "measured"),
+                    look=look,
+                ),
             )[2]
     first, values = next(iter(panels.values())), np.stack([panel.values for panel in panels.values()])
     scale = (look.signed if first.scale.diverging else look.rising)(first.scale.key, values)
@@ -37,6 +45,7 @@ def sheet(page: Page, request: Request) -> None:
     mapped, panels, em = request.mapped, sheet_panels(request), page.em
     arm, aspect = arm_of(mapped), flat_aspect(mapped.template)
     groups = [(name, list(run)) for name, run in groupby(panels, lambda artery: arm.get(artery.subject, ""))]
+    numbers = {name: k for k, name in enumerate(dict.fromkeys(artery.subject for artery in panels), 1)}
     most = max(len(run) for _, run in groups)
     columns = min(
         max(round(page.inner / em / 11), int(np.ceil(np.sqrt(len(panels) * (aspect + 0.35))))), max(most, 3)
@@ -60,12 +69,18 @@ def sheet(page: Page, request: Request) -> None:
                 page.text(
                     box.centre,
                     box.top - 0.75 * size * em,
-                    str(artery),
+                    f"{numbers[artery.subject]} {artery.side}".strip()
+                    if request.choices.numbered
+                    else str(artery),
                     size,
-                    ha="center",
+                    align="center",
                     room=cell.width + gap / 2,
                 )
     page.row(0.4)
     marked = next((panel for panel in panels.values() if panel.significant is not None), first)
-    draw_bar(page, page.row(3.8), marked, *panels.values())
-    draw_key(page, list(panels.values()), marked.caption * (marked.significant is not None))
+    draw_bar(page, page.row(BAR_ROW), marked, *panels.values())
+    draw_key(
+        page,
+        list(panels.values()),
+        "" if request.result.contrast.outcome == "value" else "The maps are as measured, noise included",
+    )

@@ -1,101 +1,100 @@
 """Figures of a trial's numbers: endpoints and agreement."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
-from matplotlib.ticker import MaxNLocator
 
 from carotidmap.core.text import true_minus
-from carotidmap.figures.pages.charts import chart_cells
-from carotidmap.figures.pages.grid import draw_key, number
-from carotidmap.figures.pages.maps import AFTER, BEFORE
+from carotidmap.figures.choices import FigureChoices
+from carotidmap.figures.drawing.marks import MUTED, Box
+from carotidmap.figures.forest import Forest
+from carotidmap.figures.graphs import bland_altman
+from carotidmap.figures.pages.graph import colour_of, draw_graphs, draw_x_axis, number
 from carotidmap.figures.pages.page import SMALL, Page
 from carotidmap.figures.request import Request
-from carotidmap.figures.saving import INK, MUTED
 from carotidmap.findings.agreement import reader_pairs, rescan_pairs
 from carotidmap.findings.analysis import Analysis
 from carotidmap.findings.biomarkers import WHOLE
+from carotidmap.findings.plan import Endpoint, Plan
 from carotidmap.findings.quantities import measure, quantity
 from carotidmap.findings.trial import endpoints
-from carotidmap.statistics.reliability import agreement
 
+INTERVAL = "Effect (95 % CI)"
 AGREEING = ("wall_volume", "mean_value", "max_value", "lumen_volume")
 """The biomarkers of a Bland-Altman figure: the first three that the study has."""
 
 
+def chosen_endpoints(choices: FigureChoices) -> tuple[Endpoint, ...]:
+    """They are spelt as in a plan."""
+    return Plan(secondary=tuple(map(Endpoint, choices.endpoints))).secondary
+
+
 def endpoint_rows(request: Request) -> pd.DataFrame:
-    """The endpoints of the requested contrast that have an interval."""
+    """The endpoints of the requested contrast that have an interval: those chosen, or else all."""
     mapped, contrast = request.mapped, request.result.contrast
     findings = mapped.findings if isinstance(mapped, Analysis) else None
     if findings and findings.group.contrast == contrast:
         table = findings.endpoints
     else:
         table = endpoints(mapped, contrast, findings.biomarkers if findings else None)
-    return table[table["lower"].notna() & (table["sd"] > 0)]
+    table = table[table["lower"].notna() & (table["sd"] > 0)]
+    if not request.choices.endpoints:
+        return table
+    places = {name.casefold(): k for k, name in enumerate(endpoint_names(table))}
+    wanted = (str(each).casefold() for each in chosen_endpoints(request.choices))
+    return table.iloc[[places[name] for name in wanted if name in places]]
+
+
+def endpoint_names(table: pd.DataFrame) -> list[str]:
+    """As `FigureChoices.endpoints` has them."""
+    return [str(Endpoint(*row)) for row in zip(table["biomarker"], table["region"], strict=True)]
 
 
 def forest(page: Page, request: Request) -> None:
-    """Each endpoint's interval, in its own standard deviations so that all share one axis."""
+    """Each endpoint's effect and interval, in words and on one axis."""
     mapped, contrast, table, em = request.mapped, request.result.contrast, endpoint_rows(request), page.em
-    compared = len(contrast.arms) == 2 or contrast.covariate
-    adjusted = "Adjusted for baseline. " * bool(compared and contrast.outcome != "value")
-    title = request.result.description.replace(f" in {measure(mapped).label}", "", 1).replace(
-        f"Mean {measure(mapped).label}", "Values", 1
-    )
-    page.heading(
-        title,
-        f"{adjusted}Orange intervals leave out zero; p is not corrected for multiple endpoints.",
-    )
-    scaled = table[["lower", "effect", "upper"]].to_numpy(float) / table[["sd"]].to_numpy(float)
-    low, high = min(scaled.min(initial=0), 0) - 0.2, max(scaled.max(initial=0), 0) + 0.2
-    top = page.row(1.7)
+    title = request.result.description.replace(f" in {measure(mapped).label}", "", 1)
+    page.heading(title.replace(f"Mean {measure(mapped).label}", "Values", 1))
+    plot, top = Forest.of(mapped, table), page.row(1.7)
     names = [str(quantity(mapped, name)) for name in table["biomarker"]]
     texts = [_interval(*row) for row in table[["effect", "lower", "upper"]].to_numpy(float)]
-    room = min(max((page.measure(name, SMALL) for name in names), default=0) + em, 0.37 * page.inner)
-    numbers = min(max((page.measure(text, SMALL) for text in texts), default=0), 0.3 * page.inner)
-    plot = top.inset(room + 0.7 * em, right=numbers + 5.2 * em)
-    page.text(plot.right + em, top.top + 0.6 * em, "Effect (95 % CI)", SMALL, bold=True)
-    page.text(top.right, top.top + 0.6 * em, "p", SMALL, bold=True, ha="right")
+    room = min(max(page.measure(name, SMALL) for name in names) + em, 0.37 * page.inner)
+    numbers = min(max(page.measure(text, SMALL) for text in [*texts, INTERVAL + " "]), 0.3 * page.inner)
+    axis = top.inset(room + 0.7 * em, right=numbers + 5.2 * em)
+    page.text(axis.right + em, top.top + 0.6 * em, INTERVAL, SMALL, bold=True, room=numbers + em)
+    page.text(top.right, top.top + 0.6 * em, "p", SMALL, bold=True, align="right")
     page.lines([[(top.left, top.bottom - 0.2 * em), (top.right, top.bottom - 0.2 * em)]], width=0.4)
-
-    def x(value: float) -> float:
-        return plot.left + plot.width * (value - low) / (high - low)
-
     region = None
-    for row, name, text, (lower, effect, upper) in zip(table.itertuples(), names, texts, scaled, strict=True):
-        if row.region != region and table["region"].nunique() > 1:
-            region = row.region
+    for k, (row, name, text) in enumerate(zip(table.itertuples(), names, texts, strict=True)):
+        if row.region != region and set(table["region"]) != {WHOLE}:
+            region, y = row.region, page.row(1.2, 0.5 * em).bottom - 0.7 * em
             page.text(
-                top.left,
-                page.row(1.2, 0.5 * em).bottom - 0.7 * em,
-                "Whole map" if region == WHOLE else str(region),
-                SMALL,
-                bold=True,
+                top.left, y, "Whole map" if region == WHOLE else str(region), SMALL, bold=True, room=room
             )
-        line = page.row(0.95, 0.35 * em)
-        y, colour = line.top + line.height / 2, AFTER if lower > 0 or upper < 0 else "#6f7883"
-        page.text(line.left + 0.7 * em, y, name, SMALL, room=room - 0.3 * em)
-        page.lines([[(x(lower), y), (x(upper), y)]], colour, 0.9)
-        page.dots((x(effect), y), colour, 3.4)
-        page.text(plot.right + em, y, text, SMALL, room=numbers)
-        page.text(line.right, y, quantity(mapped, "p").format(row.p), SMALL, ha="right")
-    foot = page.row(3.7).top + 0.4 * em
-    ticks = [
-        t
-        for t in MaxNLocator(max(int(plot.width / em / 4), 2), steps=[1, 2, 5, 10]).tick_values(low, high)
-        if low <= t <= high
-    ]
-    page.lines([[(x(0), top.bottom), (x(0), foot)]], MUTED, 0.4, zorder=1)
-    page.lines(
-        [[(plot.left, foot), (plot.right, foot)], *([(x(t), foot), (x(t), foot + 0.3 * em)] for t in ticks)],
-        width=0.4,
+        y = page.row(0.95, 0.35 * em).middle
+        page.text(top.left + 0.7 * em, y, name, SMALL, room=room - 0.3 * em)
+        _draw_interval(page, plot, k, axis, y)
+        page.text(axis.right + em, y, text, SMALL, room=numbers)
+        page.text(top.right, y, quantity(mapped, "p").format(row.p), SMALL, align="right")
+    foot, zero = page.row(3.7).top + 0.4 * em, axis.left + axis.width * plot.position(0)
+    page.lines([[(zero, top.bottom), (zero, foot)]], MUTED, 0.4)
+    ticks = [(tick, number(tick)) for tick in plot.ticks(int(axis.width / em / 3))]
+    draw_x_axis(page, axis._replace(top=foot, height=0), plot.limits, ticks)
+    page.text(axis.centre, foot + 2.4 * em, plot.label, SMALL, align="center")
+    adjusted = (len(contrast.arms) == 2 or contrast.covariate) and contrast.outcome != "value"
+    page.footnote(
+        "Effects are adjusted for baseline" if adjusted else "",
+        "Coloured intervals leave out zero; p is not corrected for multiple endpoints",
     )
-    for tick in ticks:
-        page.text(x(tick), foot + em, number(tick), SMALL, ha="center")
-    page.text(
-        plot.centre, foot + 2.4 * em, "Effect, in standard deviations between people", SMALL, ha="center"
-    )
+
+
+def _draw_interval(page: Page, plot: Forest, row: int, axis: Box, y: float) -> None:
+    colour, barb = colour_of(0 if plot.excludes_zero(row) else "muted"), 0.3 * page.em
+    lower, effect, upper = axis.left + axis.width * plot.position(plot.intervals[row])
+    page.lines([[(lower, y), (upper, y)]], colour, 0.9)
+    page.dots((effect, y), colour, 3.4)
+    for end in plot.arrows(row):
+        tip, back = (upper, upper - barb) if end else (lower, lower + barb)
+        page.lines([[(back, y - barb), (tip, y), (back, y + barb)]], colour, 0.9)
 
 
 def _interval(effect: float, lower: float, upper: float) -> str:
@@ -104,7 +103,7 @@ def _interval(effect: float, lower: float, upper: float) -> str:
     return true_minus(f"{effect:z.{digits}f} ({lower:z.{digits}f} to {upper:z.{digits}f})")
 
 
-def bland_altman(page: Page, request: Request) -> None:
+def agreement(page: Page, request: Request) -> None:
     """Whole-map biomarkers between visits, and between up to three pairs of readers."""
     mapped = request.mapped
     table = mapped.findings.biomarkers if isinstance(mapped, Analysis) else None
@@ -117,26 +116,13 @@ def bland_altman(page: Page, request: Request) -> None:
     for comparison, some in list(pairs.groupby("comparison", sort=False))[:4]:
         page.paragraph(str(comparison), 1, MUTED, bold=True, most=1)
         page.row(0.4)
-        for cell, name in zip(chart_cells(page, len(names) or 1), names, strict=False):
+        graphs = []
+        for name in names:
             first, second = some.loc[some["biomarker"] == name, ["first", "second"]].to_numpy(float).T
-            about = quantity(mapped, name)
-            across, up = (str(replace(about, label=label)) for label in ("Mean of the two", "Difference"))
-            found = agreement(first, second) if len(first) > 1 else None
-            scores = f"  ·  ICC {found.icc:.2f}" if found and np.isfinite(found.icc) else ""
-            axes = page.chart(cell, about.label + scores, across, up)
-            axes.plot(
-                (first + second) / 2,
-                second - first,
-                "o",
-                color=BEFORE,
-                markersize=2.8,
-                markeredgewidth=0,
-                alpha=0.8,
-            )
-            if found:
-                axes.axhline(found.bias, color=INK, linewidth=0.7)
-                for limit in (found.lower_limit, found.upper_limit):
-                    axes.axhline(limit, color=MUTED, linewidth=0.6, linestyle=(0, (4, 2)))
-            axes.margins(0.08, 0.14)
-    if pairs["comparison"].str.startswith("Visits").any():
-        draw_key(page, (), "Agreement between visits is that of rescanning only if nothing truly changed")
+            graphs.append(bland_altman(quantity(mapped, name), first, second))
+        if graphs:
+            draw_graphs(page, graphs)
+    rescans = pairs["comparison"].str.startswith("Visits").any()
+    page.footnote(
+        "Agreement between visits is that of rescanning only if nothing truly changed" if rescans else ""
+    )

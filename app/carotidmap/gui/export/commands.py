@@ -8,12 +8,15 @@ from PySide6.QtWidgets import QWidget
 from carotidmap.figures.panels import GroupView
 from carotidmap.figures.report import write_report
 from carotidmap.figures.request import Request
+from carotidmap.figures.runs import NamedRun
 from carotidmap.findings.analysis import Analysis
 from carotidmap.gui.export.figure_dialog import FigureDialog
 from carotidmap.gui.export.order import Order, copy_figure
 from carotidmap.gui.model.jobs import Job
 from carotidmap.gui.model.session import Session
+from carotidmap.gui.optimisation.convergence import run_colours, run_names
 from carotidmap.gui.shell.files import Files
+from carotidmap.gui.theme import theme
 from carotidmap.gui.widgets.controls import check_box
 from carotidmap.gui.widgets.dialogs import Message
 from carotidmap.storage.exports import write_results
@@ -40,10 +43,18 @@ class Exports:
             session.view.group,
             GroupView(session.view.group_maps, session.look),
             getattr(self.page, "camera", None),
-            tuple(
-                (f"Run {run.number}, {run.settings.method}", run.correspondence.history)
-                for run in session.trace.runs
-            ),
+            self._runs(),
+        )
+
+    def _runs(self) -> tuple[NamedRun, ...]:
+        """As the Optimisation workspace names and colours them."""
+        session, mapped = self.session, self.session.mapped
+        assert mapped is not None
+        runs = [(run.correspondence.history, run.shapes) for run in session.trace.runs]
+        runs.append((mapped.correspondence.history, mapped.maps.shapes))
+        inks = map(theme.colours.series.index, run_colours(session))
+        return tuple(
+            NamedRun(name, ink, *run) for name, ink, run in zip(run_names(session), inks, runs, strict=True)
         )
 
     @property

@@ -14,8 +14,9 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from carotidmap.figures.layouts import LAYOUTS, SIZES
-from carotidmap.figures.pages.page import INCH
+from carotidmap.figures.choices import SIZES
+from carotidmap.figures.drawing.marks import INCH
+from carotidmap.figures.layouts import A4, LAYOUTS
 from carotidmap.figures.request import Request
 from carotidmap.figures.saving import FORMATS
 from carotidmap.gui.export.order import Order, copy_figure
@@ -135,9 +136,9 @@ class FigureDialog(QDialog):
 
     def _choose_layout(self) -> None:
         layout = LAYOUTS[self.order.layout]
-        if layout.width != self._usual_width:
-            self._usual_width = layout.width
-            self.mm_wide.setValue(int(layout.width))
+        if (A4[0] if layout.paper else 180) != self._usual_width:
+            self._usual_width = A4[0] if layout.paper else 180
+            self.mm_wide.setValue(int(A4[0] if layout.paper else 180))
         several = len(self.request.mapped.study.arteries) > 1
         set_available(
             self.everyone, "" if layout.per_subject and several else "This is one figure for the study."

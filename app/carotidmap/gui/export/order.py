@@ -10,10 +10,11 @@ from PySide6.QtWidgets import (
 )
 
 from carotidmap.core.text import counted
-from carotidmap.figures.layouts import make_figure
+from carotidmap.figures.drawing.marks import INCH
+from carotidmap.figures.layouts import make_drawing
 from carotidmap.figures.output import write_each_subject
 from carotidmap.figures.request import Request
-from carotidmap.figures.saving import figure_bytes, save_figure
+from carotidmap.figures.saving import LEAST_DPI, figure_bytes, save_figure
 from carotidmap.gui.model.jobs import Job
 from carotidmap.gui.model.session import Session
 from carotidmap.storage.filenames import check_export
@@ -31,16 +32,20 @@ class Order:
 
     def image(self, job: Job, within: tuple[float, float] | None = None) -> QImage:
         """At `dpi`, or as large as fits `within` pixels. It knows its printed size."""
-        figure = make_figure(self.layout, replace(self.request, monitor=job), self.width, self.height)
+        figure = make_drawing(self.layout, replace(self.request, monitor=job), self.width, self.height)
         job.check()
-        dpi = max(min(within / figure.get_size_inches()), 10) if within else self.dpi
+        dpi = (
+            max(min(within[0] / figure.width, within[1] / figure.height) * INCH, LEAST_DPI)
+            if within
+            else self.dpi
+        )
         png = QBuffer()
         png.setData(figure_bytes(figure, "png", dpi))
         return QImageReader(png).read()  # unlike `QImage.fromData`, it lets other threads run
 
     def write(self, path: Path, job: Job) -> str:
         check_export(self.request.mapped.study, path)
-        figure = make_figure(self.layout, replace(self.request, monitor=job), self.width, self.height)
+        figure = make_drawing(self.layout, replace(self.request, monitor=job), self.width, self.height)
         job.check()
         save_figure(figure, path, self.dpi)
         return f"Saved {path}"

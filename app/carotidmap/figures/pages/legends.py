@@ -1,0 +1,89 @@
+"""What explains the maps on a page: colour bars, scale bars and the key."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from PIL import Image
+
+from carotidmap.core.arrays import Ints
+from carotidmap.figures.drawing.marks import PAPER, Box
+from carotidmap.figures.pages.graph import number
+from carotidmap.figures.pages.page import SMALL, Page
+from carotidmap.figures.panels import Panel
+from carotidmap.figures.scales import round_up
+
+BAR_ROW = 3.8
+"""Ems of height for a colour bar with its numbers and label."""
+LONGEST_BAR = 17
+"""Ems."""
+TEST_SIZE = 0.8
+"""Ems: the name of a test under a black and white map."""
+OVERSHOOT = 0.02
+"""Of a scale's span. An end that values pass by more is marked ≤ or ≥."""
+
+
+def _strip(colours: Ints, width: int, height: int) -> Image.Image:
+    return Image.fromarray(np.array(colours, np.uint8)[None])
+
+
+def draw_bar(page: Page, box: Box, *panels: Panel) -> None:
+    """A colour bar with its numbers and label; in a black and white map, the key to those two."""
+    em, panel, scale = page.em, panels[0], panels[0].scale
+    if panel.binary:
+        _draw_yes_and_no(page, box, panel)
+        return
+    width = min(box.width - 2 * em, LONGEST_BAR * em)
+    bar = Box(box.centre - width / 2, box.top + 0.3 * em, width, 0.65 * em)
+    page.picture(bar, partial(_strip, scale.table))
+    page.frame(bar, width=0.3)
+    ticks = scale.ticks
+    widest = max(page.measure(number(tick), SMALL) for tick in ticks)
+    if (len(ticks) - 1) * (widest + 0.4 * em) > width:
+        ticks = ticks[[0, -1]]
+    places = bar.left + width * scale.position(ticks)
+    page.lines([[(x, bar.bottom), (x, bar.bottom + 0.25 * em)] for x in places], width=0.4)
+    labels = list(map(number, ticks))
+    reach = scale.position(np.concatenate([each.values for each in panels]))
+    if (reach < -OVERSHOOT).any():
+        labels[0] = f"≤ {labels[0]}"
+    if (reach > 1 + OVERSHOOT).any():
+        labels[-1] = f"≥ {labels[-1]}"
+    for x, label in zip(places, labels, strict=True):
+        half = page.measure(label, SMALL) / 2 - 0.4 * em
+        middle = min(max(x, box.left + half), box.right - half)
+        page.text(middle, bar.bottom + 0.9 * em, label, SMALL, align="center")
+    page.text(box.centre, bar.bottom + 2.15 * em, panel.label, SMALL, align="center", room=box.width + em / 2)
+
+
+def _draw_yes_and_no(page: Page, box: Box, panel: Panel) -> None:
+    em = page.em
+    square = Box(box.centre - 3.2 * em, box.top + 0.2 * em, 0.85 * em, 0.85 * em)
+    for word, colour in (("Yes", PAPER), ("No", "#000000")):
+        page.fill(square.corners, colour)
+        page.frame(square)
+        page.text(square.right + 0.35 * em, square.middle, word, SMALL)
+        square = square._replace(left=square.left + 3.7 * em)
+    for k, line in enumerate(page.wrap(panel.significance, box.width + em, TEST_SIZE)[:3]):
+        page.text(box.centre, box.top + (2 + k) * em, line, TEST_SIZE, align="center", room=box.width + em)
+
+
+def draw_key(page: Page, panels: Sequence[Panel], *notes: str) -> None:
+    """The footnote: what the marks on the maps mean, and then the notes."""
+    marked = [(p, p.significant.any()) for p in panels if p.significant is not None and not p.binary]
+    nowhere = "" if any(found for _, found in marked) else "; nowhere here"
+    words = {"outline": "Outlined", "fade": "In full colour"}
+    marks = [
+        f"{words[p.style]}: {p.significance[:1].lower()}{p.significance[1:]}{nowhere}" for p, _ in marked
+    ]
+    if any(np.isnan(panel.values).any() for panel in panels):
+        marks.append("Hatched grey: no data")
+    page.footnote(*marks, *notes)
+
+
+def draw_scale_bar(page: Page, box: Box, extent: Sequence[float], left: float) -> None:
+    """A round length, at the foot of a box that shows `extent` in mm, starting at `left`."""
+    length = round_up((extent[1] - extent[0]) / 7, (1, 2, 5, 10))
+    right = left + length * box.width / (extent[1] - extent[0])
+    page.lines([[(left, box.bottom), (right, box.bottom)]], width=1, round_ends=False)
+    page.text(left, box.bottom - 0.8 * page.em, f"{length:g} mm", SMALL)
