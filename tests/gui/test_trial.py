@@ -7,6 +7,7 @@ import pytest
 from carotidmap.findings.analysis import analyze
 from carotidmap.findings.endpoints import endpoints
 from carotidmap.findings.plan import Plan
+from carotidmap.findings.regions import Region
 from carotidmap.findings.rescans import estimate_rescan_sd
 from carotidmap.storage.studies import load_study
 from tests.gui.driving import click, click_row, messages, open_tab, pick, settle
@@ -45,7 +46,8 @@ def test_endpoints_follow_the_contrast_and_export_at_full_precision(trial, page,
 
 def test_a_drawn_region_gets_biomarkers_and_a_warning(trial, page):
     mapped = trial.session.mapped
-    trial.session.choose(region=mapped.template.regions["Bulb"].copy())
+    drawn = Region.from_mask("Drawn", mapped.template.regions["Bulb"], mapped.template)
+    trial.session.set_plan(Plan(regions=[drawn]))
     settle(trial)
     assert page.region.value == "Drawn"
     assert "exploratory" in page.endpoints.effects.note.text()
@@ -55,7 +57,7 @@ def test_a_drawn_region_gets_biomarkers_and_a_warning(trial, page):
     click_row(page.biomarkers.scans.table, 4)
     assert trial.session.view.artery.subject == bulb["subject"].iloc[4]
 
-    trial.session.choose(region=None)
+    trial.session.set_plan(Plan())
     settle(trial)
     assert "Drawn" not in set(page.biomarkers.scans.frame["region"])
 

@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 from PySide6.QtWidgets import QFileDialog
 
-from carotidmap.findings.contrasts import Contrast
+from carotidmap.findings.plan import Plan
 from carotidmap.gui import app
 from tests.benchmarks.interaction import new_window, stalls
 from tests.benchmarks.speed.inputs import FORMATS
@@ -48,7 +48,7 @@ def study(folder, scratch, times):
         with timed("Files to results"):
             window.files.open([folder])
         with timed("A group test"):
-            session.choose(contrast=Contrast("value", ("baseline",), session.contrast.arms))
+            session.set_plan(Plan(outcome="value", visits=("baseline",)))
         with timed("Again with a new rescan SD"):
             session.analyser.set_settings(replace(session.settings, rescan_sd=0.2))
         for feature, name in {

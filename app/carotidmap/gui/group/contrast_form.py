@@ -62,6 +62,5 @@ class ContrastForm(QWidget):
         assert self.session.shown is not None
         contrast = Contrast(*self.outcome.value, *self.comparison.value)
         known = set(covariates(self.session.shown, contrast.visits)) - {contrast.covariate}
-        self.session.choose(
-            contrast=replace(contrast, adjust=tuple(n for n in self.adjust.value if n in known))
-        )
+        adjust = tuple(name for name in self.adjust.value if name in known)
+        self.session.set_plan(self.session.plan.with_contrast(replace(contrast, adjust=adjust)))

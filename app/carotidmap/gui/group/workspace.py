@@ -15,12 +15,14 @@ from carotidmap.figures.panels import GROUP_OVERLAYS, GroupView, Panel
 from carotidmap.findings.contrasts import Contrast, covariates
 from carotidmap.findings.groups import GroupResult, group_test
 from carotidmap.findings.quantities import Quantity
+from carotidmap.findings.regions import Region
 from carotidmap.gui.group.contact_sheet import ContactSheet
 from carotidmap.gui.group.contrast_form import ContrastForm
 from carotidmap.gui.group.plots import Histogram, PeoplePlot
 from carotidmap.gui.model.changes import Change
 from carotidmap.gui.model.render_cache import prepare_group
 from carotidmap.gui.model.session import Session
+from carotidmap.gui.trial.results import DRAWN
 from carotidmap.gui.widgets.choices import Segments
 from carotidmap.gui.widgets.colour_bar import ColourBar
 from carotidmap.gui.widgets.controls import button, label, tip
@@ -115,17 +117,15 @@ class GroupWorkspace(Workspace):
         assert mapped is not None
         if Change.OPENED in changes:
             self.result = self._mapped = None
-        if changes & (Change.RESULTS | Change.CONTRAST):
+        if changes & (Change.RESULTS | Change.PLAN):
             self.question.offer(mapped)
         if session.view.group is not None and session.concluded:
             session.previews.cancel("sketch")
             if session.view.group is not self.result:
                 self._take(mapped, session.view.group)
                 return
-        elif self._mapped is not mapped or (session.concluded is None and Change.CONTRAST in changes):
-            self._start_sketch(
-                mapped, urgent=bool(changes & (Change.RESULTS | Change.CONTRAST | Change.BEFORE))
-            )
+        elif self._mapped is not mapped or (session.concluded is None and Change.PLAN in changes):
+            self._start_sketch(mapped, urgent=bool(changes & (Change.RESULTS | Change.PLAN | Change.BEFORE)))
         self._pages.setVisible(self.result is not None)
         if changes & (Change.LOOK | Change.GROUP_MAPS | Change.THEME):
             self._draw()
@@ -136,7 +136,7 @@ class GroupWorkspace(Workspace):
         """Live maps may come faster than they can be summarised, so they do not interrupt a sketch."""
         previews = self.session.previews
         if urgent or "sketch" not in previews.jobs:
-            work = partial(_sketch, mapped, self.session.view.contrast)
+            work = partial(_sketch, mapped, self.session.contrast)
             previews.start("sketch", work, partial(self._take, mapped), failed=self.notes.setText)
 
     def _take(self, mapped: MappedStudy, result: GroupResult) -> None:
@@ -254,12 +254,16 @@ class GroupWorkspace(Workspace):
     def _drawn(self, region: np.ndarray) -> None:
         assert self._mapped is not None
         self.draw.setChecked(False)
-        self.session.choose(region=region)
+        if not region.any():
+            return
+        self.session.set_plan(
+            self.session.plan.with_region(Region.from_mask(DRAWN, region, self._mapped.template))
+        )
         area = self._mapped.maps.mean_areas[region].sum()
         self.session.said.emit(f"The region covers {area:.0f} mm². Its biomarkers are under Trial.")
 
     def _erase(self) -> None:
-        self.session.choose(region=None)
+        self.session.set_plan(self.session.plan.without_region(DRAWN))
 
     def _open_subject(self, subject: str) -> None:
         assert self.session.shown is not None

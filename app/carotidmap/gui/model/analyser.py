@@ -27,6 +27,7 @@ from carotidmap.study.settings import Settings
 if TYPE_CHECKING:
     from carotidmap.core.arrays import Floats
     from carotidmap.findings.analysis import Analysis
+    from carotidmap.findings.plan import Plan
     from carotidmap.study.model import MappedStudy, Study
 
 Mapped = TypeVar("Mapped", bound="MappedStudy")
@@ -73,7 +74,7 @@ class Analyser(QObject):
         state.view = opened.view
         self._read_whole, self._when_mapped, self._owed = opened.whole, None, False
         first_look = mapped.study is not opened.study or opened.whole is not None
-        self._show(mapped, EVERYTHING, Phase.FIRST_LOOK if first_look else None)
+        self._show(mapped, EVERYTHING, Phase.FIRST_LOOK if first_look else None, opened.plan)
         if first_look:
             self.update()
         elif self._results.analysis is None:  # a run that was stopped stays so
@@ -248,6 +249,7 @@ class Analyser(QObject):
 
     def _proceed(self, optimise: bool = True) -> None:
         from carotidmap.findings.analysis import conclude
+        from carotidmap.gui.model.planning import fitted
         from carotidmap.gui.model.render_cache import prepare, prepare_arteries
         from carotidmap.study import optimising as optimiser
 
@@ -266,19 +268,26 @@ class Analyser(QObject):
                 ended = time.perf_counter()
                 live_due = ended + max(LIVE_INTERVAL, LIVE_SPACING * (ended - began))
 
-        def work(job: Job) -> Analysis:
+        def work(job: Job) -> tuple[Analysis, Plan, str]:
             result = mapped
             if optimising:
                 job.on_step = partial(on_step, job)
                 result = optimiser.optimise(mapped, job)
                 prepare(result, state.view.artery)
                 job.post(self._show, result)
-            return conclude(result, job)
+            asked = state.plan
+            plan, trouble = fitted(asked, result)
+            return conclude(result, job, plan=plan), asked, trouble
 
-        def done(analysis: Analysis) -> None:
+        def done(found: tuple[Analysis, Plan, str]) -> None:
+            analysis, asked, trouble = found
+            # While blind the plan is kept as it is: what is wrong with it may name the arms.
+            settled = asked == state.plan and not (trouble and state.blind)
             if optimise and not state.document.demo:
                 state.document.dirty = True
-            self._show(analysis)
+            self._show(analysis, plan=analysis.plan if settled else None)
+            if trouble and settled:
+                state.asked.emit("The analysis plan no longer fits the study", trouble, {"Close": None})
 
         def failed(text: str) -> None:
             self.cancel()
@@ -298,13 +307,19 @@ class Analyser(QObject):
         if self._results.analysis:  # a stopped run goes on, and its statistics no longer describe the maps
             changes |= Change.RESULTS
         state.results = replace(self._results, live=live, analysis=None)
+        state.background.cancel("plan")
         if not state.view.before:
-            state.background.cancel("group")
             state.view = replace(state.view, group=None, cluster=None)
             changes |= Change.GROUP | Change.CLUSTER
         state.announce(changes)
 
-    def _show(self, mapped: MappedStudy, also: Change = NOTHING, phase: Phase | None = None) -> None:
+    def _show(
+        self,
+        mapped: MappedStudy,
+        also: Change = NOTHING,
+        phase: Phase | None = None,
+        plan: Plan | None = None,
+    ) -> None:
         """Take a finished stage, and drop the choices that no longer apply to it."""
         from carotidmap.findings.analysis import Analysis
 
@@ -320,11 +335,11 @@ class Analyser(QObject):
         if view.artery not in mapped.study.arteries:
             view = replace(view, artery=next(iter(mapped.study.arteries)), visits=None)
         if old.template != mapped.template:
-            view = replace(view, landmark=None, region=None)
+            view = replace(view, landmark=None)
         if old.settings.measure != mapped.settings.measure:
             view = replace(view, look=replace(state.look, ranges={}))
         if old.keys != mapped.keys:
-            view = replace(view, contrast=None, visits=None)
+            view = replace(view, visits=None)
         state.view = view
-        state.announce(NEW_RESULTS | also)
+        state.take_plan(plan or state.plan, NEW_RESULTS | also)
         state.follow_results()

@@ -9,6 +9,7 @@ class Change(Flag):
     OPENED = auto()  # another study took the place of the last one, or none did
     STUDY = auto()  # its table or its review log, perhaps ahead of the results
     SETTINGS = auto()
+    PLAN = auto()  # as asked for; the results follow
     RESULTS = auto()  # `mapped` and `analysis`
     MAPS = auto()  # `shown`, live maps included
     STEPS = auto()  # the optimiser's history and eigenvalues
@@ -26,7 +27,6 @@ class Change(Flag):
     MEASURE = auto()
     COLUMNS = auto()
     GROUP_MAPS = auto()
-    CONTRAST = auto()
     GROUP = auto()
     CLUSTER = auto()
     REGION = auto()

@@ -16,6 +16,7 @@ from carotidmap.gui.model.view_state import ViewState
 from carotidmap.study.settings import Settings
 
 if TYPE_CHECKING:
+    from carotidmap.findings.plan import Plan
     from carotidmap.study.decisions import Correction
     from carotidmap.study.model import MappedStudy, Study
 
@@ -30,6 +31,7 @@ class Opened:
     view: ViewState
     settings: Settings
     saved: bool = False  # it comes from a project, and is to be shown as it was left
+    plan: Plan | None = None
     whole: Callable[[Monitor], Study] | None = None  # makes the study of which `study` is only the start
 
 
@@ -58,6 +60,7 @@ def demo(kind: Kind, monitor: Monitor) -> Opened:
 
 
 def project(path: Path, entries: Sequence[Correction], monitor: Monitor) -> Opened:
+    from carotidmap.findings.analysis import Analysis
     from carotidmap.gui.model.render_cache import prepare
     from carotidmap.gui.model.saved_view import view_from_data
     from carotidmap.storage.project import open_project, read_choices
@@ -65,9 +68,17 @@ def project(path: Path, entries: Sequence[Correction], monitor: Monitor) -> Open
     mapped = open_project(path, monitor)
     if entries:
         mapped = replace(mapped, study=mapped.study.logged(*entries))
-    view = view_from_data(read_choices(path)[1], mapped)
+    plan, shown = read_choices(path)
+    view = view_from_data(shown, mapped)
     prepare(mapped, view.artery)
-    return Opened(mapped.study, mapped, view, mapped.settings, saved=True)
+    return Opened(
+        mapped.study,
+        mapped,
+        view,
+        mapped.settings,
+        saved=True,
+        plan=mapped.plan if isinstance(mapped, Analysis) else plan,
+    )
 
 
 def _first_map(study: Study, settings: Settings, artery: Artery, monitor: Monitor) -> Opened:

@@ -10,7 +10,7 @@ from carotidmap.figures.panels import Look
 from carotidmap.gui.model.view_state import ViewState
 from carotidmap.study.model import MappedStudy
 
-NOT_KEPT = ("group", "cluster", "scan", "contrast", "region")
+NOT_KEPT = ("group", "cluster", "scan", "region")
 """Results, and what points into them."""
 KEPT = tuple(field.name for field in fields(ViewState) if field.name not in NOT_KEPT)
 

@@ -142,18 +142,28 @@ class Session(StudyState):
 
     def project_writer(self, path: Path) -> Callable[[Job], None]:
         """Writes the study as it is now, with what is on screen."""
+        from carotidmap.findings.analysis import Analysis
         from carotidmap.gui.model.saved_view import view_to_data
         from carotidmap.storage.project import save_project
+        from carotidmap.study.model import MappedStudy
 
-        assert self.mapped is not None
-        return partial(save_project, self.mapped, path, view=view_to_data(self.view))
+        mapped, plan, view = self.mapped, self.plan, view_to_data(self.view)
+        assert mapped is not None
+        if isinstance(mapped, Analysis) and mapped.plan != plan:  # reopening will run the statistics
+            stages = mapped.study, mapped.settings, mapped.layout, mapped.correspondence, mapped.maps
+            mapped = MappedStudy(*stages, mapped.seconds)
+        return partial(save_project, mapped, path, plan=plan, view=view)
+
+    def _contents(self) -> tuple[object, ...]:
+        """What a project holds, other than statistics, which follow from it."""
+        return (self.study, self.settings, self.plan, self.mapped and self.mapped.correspondence)
 
     def _save(self, path: Path, then: Callable[[], object]) -> None:
-        mapped, document = self.mapped, self.document
+        document, saved = self.document, self._contents()
 
         def done(_: object) -> None:
             document.path, document.name = path, path.stem
-            document.dirty = self.stale or mapped is not self.mapped
+            document.dirty = self.stale or saved != self._contents()
             self.announce(Change.SAVED | Change.STATUS)
             self.said.emit(f"Saved {path}")
             then()

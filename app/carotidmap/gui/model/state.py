@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Unpack
 
 from PySide6.QtCore import QObject, Signal
 
-from carotidmap.gui.model.changes import Change
+from carotidmap.core.errors import InputError
+from carotidmap.gui.model.changes import NOTHING, Change
 from carotidmap.gui.model.document import Document
 from carotidmap.gui.model.jobs import Job, Runner
 from carotidmap.gui.model.optimiser_trace import OptimiserTrace
@@ -19,11 +21,12 @@ if TYPE_CHECKING:
     from carotidmap.figures.panels import Look, SubjectView
     from carotidmap.findings.analysis import Analysis
     from carotidmap.findings.contrasts import Contrast
+    from carotidmap.findings.plan import Plan
     from carotidmap.study.model import MappedStudy, Study
 
 
 class StudyState(QObject):
-    """Views read it, and change nothing but `view`, through `choose`."""
+    """Views read it, and change nothing but `view` and `plan`, through `choose` and `set_plan`."""
 
     changed = Signal(object)  # a `Change`
     failed = Signal(str, str)  # title, explanation
@@ -50,6 +53,7 @@ class StudyState(QObject):
         self.document = Document()
         self.study: Study | None = None  # with every correction made so far
         self.settings = Settings()  # as last asked for
+        self._plan: Plan | None = None
         self.results: Results | None = None
         self.trace = OptimiserTrace()
         self.view = ViewState()
@@ -150,33 +154,69 @@ class StudyState(QObject):
         measure = view.measure if view.measure in mapped.maps.values else None
         return SubjectView(view.artery, visits, per_year, measure, view.columns, self.look)
 
-    @property
-    def contrast(self) -> Contrast | None:
-        """The group's contrast, with the default filled in once it is known."""
-        return self.view.contrast or (self.analysis.findings.group.contrast if self.analysis else None)
-
     def choose(self, **choices: Unpack[Choices]) -> None:
         """Change fields of `view`."""
         old, view = self.view, replace(self.view, **choices)
-        retest = view.contrast != old.contrast or view.before != old.before
-        self.view = replace(view, group=None, cluster=None) if retest else view
-        changes = self.view.changes_from(old)
-        if Change.BEFORE in changes:
-            changes |= Change.MAPS
-        self.announce(changes)
-        if retest:
+        switched = view.before != old.before
+        self.view = replace(view, group=None, cluster=None) if switched else view
+        self.announce(self.view.changes_from(old) | (Change.MAPS if switched else NOTHING))
+        if switched:
             self.follow_results()
 
+    # The plan
+
+    @property
+    def plan(self) -> Plan:
+        """As last asked for. Once `planning` is over, it is that of `analysis`."""
+        from carotidmap.findings.plan import Plan
+
+        return self._plan or Plan()
+
+    @property
+    def planning(self) -> bool:
+        """Whether the statistics on show are still those of an earlier plan."""
+        return self.concluded is not None and self.concluded.plan != self.plan
+
+    @property
+    def contrast(self) -> Contrast | None:
+        """The plan's comparison, with the study's defaults filled in."""
+        if self.concluded and not self.planning:
+            return self.concluded.findings.group.contrast
+        return self.plan.contrast(self.shown) if self.shown else None
+
+    def set_plan(self, plan: Plan) -> None:
+        """Run the statistics under another plan. If the study refuses it, the old one returns."""
+        if plan != self.plan:
+            self.document.dirty = True
+            self.take_plan(plan)
+            self.follow_results()
+
+    def take_plan(self, plan: Plan, also: Change = NOTHING) -> None:
+        """Hold a plan, and mark its regions on the maps."""
+        import numpy as np
+
+        old, region = self.view, None
+        if self.mapped and plan.regions:
+            with suppress(InputError):  # the statistics will say why
+                region = np.any([each.mask(self.mapped.template) for each in plan.regions], axis=0)
+        same_region = region is not None and old.region is not None and np.array_equal(region, old.region)
+        self._plan, self.view = plan, old if same_region else replace(old, region=region)
+        if old.group and self.mapped and old.group.contrast != plan.contrast(self.mapped):
+            self.view = replace(self.view, group=None, cluster=None)
+        self.announce(self.view.changes_from(old) | Change.PLAN | Change.STATUS | also)
+
     def follow_results(self) -> None:
-        """Compute what the choices need beyond the results: the initial maps, and the group's test."""
-        self.background.cancel("group")
+        """Compute what the choices need beyond the results: the initial maps, and the plan's statistics."""
+        self.background.cancel("plan")
         if self.view.before and not self.before and not self.blind:
             self._compute_before()
-        elif analysis := self.concluded:
-            self._test_group(analysis)
+        elif self.concluded and not self.planning:
+            self.choose(group=self.concluded.findings.group)
+        if self.analysis and (self.planning or self.analysis.plan != self.plan):
+            self._replan(self.analysis)
 
     def _compute_before(self) -> None:
-        mapped, artery = self.mapped, self.view.artery
+        mapped, artery, plan = self.mapped, self.view.artery, self.plan
         if mapped is None or "before" in self.background.jobs:
             return
 
@@ -185,7 +225,7 @@ class StudyState(QObject):
             from carotidmap.gui.model.render_cache import prepare
             from carotidmap.study.initial import arc_length
 
-            before = conclude(arc_length(mapped, job), job)
+            before = conclude(arc_length(mapped, job), job, plan=plan)
             prepare(before, artery)
             return before
 
@@ -198,21 +238,25 @@ class StudyState(QObject):
 
         self.background.start("before", work, done, title="Mapping by arc length")
 
-    def _test_group(self, analysis: Analysis) -> None:
-        contrast = self.view.contrast
-        if contrast in (None, analysis.findings.group.contrast):
-            self.choose(group=analysis.findings.group)
-            return
-        from carotidmap.findings.groups import group_test
+    def _replan(self, analysis: Analysis) -> None:
+        from carotidmap.findings.analysis import replan
+
+        plan, before = self.plan, self.before if self.view.before else None
+
+        def work(job: Job) -> tuple[Analysis, Analysis | None]:
+            return replan(analysis, plan, job), before and replan(before, plan, job)
+
+        def done(found: tuple[Analysis, Analysis | None]) -> None:
+            assert self.results is not None and self.analysis is not None
+            after = replace(found[0], study=self.analysis.study)  # the log may have grown meanwhile
+            self.results = replace(self.results, mapped=after, analysis=after, before=found[1] or self.before)
+            self.take_plan(after.plan, Change.RESULTS)
+            self.follow_results()
 
         def failed(text: str) -> None:
-            self.choose(contrast=None)
-            self.failed.emit("Testing the group", text)
+            self.take_plan(analysis.plan)
+            if not self.planning:
+                self.follow_results()
+            self.failed.emit("Changing the plan", text)
 
-        self.background.start(
-            "group",
-            lambda job: group_test(analysis, contrast, job),
-            lambda group: self.choose(group=group),
-            title="Testing the group",
-            failed=failed,
-        )
+        self.background.start("plan", work, done, title="Running the statistics", failed=failed)

@@ -11,7 +11,6 @@ from carotidmap.gui.model.changes import NOTHING, Change
 if TYPE_CHECKING:
     from carotidmap.core.arrays import Mask
     from carotidmap.figures.panels import Look, Shown
-    from carotidmap.findings.contrasts import Contrast
     from carotidmap.findings.groups import GroupResult
 
 
@@ -29,10 +28,11 @@ class ViewState:
     measure: str | None = None  # mapped for the subject; None is the study's
     columns: tuple[Shown, Shown, Shown] = ("value", "value", "value")  # of the subject's three maps
     group_maps: tuple[str, ...] = ()  # () is the default
-    contrast: Contrast | None = None  # of the group; None is the study's default
-    group: GroupResult | None = None  # the test of `contrast` on the maps shown; None until it is done
+    group: GroupResult | None = (
+        None  # the test of the plan's contrast on the maps shown; None until it is done
+    )
     cluster: int | None = None  # one of `group.clusters`
-    region: Mask | None = None  # (N,) drawn on the group's map
+    region: Mask | None = None  # (N,) the landmarks in the plan's regions
     before: bool = False  # show every map as it was before optimisation
     look: Look | None = None  # colours, ranges and overlay; read it as `Session.look`
     lumen: bool = False  # see the lumen through the wall
@@ -62,10 +62,8 @@ class Choices(TypedDict, total=False):
     measure: str | None
     columns: tuple[Shown, Shown, Shown]
     group_maps: tuple[str, ...]
-    contrast: Contrast | None
     group: GroupResult | None
     cluster: int | None
-    region: Mask | None
     before: bool
     look: Look | None
     lumen: bool

@@ -4,12 +4,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from carotidmap.core.arrays import Mask
 from carotidmap.findings.analysis import Analysis
 from carotidmap.findings.contrasts import Contrast
-from carotidmap.findings.defaults import find
-from carotidmap.findings.plan import Plan
-from carotidmap.findings.regions import Region
 from carotidmap.findings.trial import LearnedRegion
 
 DRAWN = "Drawn"
@@ -28,15 +24,10 @@ class Results:
     counts: pd.DataFrame
 
 
-def results_of(analysis: Analysis, contrast: Contrast | None, drawn: Mask | None) -> Results:
-    """Only what the analysis does not already hold is computed."""
+def results_of(analysis: Analysis) -> Results:
     found = analysis.findings
-    contrast = contrast or found.group.contrast
-    if drawn is not None or contrast != found.group.contrast:
-        regions = () if drawn is None else (Region.from_mask(DRAWN, drawn, analysis.template),)
-        found = find(analysis, None, Plan(regions=regions).with_contrast(contrast), (Plan(), found))
     tables = found.biomarkers, found.endpoints, found.sample_sizes, found.counts
-    return Results(analysis, contrast, found.learned, *tables)
+    return Results(analysis, found.group.contrast, found.learned, *tables)
 
 
 def in_region(table: pd.DataFrame, region: str | None) -> pd.DataFrame:

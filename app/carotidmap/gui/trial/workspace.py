@@ -48,42 +48,30 @@ class TrialWorkspace(Workspace):
         self.contrast = Choice(about="What is compared; the Group workspace tests the same", width=20)
         self.contrast.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         self.contrast.setMaximumWidth(560)
-        self.contrast.chosen.connect(lambda contrast: session.choose(contrast=contrast))
+        self.contrast.chosen.connect(lambda contrast: session.set_plan(session.plan.with_contrast(contrast)))
         self.region = Choice(about="The part of the map. Draw one of your own in the Group workspace.")
         self.region.chosen.connect(self._show)
         self.tabs.currentChanged.connect(self._show)
         tools = row(self.tabs, None, self.contrast, self.region)
         tools.setStretch(2, 8)
         self.setLayout(row(card(tools, 2, self._pages), margin=GAP))
-        self._asked: tuple[object, ...] = (None, None, None)
-        self._new_study, self._trouble = True, ""
+        self._new_study = True
+        self._drawn: object = None
 
     def refresh(self, changes: Change) -> None:
-        session, view = self.session, self.session.view
-        analysis = None if view.before and not session.before else session.concluded
+        session = self.session
+        waiting = session.planning or (session.view.before and not session.before)
+        analysis = None if waiting else session.concluded
         self._new_study |= Change.OPENED in changes
-        fits = analysis and view.region is not None and len(view.region) == len(analysis.template.points)
-        drawn = view.region if fits else None  # the initial maps may have another template
-        asked = (analysis, view.contrast, drawn)
-        if Change.OPENED in changes or any(
-            new is not old for new, old in zip(asked, self._asked, strict=True)
-        ):
-            newly_drawn = drawn is not None and drawn is not self._asked[2]
-            self._asked, self.results, self._trouble = asked, None, ""
-            session.background.cancel("trial")
-            if analysis:
-                session.background.start(
-                    "trial",
-                    lambda job: results_of(analysis, view.contrast, drawn),
-                    lambda results: self._take(results, newly_drawn),
-                    failed=self._fail,
-                )
-        if self.results is None or changes & (Change.THEME | Change.LOOK | Change.GROUP):
+        if analysis is None:
+            self.results = None
             self._show()
-
-    def _fail(self, why: str) -> None:
-        self._trouble = why
-        self._show()
+        elif self.results is None or self.results.analysis is not analysis:
+            drawn = next((region for region in analysis.plan.regions if region.name == DRAWN), None)
+            newly_drawn, self._drawn = drawn not in (None, self._drawn), drawn
+            self._take(results_of(analysis), newly_drawn)
+        elif changes & (Change.THEME | Change.LOOK | Change.GROUP):
+            self._show()
 
     def _take(self, results: Results, newly_drawn: bool) -> None:
         self.results, mapped = results, results.analysis
@@ -107,7 +95,7 @@ class TrialWorkspace(Workspace):
         if self.results is None:
             halted = session.analysis is None and session.job is None
             why = "Press Optimise to finish the analysis." if halted else "The statistics are on their way."
-        self.waiting.setText(self._trouble or why)
+        self.waiting.setText(why)
         self._pages.setCurrentWidget(self.waiting if why else page)
         self.contrast.setVisible(not why and page not in (self.biomarkers, self.agreement))
         self.region.setVisible(not why and page is not self.learned and len(self.region.options) > 2)
