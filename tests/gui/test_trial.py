@@ -92,7 +92,7 @@ def test_the_rescan_sd_is_estimated_and_used(trial, page, destination, cohort_fi
     assert session.analysis.settings.rescan_sd == pytest.approx(wanted, abs=1e-3)
     click(rescan.default)
     settle(trial)
-    assert "default" in rescan.in_use.text()
+    assert "learned" in rescan.in_use.text()
 
 
 def test_one_scan_opens_on_its_biomarkers_and_explains_the_rest(opened):

@@ -37,7 +37,8 @@ def read_sheet(path: Path, entries: list[Entry]) -> list[Row]:
 
     A title can pass for a header, so the first reading that finds some of the study's subjects is taken.
     """
-    subjects, readings = _subjects(entries), []
+    subjects = _subjects(entries)
+    readings: list[list[Row]] = []
     with reading(path):
         if ending(path) not in ENDINGS["table"]:
             raise InputError("this is not a table; save it as CSV, TSV or xlsx")
