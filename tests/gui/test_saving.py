@@ -24,11 +24,10 @@ from tests.gui.driving import (
 
 @pytest.fixture
 def planned(trial):
-    """Adjusted for age in the treated arm alone, with a region drawn."""
+    """Adjusted for age, with a region drawn."""
     session = trial.session
     trial.reveal("Group")
     settle(trial)
-    pick(trial.workspace.question.comparison, "Only treated")
     pick(trial.workspace.question.adjust, "age")
     template = session.mapped.template
     drawn = np.linalg.norm(template.points - [6, 0], axis=1) < 4
@@ -63,7 +62,7 @@ def test_the_region_and_the_adjustment_survive_saving_and_quitting(
 def test_the_data_and_the_report_hold_the_comparison_on_screen(planned, destination, tmp_path):
     settle(planned)
     shown, words = planned.workspace.result, planned.session.contrast.describe(planned.session.mapped)
-    assert words.endswith("treated, adjusted for age")
+    assert words.endswith("minus control, adjusted for age")
     destination(tmp_path)
     planned.commands.actions["data"].trigger()
     answer(planned, "Export…")

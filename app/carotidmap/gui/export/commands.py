@@ -5,6 +5,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
+from carotidmap.figures.choices import FigureChoices
 from carotidmap.figures.panels import GroupView
 from carotidmap.figures.report import write_report
 from carotidmap.figures.request import Request
@@ -73,10 +74,10 @@ class Exports:
         copy_figure(self.session, Order(self._layout, self._request()))
 
     def report(self) -> None:
-        analysis = self._analysis
+        analysis, choices = self._analysis, FigureChoices(look=self.session.look)
 
         def write(path: Path, job: Job) -> str:
-            write_report(analysis, path, job)
+            write_report(analysis, path, job, choices=choices)
             return f"Saved {path}"
 
         if path := self.files.ask_destination(
@@ -85,7 +86,7 @@ class Exports:
             self.session.export("Writing the report", partial(write, path))
 
     def pages(self) -> None:
-        order = Order("subject-page", Request(self._analysis))
+        order = Order("subject-page", Request(self._analysis, self.session.subject_view))
         if folder := self.files.ask_new_folder("Export a page for every subject", "subject pages"):
             self.session.export("Writing the subjects' pages", partial(order.write_each, folder, "pdf"))
 
