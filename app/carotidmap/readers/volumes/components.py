@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.spatial import KDTree
 
+from carotidmap.core.arrays import Floats
 from carotidmap.core.composition import COMPONENTS, Component
 from carotidmap.core.manifest import Source
 from carotidmap.core.tracing import Mesh
@@ -14,6 +15,8 @@ from carotidmap.readers.volumes import labels, masks
 from carotidmap.readers.volumes.isosurface import isosurface
 from carotidmap.readers.volumes.masks import Voxels
 from carotidmap.readers.volumes.volume import Segment, Volume
+
+SMOOTHING = 4  # steps between neighbouring vertices, which together spread a value over about two voxels
 
 
 def choose(
@@ -51,7 +54,7 @@ def shapes(names: list[str], solids: Voxels, lumen: Mesh) -> Iterator[Component]
         own = own.within(masks.box_round(own.masks[0])).padded(masks.MARGIN)
         surface = isosurface(own.masks[0], own.affine)
         tree = tree or KDTree(lumen.vertices, balanced_tree=False)
-        vertices, distances = surface.vertices, tree.query(surface.vertices)[0]
+        vertices, distances = surface.vertices, _smoothed(surface, tree.query(surface.vertices)[0])
         yield Component(
             name,
             own.masks[0],
@@ -60,3 +63,12 @@ def shapes(names: list[str], solids: Voxels, lumen: Mesh) -> Iterator[Component]
             surface.faces.astype("i4"),
             distances.astype("f4"),
         )
+
+
+def _smoothed(mesh: Mesh, distances: Floats) -> Floats:
+    """Both surfaces keep a trace of the voxels' steps, so the least raw distance is half a voxel too short."""
+    corners = mesh.faces.ravel()
+    counts = np.maximum(np.bincount(corners, minlength=len(distances)), 1)
+    for _ in range(SMOOTHING):
+        distances = np.bincount(corners, np.repeat(distances[mesh.faces].mean(1), 3), len(counts)) / counts
+    return distances
