@@ -125,7 +125,9 @@ def test_a_legacy_vtk_file_may_be_a_label_volume(tmp_path):
     volume = read_labels(tmp_path / "a.vtk")[0]
     np.testing.assert_array_equal(volume.layers[0], LABELS)
     np.testing.assert_allclose(volume.affine[:3], np.c_[np.diag(SIZES), CENTRE])
-    assert len(read(lumen=tmp_path / "a.vtk", lumen_label="1+2").inner.faces)
+    same = write_voxels(LABELS, volume.affine, tmp_path / "a.nrrd")
+    found, expected = (read(lumen=path, lumen_label="1+2").inner for path in (tmp_path / "a.vtk", same))
+    np.testing.assert_allclose(found.vertices, expected.vertices)
 
 
 @pytest.mark.parametrize(

@@ -86,6 +86,15 @@ def test_slices_too_far_apart_are_not_taken_for_other_units(traced):
         traced(OUTER & sparse, LUMEN & sparse)
 
 
+def test_a_few_slices_in_any_direction_are_not_taken_for_other_units(traced):
+    for kept, cause in (
+        ((Z > -6) & (Z < -4.9), "too little is labelled"),
+        (np.abs(np.abs(Y) - 3.2) < 0.1, "apart"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            traced(OUTER & kept, fork(CENTRES, 0.5) * kept < 0)
+
+
 def test_a_label_named_for_the_other_side_is_refused(tmp_path):
     path = write_volume({"right lumen": LUMEN}, AFFINE, tmp_path / "a.seg.nrrd")
     with pytest.raises(InputError, match="named as the right artery"):

@@ -29,10 +29,10 @@ def main(options: Namespace) -> None:
                 *(f"{k}: {n}" for k in study.keys for n in study.scans[k].notices),
             )
         imaged = [study.records[key] for key in study.keys if study.records[key].image]
-        for found in for_each(
+        for some in for_each(
             partial(_image_problems, study.manifest.kind), imaged, "Reading images", monitor
         ):
-            problems += found
+            problems += some
     notices = tuple(notice for notice in notices if UNUSED_IMAGE not in notice)  # it is listed as a problem
     for notice in notices:
         print(f"Notice: {notice}")

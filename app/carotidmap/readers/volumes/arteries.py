@@ -82,7 +82,7 @@ def _check_roles(wall: Mask, lumen: Mask, axis: int) -> None:
     rim = 0
     for side in {0, 1, 2} - {axis}:
         a, b, c = (np.moveaxis(mask, side, 0) for mask in (outside, lumen, ring))
-        rim += np.count_nonzero(b[1:-1] & ((a[:-2] & c[2:]) | (c[:-2] & a[2:])))
+        rim += int(np.count_nonzero(b[1:-1] & ((a[:-2] & c[2:]) | (c[:-2] & a[2:]))))
     if enclosed > 1 - MOSTLY and rim > RIM * (of_wall + of_lumen):
         raise InputError(
             "a thin rim of the lumen's label lies outside the wall, as when labels are resampled with linear "

@@ -19,7 +19,7 @@ def segment_places(volume: Volume, segments: Sequence[Segment]) -> Ints:
     """(I, J, K) each voxel's place in `segments`, or -1, cropped to them. Of two, the smaller counts."""
     labelled, spans = volume.layers.any(0), []
     for axis in range(3):
-        (held,) = np.nonzero(labelled.any(tuple({0, 1, 2} - {axis})))
+        (held,) = np.nonzero(np.any(labelled, tuple({0, 1, 2} - {axis})))
         spans.append(slice(max(held[0] - MARGIN, 0), held[-1] + 1 + MARGIN))
     layers, order = volume.layers[:, *spans], list(range(len(segments)))
     if len(layers) > 1:

@@ -12,6 +12,7 @@ from carotidmap.core.arrays import Floats, Ints, Mask
 from carotidmap.core.errors import InputError
 from carotidmap.core.manifest import Kind
 from carotidmap.core.motions import transform
+from carotidmap.core.text import counted
 from carotidmap.core.tracing import Space
 from carotidmap.readers import limits
 from carotidmap.readers.islands import SMALL, SPECK, strays
@@ -21,6 +22,8 @@ SIDES_APART = 20.0  # mm from left to right, at least, between the centres of tw
 SLIGHT = 0.05  # of a solid's voxels, at most, change in removing its handles
 TANGENT = 0.7  # a vessel that only grazes a side fills less of it than this, against a slice further in
 CELL = 3.0  # mm, at least, in the coarse grid on which far specks are found
+SURELY_MM = 0.16  # a voxel side from which the file is not in centimetres: no such scan is so coarse
+SLAB = 3  # slices, at most, of a label that has hardly been drawn in the third dimension
 LONGEST_GAP = 5.0  # mm of unlabelled slices that are interpolated
 
 
@@ -70,7 +73,7 @@ def box_without_specks(voxels: Voxels) -> tuple[tuple[slice, ...], int]:
     They are found on a coarse grid, since a box that held them could be the whole volume.
     """
     mask = voxels.masks[0]
-    limits.MESHED_VOXELS.check(np.count_nonzero(mask))
+    limits.MESHED_VOXELS.check(int(np.count_nonzero(mask)))
     order: Literal["C", "F"] = "F" if mask.flags.f_contiguous else "C"
     at = np.unravel_index(np.flatnonzero(mask.ravel(order)), mask.shape, order)
     steps = np.ceil(CELL / voxels.spacing).astype(int)
@@ -151,21 +154,31 @@ def bridged(voxels: Voxels) -> tuple[Voxels, int]:
             weight = np.linspace(0, 1, high - low + 1)[1:-1, None, None]
             for slices in np.moveaxis(masks[2:], axis + 1, 1):
                 slices[low + 1 : high] = np.where(weight <= 0.5, slices[low], slices[high])
-            for slices in np.moveaxis(masks[:2], axis + 1, 1):
-                if slices[low].any() and slices[high].any():
-                    below, above = (_depth(filled(slices[end]), in_plane) for end in (low, high))
+            both = np.moveaxis(masks[:2], axis + 1, 1)
+            for place, slices in enumerate(both):
+                if slices[low].any() and slices[high].any():  # the wall is interpolated with its lumen in it
+                    below, above = (_depth(filled(both[place:, end].any(0)), in_plane) for end in (low, high))
                     slices[low + 1 : high] = (1 - weight) * below + weight * above > 0
             count += high - low - 1
     return Voxels(masks, voxels.affine), count
 
 
 def check_not_sparse(voxels: Voxels) -> None:
-    """Refuse labels that remain a row of separate slices, which would pass for many tiny arteries."""
-    for axis, areas in enumerate(_slice_areas(voxels.whole)):
+    """Refuse labels that remain a few thin slabs. They would pass for a tiny artery, in the wrong units."""
+    if voxels.spacing.min() < SURELY_MM:
+        return
+    all_areas = _slice_areas(voxels.whole)
+    is_thread = sorted(map(np.count_nonzero, all_areas))[1] <= SLAB
+    for axis, areas in enumerate(all_areas):
         edges = np.flatnonzero(np.diff(areas > 0, prepend=False, append=False))
         runs, gaps = np.diff(edges)[::2], np.diff(edges)[1::2]
-        alike = np.count_nonzero(areas[edges[::2]] >= SMALL * areas.max())
-        if alike > 2 and gaps.sum() > runs.sum() and runs.max() * voxels.spacing[axis] < 2 * LONGEST_GAP:
+        thickest = runs.max() * voxels.spacing[axis]
+        is_thin = not is_thread and runs.max() <= SLAB and (len(gaps) > 0 or thickest < LONGEST_GAP)
+        if not len(gaps) and is_thin:
+            raise InputError(
+                f"too little is labelled: {counted(int(runs[0]), 'slice')}, or {thickest:.1f} mm"
+            )
+        if is_thin or (len(gaps) > 1 and np.median(gaps) > runs.max() and thickest < 2 * LONGEST_GAP):
             apart = (np.median(gaps) + 1) * voxels.spacing[axis]
             raise InputError(
                 f"only some slices are labelled, about {apart:.1f} mm apart, and they cannot be joined. "
@@ -217,7 +230,7 @@ def cut_at_ends(voxels: Voxels, axis: int) -> Voxels:
 def contacts(one: Mask, other: Mask, but: int | None = None) -> int:
     """The number of voxel faces between two masks, except those across one axis."""
     pairs = ((np.moveaxis(one, a, 0), np.moveaxis(other, a, 0)) for a in range(3) if a != but)
-    return sum(np.count_nonzero(a[1:] & b[:-1]) + np.count_nonzero(a[:-1] & b[1:]) for a, b in pairs)
+    return sum(int(np.count_nonzero(a[1:] & b[:-1]) + np.count_nonzero(a[:-1] & b[1:])) for a, b in pairs)
 
 
 def uncropped(voxels: Voxels, axis: int, tangent: bool = False) -> Voxels:

@@ -125,7 +125,8 @@ def _voxels(volume: Volume, groups: list[list[Segment]], space: Space, scale: fl
 
 def _tidied(voxels: Voxels, kind: Kind, specks: int, repairs: list[str]) -> Voxels:
     voxels, slices = masks.bridged(voxels)
-    masks.check_not_sparse(voxels)
+    if kind == "carotid":
+        masks.check_not_sparse(voxels)
     voxels, islands = masks.without_strays(voxels, kind)
     if slices:
         repairs.append(f"interpolated {counted(slices, 'unlabelled slice')}")

@@ -44,7 +44,7 @@ def where_observed(wall: Mesh, lumen: Mesh, voxels: Voxels, axis: int, repairs: 
     cut = _distance(wall.vertices, _cut_faces(voxels, axis), voxel) < voxel
     cut |= _shaved(wall, thin & (thickness < usual - voxel / 2), lumen.vertices[nearest], voxel)
     flawed = np.isfinite(_distance(wall.vertices, wall.vertices[broken | cut], MARGIN * voxel))
-    kept = ~(vanished | flawed)[wall.faces].any(axis=1)
+    kept = np.count_nonzero((vanished | flawed)[wall.faces], axis=1) == 0
     if kept.all():
         return wall
     if not kept.any():
