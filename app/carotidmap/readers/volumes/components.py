@@ -66,7 +66,7 @@ def shapes(names: list[str], solids: Voxels, lumen: Mesh) -> Iterator[Component]
 
 
 def _smoothed(mesh: Mesh, distances: Floats) -> Floats:
-    """Both surfaces keep a trace of the voxels' steps, so the least raw distance is half a voxel too short."""
+    """Both surfaces keep a trace of the voxels' steps, so the least raw distance is half a voxel short."""
     corners = mesh.faces.ravel()
     counts = np.maximum(np.bincount(corners, minlength=len(distances)), 1)
     for _ in range(SMOOTHING):

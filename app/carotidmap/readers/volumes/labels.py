@@ -10,7 +10,7 @@ from carotidmap.core.errors import InputError
 from carotidmap.core.manifest import Kind, Source
 from carotidmap.core.text import first_few
 from carotidmap.readers.files import IMPORTING, ending, fold, format_of, words
-from carotidmap.readers.vocabulary import BRANCHES, FILLER, INNER, OUTER, PLAQUE, SIDES, only, role
+from carotidmap.readers.vocabulary import BRANCHES, FILLER, INNER, OUTER, PLAQUE, SIDES, only, role, tissue
 from carotidmap.readers.volumes.formats import read_volume
 from carotidmap.readers.volumes.volume import Segment, Volume
 
@@ -90,7 +90,9 @@ def choose(
             raise InputError(f"`side` is {side}, but the label {label} is named as the {named_side} artery")
         return chosen
     if named := recognise(segments, boundary, side):
-        repairs += [f"counted the segment “{s.name}” as wall" for s in named if not role(words(s.name))]
+        repairs += [
+            f"counted the segment “{s.name}” as wall" for s in named if tissue(words(s.name)) == "plaque"
+        ]
         return named
     name = words(segments[0].name)
     lone = len(segments) == 1 and (not side or only(SIDES, name) in ("", side))
