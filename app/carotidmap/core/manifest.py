@@ -13,7 +13,17 @@ SIMULATION_RECORD = "truth/design.json"
 
 
 class Artery(NamedTuple):
-    """One organ of one person, followed over visits. `side` is "left", "right" or ""."""
+    """One organ of one person, followed over visits.
+
+    Args:
+        subject: As in the manifest.
+        side: "left", "right" or "".
+
+    Example:
+        >>> import carotidmap as cm
+        >>> print(cm.Artery("007", "left"))
+        007 left
+    """
 
     subject: str
     side: str
@@ -23,7 +33,18 @@ class Artery(NamedTuple):
 
 
 class ScanKey(NamedTuple):
-    """Identifies a scan. Sorting by it gives the order used inside the pipeline."""
+    """Identifies a scan. Sorting by it gives the order used inside the pipeline.
+
+    Args:
+        subject: As in the manifest.
+        side: "left", "right" or "".
+        visit: As in the manifest.
+
+    Example:
+        >>> import carotidmap as cm
+        >>> print(cm.ScanKey("007", "left", "baseline").artery)
+        007 left
+    """
 
     subject: str
     side: str

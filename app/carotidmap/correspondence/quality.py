@@ -57,7 +57,17 @@ def _components(gram: Floats, count: int) -> tuple[Floats, Floats]:
 
 
 def shape_model(shapes: Floats) -> ShapeModel:
-    """The model of S ≥ 2 shapes (S, N, 3), which may have NaN landmarks."""
+    """The mean and the modes of variation of some shapes.
+
+    Args:
+        shapes: At least two (S, N, 3), such as an analysis's `maps.shapes`. A landmark may be NaN.
+
+    Example:
+        >>> import carotidmap as cm
+        >>> result = cm.analyze(cm.demo_study(subjects=2), spacing=1)
+        >>> cm.shape_model(result.maps.shapes).mean.shape == result.maps.shapes.shape[1:]
+        True
+    """
     mean, residuals = _residuals(shapes)
     values, vectors = _components(residuals @ residuals.T, min(len(shapes) - 1, MOST_MODES))
     modes = (vectors / np.sqrt(values)).T @ residuals
@@ -74,6 +84,13 @@ def model_quality(shapes: Floats, samples: int = 10_000, *, people: Sequence[str
         people: Whose each shape is, such as `[key.subject for key in analysis.keys]`; None if each is
             another's. Generalisation leaves out each person in turn with all their visits and sides, because
             one visit predicts the next. Past 50 people it leaves out 50, evenly spread.
+
+    Example:
+        >>> import carotidmap as cm
+        >>> result = cm.analyze(cm.demo_study(subjects=2), spacing=1)
+        >>> quality = cm.model_quality(result.maps.shapes, people=[key.subject for key in result.keys])
+        >>> bool(quality.compactness[0] > 0)
+        True
     """
     mean, residuals = _residuals(shapes)
     size, count = len(shapes), min(len(shapes) - 1, MOST_MODES)

@@ -45,6 +45,12 @@ def analyze(
         monitor: Receives progress, and can stop the work.
         **choices: Fields of `Settings`, such as `spacing=0.5`, and `primary`, which names the plan's primary
             endpoint.
+
+    Example:
+        >>> import carotidmap as cm
+        >>> result = cm.analyze(cm.demo_study(subjects=2), spacing=1)
+        >>> result.maps.thickness.shape == (4, len(result.template.points))
+        True
     """
     plan = plan or Plan()
     plan = replace(plan, primary=choices.pop("primary", plan.primary))
@@ -68,6 +74,12 @@ def conclude(
         monitor: Receives progress, and can stop the work.
         contrast: Takes the place of the plan's comparison and covariates.
         plan: By default that of an earlier analysis, or else one that leaves everything to the study.
+
+    Example:
+        >>> import carotidmap as cm
+        >>> result = cm.analyze(cm.demo_study(subjects=2), spacing=1)
+        >>> cm.conclude(result, contrast=cm.Contrast("value", ("baseline",))).findings.group.description
+        'Mean VWT at baseline'
     """
     began = time.perf_counter()
     plan = plan or (mapped.plan if isinstance(mapped, Analysis) else Plan())
@@ -85,6 +97,12 @@ def replan(analysis: Analysis, plan: Plan, monitor: Monitor | None = None) -> An
         analysis: As `analyze` or `conclude` returned it.
         plan: Raises `InputError` if it names what the study does not have.
         monitor: Receives progress, and can stop the work.
+
+    Example:
+        >>> import carotidmap as cm
+        >>> result = cm.analyze(cm.demo_study(subjects=2), spacing=1)
+        >>> cm.replan(result, cm.Plan(primary="wall_volume")).findings.endpoints["role"][0]
+        'primary'
     """
     plan = plan.checked(analysis)
     if plan == analysis.plan:

@@ -131,6 +131,13 @@ def biomarkers(mapped: MappedStudy, regions: dict[str, Mask] | None = None) -> p
     Args:
         mapped: An analysis, or a mapped study.
         regions: Landmark masks (N,) by name; by default the whole map and the template's own parts.
+
+    Example:
+        >>> import carotidmap as cm
+        >>> result = cm.analyze(cm.demo_study(subjects=2), spacing=1)
+        >>> bulb = cm.biomarkers(result, {"Bulb": abs(result.template.points[:, 1]) < 5})
+        >>> len(bulb["wall_volume"])
+        4
     """
     return own_values(mapped, extents_of(mapped), regions or standard_regions(mapped))
 

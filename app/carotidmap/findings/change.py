@@ -82,6 +82,12 @@ def subject_change(
         artery: Its subject and side.
         visits: The two visits to compare, by default the first and last. Those between them count too.
         per_year: Give every change as a rate, from a line through the visits that have dates.
+
+    Example:
+        >>> import carotidmap as cm
+        >>> result = cm.analyze(cm.demo_study(subjects=2), spacing=1)
+        >>> cm.subject_change(result, result.keys[0].artery).verdict
+        'no change found'
     """
     if artery not in mapped.study.arteries:
         raise InputError(f"the study has no {artery}; it has {first_few(list(mapped.study.arteries), 5)}")

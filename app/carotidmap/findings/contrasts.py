@@ -22,7 +22,20 @@ _CONTROLS = (
 
 @dataclass(frozen=True)
 class Contrast:
-    """What is measured in each person, and how people are compared."""
+    """What is measured in each person, and how people are compared.
+
+    Args:
+        outcome: "change" between visits, "rate" of change a year, or the "value" at one visit.
+        visits: (earlier, later), or (visit,) for a value. Empty means each artery's whole span.
+        arms: (arm, reference) for their difference, (arm,) for that arm alone, or empty for everyone.
+        covariate: If named, the effect is the outcome's slope on it.
+        adjust: The covariates to adjust for.
+
+    Example:
+        >>> import carotidmap as cm
+        >>> cm.Contrast("rate", arms=("treated", "control"), adjust=("age",)).tests_anything
+        True
+    """
 
     outcome: Literal["change", "rate", "value"] = "change"  # "rate" is change a year
     visits: tuple[str, ...] = ()  # (earlier, later), or (visit,) for a value; () is each artery's whole span

@@ -152,7 +152,19 @@ def _notes(mapped: MappedStudy, people: People, test: PermutationTest) -> list[s
 def group_test(
     mapped: MappedStudy, contrast: Contrast | None = None, monitor: Monitor | None = None
 ) -> GroupResult:
-    """Test a contrast, by default `default_contrast`, at every landmark."""
+    """Test a comparison at every landmark, with family-wise control of false findings.
+
+    Args:
+        mapped: An analysis, or a mapped study.
+        contrast: By default, change over the widest common span, between arms if there are several.
+        monitor: Receives progress.
+
+    Example:
+        >>> import carotidmap as cm
+        >>> result = cm.analyze(cm.demo_study(subjects=2), spacing=1)
+        >>> cm.group_test(result, cm.Contrast("change", ("baseline", "follow-up"))).unit
+        'mm'
+    """
     contrast = contrast or default_contrast(mapped)
     people = gather(mapped, contrast)
     values, design = outcomes(mapped, people), people.design()

@@ -71,9 +71,18 @@ def diffuse_sd(mapped: MappedStudy, series: Series, cohort: Floats) -> float:
 
 
 def estimate_rescan_sd(mapped: MappedStudy) -> float:
-    """The rescan SD of `mapped`, a study in which nothing truly changed between visits.
+    """The SD of the error that all the tracings of a scan share, for `Settings.rescan_sd`.
 
     Its square is half the mean squared change between consecutive visits, less the tracing variance.
+
+    Args:
+        mapped: An analysis of a study in which nothing truly changed between visits.
+
+    Example:
+        >>> import carotidmap as cm
+        >>> result = cm.analyze(cm.demo_study(subjects=2), spacing=1)
+        >>> 0 <= cm.estimate_rescan_sd(result) < 0.5
+        True
     """
     excess = []
     for scans in trusted_visits(mapped):

@@ -47,7 +47,18 @@ def result_tables(mapped: MappedStudy) -> dict[str, pd.DataFrame]:
 
 
 def write_table(mapped: MappedStudy, table: pd.DataFrame, path: str | os.PathLike[str]) -> None:
-    """Any one table: xlsx if the path ends so, else CSV."""
+    """Write any one table, with its text kept as text.
+
+    Args:
+        mapped: The study that it is of, whose inputs are never overwritten.
+        table: Such as one of an analysis's `findings.tables`.
+        path: The file: a workbook if it ends in `.xlsx`, otherwise CSV.
+
+    Example:
+        >>> import carotidmap as cm
+        >>> result = cm.analyze(cm.demo_study(subjects=2), spacing=1)
+        >>> cm.write_table(result, result.findings.tables["subjects"], "subjects.csv")
+    """
     path = Path(path)
     if path.suffix.lower() == ".xlsx":
         write_workbook(mapped, path, {path.stem: table})
@@ -59,20 +70,51 @@ def write_table(mapped: MappedStudy, table: pd.DataFrame, path: str | os.PathLik
 def write_workbook(
     mapped: MappedStudy, path: str | os.PathLike[str], tables: Mapping[str, pd.DataFrame] | None = None
 ) -> None:
-    """An xlsx file with a sheet for each table, by default the `result_tables`."""
+    """Write an xlsx file with a sheet for each table.
+
+    Args:
+        mapped: An analysis, or a mapped study.
+        path: The file.
+        tables: By sheet name; by default all the result tables.
+
+    Example:
+        >>> import carotidmap as cm
+        >>> result = cm.analyze(cm.demo_study(subjects=2), spacing=1)
+        >>> cm.write_workbook(result, "tables.xlsx")
+    """
     check_export(mapped.study, path)
     write_xlsx(result_tables(mapped) if tables is None else tables, Path(path))
 
 
 def write_npz(mapped: MappedStudy, path: str | os.PathLike[str]) -> None:
-    """The maps for NumPy."""
+    """Write the maps for NumPy.
+
+    Args:
+        mapped: An analysis, or a mapped study.
+        path: The file.
+
+    Example:
+        >>> import carotidmap as cm
+        >>> result = cm.analyze(cm.demo_study(subjects=2), spacing=1)
+        >>> cm.write_npz(result, "maps.npz")
+    """
     check_export(mapped.study, path)
     with replacing(Path(path)) as draft, draft.open("wb") as stream:
         np.savez(stream, allow_pickle=False, **map_arrays(mapped))
 
 
 def write_mat(mapped: MappedStudy, path: str | os.PathLike[str]) -> None:
-    """The same arrays for MATLAB: text as cell arrays, and `faces` and `cells` counting from one."""
+    """Write the maps for MATLAB, with text as cell arrays and with `faces` and `cells` counting from one.
+
+    Args:
+        mapped: An analysis, or a mapped study.
+        path: The file.
+
+    Example:
+        >>> import carotidmap as cm
+        >>> result = cm.analyze(cm.demo_study(subjects=2), spacing=1)
+        >>> cm.write_mat(result, "maps.mat")
+    """
     from scipy.io import savemat
 
     check_export(mapped.study, path)
@@ -98,7 +140,19 @@ def write_results(
     *,
     formats: Collection[str] = (),
 ) -> None:
-    """Replace a folder's earlier results, figures included, with these. `formats` are among `FORMATS`."""
+    """Write the maps, tables, summary and project, in place of a folder's earlier results and figures.
+
+    Args:
+        analysis: From `analyze`.
+        folder: Where they go.
+        monitor: Receives progress.
+        formats: Any of "xlsx", "mat" and "vtp", to write those too.
+
+    Example:
+        >>> import carotidmap as cm
+        >>> result = cm.analyze(cm.demo_study(subjects=2), spacing=1)
+        >>> cm.write_results(result, "results", formats=["xlsx"])
+    """
     monitor, manifest = monitor or Monitor(), analysis.study.manifest
     check_export(analysis.study)
     check_results_folder(manifest, Path(folder), formats)

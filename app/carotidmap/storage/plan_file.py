@@ -62,6 +62,10 @@ def write_plan(plan: Plan, path: str | os.PathLike[str]) -> None:
     Args:
         plan: Such as an analysis's `plan`.
         path: The file, by convention ending in `.toml`.
+
+    Example:
+        >>> import carotidmap as cm
+        >>> cm.write_plan(cm.Plan(primary="wall_volume", adjust=["age"]), "plan.toml")
     """
     import tomlkit
 
@@ -74,6 +78,12 @@ def read_plan(path: str | os.PathLike[str]) -> Plan:
 
     Args:
         path: A file that `write_plan` wrote, or one typed in the same form.
+
+    Example:
+        >>> import carotidmap as cm
+        >>> cm.write_plan(cm.Plan(primary="wall_volume"), "plan.toml")
+        >>> print(cm.read_plan("plan.toml").primary)
+        wall_volume
     """
     try:
         if Path(path).stat().st_size > MOST_BYTES:

@@ -32,6 +32,11 @@ def save_project(
         monitor: Receives progress.
         plan: The analysis plan of a study that has no statistics yet. An analysis saves its own.
         view: What the window shows, as JSON values.
+
+    Example:
+        >>> import carotidmap as cm
+        >>> result = cm.analyze(cm.demo_study(subjects=2), spacing=1)
+        >>> cm.save_project(result, "study.carotid")
     """
     check_not_input(mapped.study, path)
     writer = Writer()
@@ -58,6 +63,13 @@ def open_project(path: str | os.PathLike[str], monitor: Monitor | None = None) -
 
     Returns:
         An analysis if its statistics were done; otherwise a mapped study, which `optimise` continues.
+
+    Example:
+        >>> import carotidmap as cm
+        >>> result = cm.analyze(cm.demo_study(subjects=2), spacing=1)
+        >>> cm.save_project(result, "study.carotid")
+        >>> cm.open_project("study.carotid").keys == result.keys
+        True
     """
     with reading(Path(path), monitor) as reader:
         supplied, traced, computed = _documents(reader, *DOCUMENTS)

@@ -17,7 +17,20 @@ def load_study(
     previous: Study | None = None,
     monitor: Monitor | None = None,
 ) -> Study:
-    """The study of a saved project, or else what `read_study` makes of a manifest or a folder."""
+    """Read every scan of a study. One `InputError` lists the problems of them all.
+
+    Args:
+        source: The path of a manifest, a folder or a saved project.
+        skip_bad: Leave out the scans that have problems, and list them in the study's `excluded`.
+        previous: An earlier reading. Scans whose rows and files are unchanged are taken from it.
+        monitor: Receives progress.
+
+    Example:
+        >>> import carotidmap as cm
+        >>> manifest = cm.write_cohort(cm.simulate(cm.Design(subjects=1, repeats=1)), "cohort")
+        >>> [key.visit for key in cm.load_study("cohort/study.csv").keys]
+        ['baseline', 'follow-up']
+    """
     if not isinstance(source, Manifest) and is_project(Path(source)):
         from carotidmap.storage.project import open_project
 

@@ -21,7 +21,22 @@ from carotidmap.study.model import MappedStudy
 def write_surfaces(
     mapped: MappedStudy, folder: str | os.PathLike[str], monitor: Monitor | None = None
 ) -> list[Path]:
-    """A file for each scan, in its own file's coordinates; for an `Analysis`, group.vtp on the mean shape."""
+    """Write a VTP file for each scan, in its own file's coordinates.
+
+    Args:
+        mapped: A mapped study; or an analysis, which adds group.vtp on the mean shape.
+        folder: Where they go.
+        monitor: Receives progress.
+
+    Returns:
+        The paths written.
+
+    Example:
+        >>> import carotidmap as cm
+        >>> result = cm.analyze(cm.demo_study(subjects=2), spacing=1)
+        >>> cm.write_surfaces(result, "surfaces")[-1].name
+        'group.vtp'
+    """
     monitor = monitor or Monitor()
     group, *paths = (Path(folder, f"{name}.vtp") for name in unique_names(["group", *mapped.keys]).values())
     check_export(mapped.study, group, *paths)
