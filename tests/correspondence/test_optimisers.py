@@ -26,10 +26,15 @@ class StopAt(Monitor):
         return step.iteration < self.at
 
 
-def test_mdl_lowers_description_length_by_a_fifth_and_ends_below_the_published_method():
-    first, last = optimised("mdl", subjects=10).correspondence.history[[0, -1], 2]
-    assert last < 0.8 * first
-    assert last < optimised("published", subjects=10).correspondence.history[-1, 2] < first
+def test_mdl_and_the_published_method_lower_description_length_by_a_fifth():
+    for method in ("mdl", "published"):
+        first, last = optimised(method, subjects=10).correspondence.history[[0, -1], 2]
+        assert last < 0.8 * first
+
+
+def test_the_published_method_does_not_take_an_overshoot_for_convergence():
+    found = optimised("published", subjects=10).correspondence
+    assert 0 < found.history[-2, 2] - found.history[-1, 2] < 0.003
 
 
 @pytest.mark.parametrize("method", ["mdl", "published", "paired"])
@@ -61,10 +66,27 @@ def test_the_published_method_holds_its_master_and_never_steps_more_than_half_a_
     assert (np.diff(optimised("published").correspondence.history[:, 2]) < 0).all()
 
 
-def test_paired_gives_an_artery_s_visits_one_warp_and_the_warps_average_to_the_identity():
-    moved = optimised("paired").correspondence.displacement
+def test_paired_gives_an_artery_s_visits_one_warp():
+    moved = optimised("paired", ragged=False).correspondence.displacement
     assert np.array_equal(moved[::2], moved[1::2])
-    assert moved.mean(0) == pytest.approx(0, abs=1e-5)
+
+
+@pytest.mark.parametrize("method", ["mdl", "paired"])
+@pytest.mark.parametrize("ragged", [False, True])
+def test_the_warps_average_exactly_to_the_identity(method, ragged):
+    assert np.abs(optimised(method, ragged=ragged).correspondence.displacement.mean(0)).max() < 1e-12
+
+
+def test_warps_that_had_to_be_unfolded_still_average_to_the_identity():
+    start = laid_out("mdl", ragged=False)
+    size = optimised("mdl", ragged=False).correspondence.coefficients.shape
+    wild = np.random.default_rng(0).normal(0, 0.1, size)
+    settings = replace(start.settings, max_iterations=1)
+    found = replace(start.correspondence, coefficients=wild)
+    moved = optimise(replace(start, settings=settings, correspondence=found)).correspondence
+    assert np.abs(moved.coefficients).mean() < 0.5 * np.abs(wild).mean()
+    assert Cells(start.template.grid).ratios(moved.displacement).min() > 0
+    assert np.abs(moved.displacement.mean(0)).max() < 1e-12
 
 
 @pytest.mark.parametrize("method", ["mdl", "published"])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -20,8 +21,6 @@ AREA_WEIGHT = 0.5
 STRAIN_WEIGHT = 0.1
 """Description length that a scan pays for each unit of mean squared slope. It makes the optimum
 unique where sliding costs nothing, as along a plain tube."""
-DRIFT_WEIGHT = 0.05
-"""The same, for the mean warp. Like the published method's master, it anchors the cohort only loosely."""
 WINDOW = 5
 """Iterations over which the gain is averaged: a single L-BFGS step may gain little far from the end."""
 UNFOLDING = 0.9
@@ -34,33 +33,48 @@ RAREST_REPORT = 15
 
 @dataclass(frozen=True, eq=False)
 class Warps:
-    """W smooth warps at n landmarks, as a linear function of their coefficients (W, K)."""
+    """W smooth warps at n landmarks, as a linear function of their coefficients (W, K).
+
+    Sliding all scans together lowers description length and matches nothing better. So either some
+    warps are fixed, or at every landmark the warps average exactly to the identity.
+    """
 
     columns: list[Ints]  # for each direction, the fields that move along it
     fields: list[Floats]  # and those fields (n, k) in that direction
     mobility: Floats  # (W, n, D)
-    base: Floats  # (W, n, D) the displacement at zero coefficients
+    fixed: Floats | None  # (W, n, D) the displacement of the warps that have no mobility, and 0 for the rest
 
     @classmethod
-    def of(cls, basis: Floats, mobility: Floats, base: Floats) -> "Warps":
+    def of(cls, basis: Floats, mobility: Floats, fixed: Floats | None) -> "Warps":
         columns = [np.flatnonzero(basis[:, d].any(0)) for d in range(basis.shape[1])]
-        return cls(
-            columns, [basis[:, d, some].astype(np.float32) for d, some in enumerate(columns)], mobility, base
-        )
+        fields = [basis[:, d, some].astype(np.float32) for d, some in enumerate(columns)]
+        return cls(columns, fields, mobility, fixed)
 
     def at(self, landmarks: Ints) -> "Warps":
         fields = [field[landmarks] for field in self.fields]
-        return Warps(self.columns, fields, self.mobility[:, landmarks], self.base[:, landmarks])
+        fixed = None if self.fixed is None else self.fixed[:, landmarks]
+        return Warps(self.columns, fields, self.mobility[:, landmarks], fixed)
+
+    @cached_property
+    def _total_mobility(self) -> Floats:
+        return np.maximum(self.mobility.sum(0), np.finfo(float).tiny)
+
+    def _allowed(self, field: Floats) -> Floats:
+        """A field (W, n, D) times the mobility, less any common drift. This map is its own transpose."""
+        if self.fixed is None:
+            field = field - np.einsum("wnd,wnd->nd", field, self.mobility) / self._total_mobility
+        return field * self.mobility
 
     def __call__(self, coefficients: Floats) -> Floats:
         """(W, n, D) displacements."""
         small = coefficients.astype(np.float32)
         parts = [small[:, some] @ field.T for some, field in zip(self.columns, self.fields, strict=True)]
-        return np.stack(parts, 2) * self.mobility + self.base
+        moved = self._allowed(np.stack(parts, 2))
+        return moved if self.fixed is None else moved + self.fixed
 
     def pull_back(self, gradient: Floats, onto: Floats) -> None:
         """Add a gradient with respect to the displacements `onto` one with respect to the coefficients."""
-        by_direction = np.moveaxis(gradient * self.mobility, 2, 0).astype(np.float32, order="C")
+        by_direction = np.moveaxis(self._allowed(gradient), 2, 0).astype(np.float32, order="C")
         for some, field, part in zip(self.columns, self.fields, by_direction, strict=True):
             onto[:, some] += part @ field
 
@@ -74,17 +88,15 @@ class Level:
         self._members = sparse.csr_array((np.ones(len(owners)), (owners, np.arange(len(owners)))))
 
     def cost(self, coefficients: Floats) -> tuple[float, Floats]:
-        """Description length plus the area, strain and drift penalties, and the gradient of that sum."""
+        """Description length plus the area and strain penalties, and the gradient of that sum."""
         evaluation = self._objective(self._warps(coefficients)[self._owners])
         distortion, field = self._cells.penalty(self._corners(coefficients))
         area, strain = np.array([AREA_WEIGHT, STRAIN_WEIGHT]) * len(self._owners) / len(coefficients)
-        drift = DRIFT_WEIGHT * len(self._owners) / len(coefficients)
-        stiffness = strain * coefficients + drift * coefficients.mean(0)
-        gradient = 2 * stiffness
+        gradient = 2 * strain * coefficients
         pull = self._members @ evaluation.gradient.reshape(len(self._owners), -1)
-        self._warps.pull_back(pull.reshape(self._warps.base.shape), gradient)
+        self._warps.pull_back(pull.reshape(self._warps.mobility.shape), gradient)
         self._corners.pull_back(area * field, gradient)
-        penalties = area * distortion + np.vdot(stiffness, coefficients)
+        penalties = area * distortion + strain * np.vdot(coefficients, coefficients)
         return evaluation.description_length + float(penalties), gradient
 
 
@@ -97,25 +109,25 @@ def minimise(
     max_iterations: int,
     tolerance: float,
     monitor: Monitor,
-    centred: bool = True,
     polish: bool = True,
     fixed: Mask | None = None,
 ) -> Correspondence:
     """Optimise one smooth warp for each distinct value of `owners` (S,), going on from `start`.
 
     Scans with the same owner share a warp. No scan is master: the warps average to the identity,
-    exactly if `centred`, and else as nearly as `DRIFT_WEIGHT` holds them. `fixed` warps stay as in `start`.
+    unless some are `fixed` to stay as in `start`.
     Without `polish`, only the coarsest level is run.
     """
     history = History(start, monitor, max_iterations, tolerance)
     template = objective.template
     basis = template.basis(modes)
     mobility = np.stack([template.mobility(objective.seen[owners == w]) for w in range(owners.max() + 1)])
-    base = np.zeros_like(mobility)
+    kept = None
     if fixed is not None:
-        base[owners] = start.displacement
+        kept = np.zeros_like(mobility)
+        kept[owners] = start.displacement
         mobility[fixed] = 0
-    warps = Warps.of(basis, mobility, base)
+    warps = Warps.of(basis, mobility, kept)
 
     def report(coefficients: Floats) -> None:
         displacement = warps(coefficients)[owners]
@@ -129,14 +141,13 @@ def minimise(
     for landmarks, grid in template.levels[: None if polish else 1]:
         if history.running():
             level = Level(objective, warps, owners, landmarks, grid)
-            coefficients = _descend(level, coefficients, scale, history, report, centred=centred)
+            coefficients = _descend(level, coefficients, scale, history, report)
     if not history.reason:
         history.converged()
     cells = Cells(template.grid)
     while (folded := cells.ratios(found := warps(coefficients)).min(1) < FOLD_MARGIN).any():
-        coefficients = (
-            coefficients * np.where(folded, UNFOLDING, 1)[:, None]
-        )  # the penalty alone is no guarantee
+        # The penalty alone is no guarantee. Each warp has a share in the others, through their mean.
+        coefficients = coefficients * UNFOLDING ** np.where(folded, 1, 1 / len(folded))[:, None]
     displacement = found[owners]
     objective.realign(objective(displacement))
     final = objective(displacement)
@@ -156,22 +167,17 @@ def _descend(
     scale: Floats,
     history: History,
     report: Callable[[Floats], None],
-    *,
-    centred: bool,
 ) -> Floats:
     """L-BFGS on one level. `report` costs more than an iteration, so it is called ever more rarely."""
     costs: list[float] = []
 
-    def project(change: Floats) -> Floats:
-        return (change - change.mean(0) if centred else change) * scale
-
     def unpack(variables: Floats) -> Floats:
-        return start + project(variables.reshape(start.shape))
+        return start + variables.reshape(start.shape) * scale
 
     def cost(variables: Floats) -> tuple[float, Floats]:
         history.evaluations += 1
         value, gradient = level.cost(unpack(variables))
-        return value, project(gradient).ravel()
+        return value, (gradient * scale).ravel()
 
     def after_iteration(intermediate_result: OptimizeResult) -> None:
         history.iteration += 1

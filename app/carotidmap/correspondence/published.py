@@ -15,6 +15,9 @@ from carotidmap.correspondence.objective import Evaluation, Objective
 
 Move = Callable[[Floats, Evaluation], Floats]
 """From displacements (S, N, D) and the objective there to the next displacements."""
+HALVINGS = 3
+"""Times that a step which raises description length is halved before the descent gives up. The paper's
+step is as long as the gradient, and overshoots where the map is stretched, as beside the bifurcation."""
 
 
 class Lattice(Protocol):
@@ -58,11 +61,17 @@ def _step(
 
 
 def iterate(
-    objective: Objective, start: Correspondence, history: History, master: int | None, move: Move
+    objective: Objective,
+    start: Correspondence,
+    history: History,
+    master: int | None,
+    move: Move,
+    halvings: int = 0,
 ) -> Correspondence:
     """Repeat `move` and Procrustes alignment until an iteration gains less than the tolerance.
 
-    The master's landmarks stay; unless given, it is the scan nearest the mean shape.
+    The master's landmarks stay; unless given, it is the scan nearest the mean shape. A step that loses
+    is tried again at half its length, up to `halvings` times.
     """
     displacement = start.displacement.astype(float)
     cells = Cells(objective.template.grid)
@@ -76,14 +85,17 @@ def iterate(
     while history.running():
         moved = move(displacement, current)
         moved[master] = displacement[master]
-        moved = cells.hold_folds(displacement, moved)
         objective.realign(current)
-        trial = objective(moved)
-        history.evaluations += 1
-        gain = current.description_length - trial.description_length
+        step = moved - displacement
+        for halved in range(halvings + 1):
+            moved = cells.hold_folds(displacement, displacement + step / 2**halved)
+            trial = objective(moved)
+            history.evaluations += 1
+            if (gain := current.description_length - trial.description_length) > 0:
+                break
         if gain < history.tolerance:
             history.converged()
-        if gain > 0:
+        if gain > min(history.tolerance, 0):
             displacement, current = moved, trial
             history.iteration += 1
             history.record(current, partial(np.copy, displacement))
@@ -109,4 +121,4 @@ def descend(
         shapes, gradient = now.residuals + now.mean, now.shape_gradient * unscale
         return _step(displacement, shapes, gradient, free, lattice.neighbours, lattice.spacing)
 
-    return iterate(objective, start, history, master, move)
+    return iterate(objective, start, history, master, move, HALVINGS)

@@ -86,7 +86,6 @@ def extend(mapped: MappedStudy, study: Study, monitor: Monitor | None = None) ->
             start,
             owners=owners,
             modes=settings.modes,
-            centred=False,
             fixed=fixed,
             **limits_of(settings, monitor),
         )

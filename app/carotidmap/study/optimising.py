@@ -37,7 +37,6 @@ def optimise(mapped: MappedStudy, monitor: Monitor | None = None) -> MappedStudy
                 start,
                 owners=owners_of(mapped.study, settings),
                 modes=settings.modes,
-                centred=settings.method == "paired",
                 polish=settings.method == "mdl",
                 **limits,
             )
