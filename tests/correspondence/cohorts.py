@@ -17,4 +17,6 @@ def cohort(**design):
 
 @cache
 def laid_out(method="mdl", spacing=0.8, **design):
-    return map_study(cohort(**design)[1], Settings(method=method, spacing=spacing))
+    """Ragged scans on a template as long as the longest, or else the paper's extent, which all cover."""
+    lengths = {} if design.get("ragged") else {"cca_length": 15, "ica_length": 10}
+    return map_study(cohort(**design)[1], Settings(method=method, spacing=spacing, **lengths))

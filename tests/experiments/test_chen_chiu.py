@@ -11,6 +11,9 @@ def test_the_experiments_show_the_paper_s_pattern(tmp_path):
     chen_chiu.run(tmp_path, Monitor(), rescans, replace(chen_chiu.AS_PUBLISHED, spacing=1.0))
     phantoms = pd.read_csv(tmp_path / "table-1-phantoms.csv", index_col=[0, 1])
     assert (phantoms.loc["published"].compactness < phantoms.loc["arc-length"].compactness).all()
+    assert (
+        phantoms.loc["published, 300 iterations"].compactness < 0.95 * phantoms.loc["arc-length"].compactness
+    ).all()
     lengths = pd.read_csv(tmp_path / "table-2-rescans.csv", index_col=0).description_length
     for run in ("published, master I", "published, master II"):
         assert lengths[run] < lengths[f"{run}, intermediate"] < lengths["arc-length"]

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from carotidmap.core.monitor import Monitor
+from carotidmap.correspondence import published
 from carotidmap.correspondence.quality import model_quality
 from carotidmap.figures.layouts import make_drawing
 from carotidmap.figures.panels import SubjectView
@@ -25,11 +26,13 @@ from carotidmap.simulation.phantoms import phantoms
 from carotidmap.study.loading import study_from
 from carotidmap.study.mapping import map_study
 from carotidmap.study.model import MappedStudy
-from carotidmap.study.optimising import optimise
+from carotidmap.study.optimising import master_of, objective_of, optimise, with_correspondence
 from carotidmap.study.settings import Settings
 
-AS_PUBLISHED = Settings(method="published", thickness="in-plane", spacing=0.5)
-"""On full-size arteries this spacing gives about the paper's 2,784 landmarks."""
+AS_PUBLISHED = Settings(method="published", thickness="in-plane", spacing=0.5, cca_length=15, ica_length=10)
+"""The paper's extent. On full-size arteries this spacing gives about its 2,784 landmarks."""
+RUN_ON = 300
+"""Iterations of the published descent on the phantoms, with its stopping rule switched off."""
 RESCANS = Design(subjects=10, seed=2016, noise=0.25, shared_error=0.1)
 INTERMEDIATE = 1 / 8
 """The paper's 30 minutes of four hours."""
@@ -56,7 +59,7 @@ def run(
     first.to_csv(folder / "table-1-phantoms.csv", float_format="%.4g")
     second.to_csv(folder / "table-2-rescans.csv", float_format="%.4g")
     headlines = {
-        "phantoms, one mode": first.xs(1, level="modes")[["generalisation", "compactness"]],
+        "phantoms, one mode": first.xs(1, level="modes")[["iterations", "generalisation", "compactness"]],
         "rescans": second,
     }
     return {
@@ -71,6 +74,20 @@ def _again(start: MappedStudy, monitor: Monitor, **choices: Any) -> MappedStudy:
     )
 
 
+def _run_on(start: MappedStudy, monitor: Monitor) -> MappedStudy:
+    """A stenosis differs from a normal lumen mostly across the wall, where no sliding helps. Eq. 9 divides
+    by the size of that difference, so the steps are short, and each gains less than the rule asks for."""
+    found = published.descend(
+        objective_of(start.layout, start.settings),
+        start.correspondence,
+        master=master_of(start.study, start.settings),
+        max_iterations=RUN_ON,
+        tolerance=-np.inf,
+        monitor=monitor,
+    )
+    return with_correspondence(start, found)
+
+
 def _draw(layout: str, request: Request, stem: Path) -> None:
     save_pdf_and_png(make_drawing(layout, request), stem)
 
@@ -81,6 +98,7 @@ def _phantoms(folder: Path, monitor: Monitor) -> pd.DataFrame:
     normal, *stenosed = (record.key for record in study.manifest.records)
     start = map_study(study, replace(AS_PUBLISHED, master=normal.subject), monitor=monitor)
     runs = {method: _again(start, monitor, method=method) for method in ("arc-length", "published", "mdl")}
+    runs[f"published, {RUN_ON} iterations"] = _run_on(start, monitor)
     for (letter, key), method in product(zip("ab", stenosed, strict=True), ("published", "mdl")):
         _draw(
             "correspondence",
@@ -92,6 +110,8 @@ def _phantoms(folder: Path, monitor: Monitor) -> pd.DataFrame:
         quality = vars(model_quality(mapped.maps.shapes, people=[key.subject for key in mapped.keys]))
         for mode, paper in enumerate(TABLE_1.get(method, [(np.nan, np.nan)] * 2)):
             ours = {name: values[mode] for name, values in quality.items()}
+            iterations, _, length = mapped.correspondence.history[-1]
+            ours |= {"iterations": iterations, "description_length": length}
             rows[method, mode + 1] = ours | {"paper_generalisation": paper[0], "paper_compactness": paper[1]}
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis(["method", "modes"])
 

@@ -11,8 +11,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from carotidmap.core.monitor import Monitor
+from carotidmap.core.motions import transform
+from carotidmap.correspondence.quality import model_quality
+from carotidmap.experiments.contour_scores import correspondence_error, whole_contour_quality
+from carotidmap.experiments.shi_figures import landmark_figure, quality_figure, truth_figure
 from carotidmap.figures.drawing.fonts import house_style
 from carotidmap.figures.saving import save_pdf_and_png
+from carotidmap.simulation.contours import FAMILIES, TURN, draw_contours
 from carotidmap.simulation.layers import Simulated, simulate_contours, simulate_vaults
 from carotidmap.study.coupling import Landmarking, coupled, separate
 from carotidmap.study.loading import study_from
@@ -34,28 +39,30 @@ EXPERIMENTS = {
     "vaults": Experiment(simulate_vaults, 18, 578),
 }
 OPTIMISERS = ("published", "mdl")
+METHODS = ("separate", "coupled")
 MEASURES = ("generalisation", "specificity", "compactness")
 MODES = 10  # the summary averages each measure over models of one to so many modes
-PLOTTED_MODES = 15
-COLOURS = {"initial": "0.55", "separate": "#D55E00", "coupled": "#0072B2"}
-LINES = {"none": ":", "published": "-", "mdl": "--"}
 
 Runs = dict[tuple[str, str], Landmarking]
 """By method and optimiser."""
 
 
-def run(folder: Path, monitor: Monitor, experiments: dict[str, Experiment] = EXPERIMENTS) -> dict[str, Any]:
+def run(
+    folder: Path,
+    monitor: Monitor,
+    experiments: dict[str, Experiment] = EXPERIMENTS,
+    families: tuple[str, ...] = tuple(FAMILIES),
+) -> dict[str, Any]:
     """Write the tables and figures into `folder`. Gives each experiment's summary, fit for JSON."""
     folder.mkdir(parents=True, exist_ok=True)
     tables, summary = [], {}
     for name, experiment in experiments.items():
-        study = study_from(*experiment.simulate(experiment.subjects), monitor)
-        start = map_study(study, Settings(landmarks=experiment.landmarks), monitor=monitor)
-        runs = _landmark(start, monitor)
+        start, runs = _landmark(experiment, monitor)
         tables.append(_scores(name, runs))
-        summary[name] = {"subjects": len(study.keys), "landmarks": len(start.template.points)}
+        summary[name] = {"subjects": len(start.keys), "landmarks": len(start.template.points)}
         if not start.template.has_area:
-            _save(partial(_contour_figure, start, runs), folder / "shi-fig4-landmarks")
+            shown = {method: runs[method, "published"] for method in METHODS}
+            _save(partial(landmark_figure, start, shown), folder / "shi-fig4-landmarks")
     table = pd.concat(tables)
     groups = table[table.modes <= MODES].groupby(
         ["experiment", "surfaces", "method", "optimiser"], sort=False
@@ -63,17 +70,49 @@ def run(folder: Path, monitor: Monitor, experiments: dict[str, Experiment] = EXP
     means = groups[[*MEASURES, "seconds"]].mean()
     table.drop(columns="seconds").to_csv(folder / "shi-quality.csv", index=False, float_format="%.6g")
     means.to_csv(folder / "shi-summary.csv", float_format="%.4g")
-    _save(partial(_quality_figure, table[table.surfaces == "both"]), folder / "shi-fig5-quality")
-    return {name: about | _verdict(means.loc[name].loc["both"]) for name, about in summary.items()}
+    _save(partial(quality_figure, table[table.surfaces == "both"]), folder / "shi-fig5-quality")
+
+    scored = {family: against_truth(family, experiments["contours"], monitor) for family in families}
+    truth = pd.concat(scored, names=["family"])
+    truth.to_csv(folder / "shi-truth.csv", float_format="%.4g")
+    _save(partial(truth_figure, truth), folder / "shi-truth")
+    better = {f"better on {family}": _better(scores, list(scores)) for family, scores in scored.items()}
+    return {name: about | _verdict(means.loc[name].loc["both"]) for name, about in summary.items()} | better
 
 
-def _landmark(start: MappedStudy, monitor: Monitor) -> Runs:
+def against_truth(family: str, size: Experiment, monitor: Monitor, seed: int = 0) -> pd.DataFrame:
+    """One family of contours: a row of scores for each method and optimiser, and for the true landmarks."""
+    start, runs = _landmark(replace(size, simulate=lambda n: simulate_contours(n, seed, family)), monitor)
+    truth, to_file = draw_contours(family, size.subjects, seed), np.linalg.inv(start.maps.poses)
+    landmarks = {
+        name: np.array(list(map(transform, to_file, np.stack([found.outer, found.inner], 1))))
+        for name, found in runs.items()
+    }
+    places = np.linspace(0, TURN, size.landmarks, endpoint=False)
+    landmarks["true", "none"] = np.array([shape.at_places(places) for shape in truth])
+    rows = {}
+    for name, points in landmarks.items():
+        usual = model_quality(points.reshape(len(points), -1, 3))
+        generalisation, specificity = whole_contour_quality(points, truth, MODES)
+        rows[name] = {
+            "generalisation": usual.generalisation[:MODES].mean(),
+            "specificity": usual.specificity[:MODES].mean(),
+            "whole_generalisation": generalisation.mean(),
+            "whole_specificity": specificity.mean(),
+            "correspondence_error": correspondence_error(points, truth),
+        }
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis(["method", "optimiser"])
+
+
+def _landmark(experiment: Experiment, monitor: Monitor) -> tuple[MappedStudy, Runs]:
+    study = study_from(*experiment.simulate(experiment.subjects), monitor)
+    start = map_study(study, Settings(landmarks=experiment.landmarks), monitor=monitor)
     runs = {("initial", "none"): coupled(start)}
     for optimiser in OPTIMISERS:
-        mapped = map_study(start.study, replace(start.settings, method=optimiser), previous=start)
+        mapped = map_study(study, replace(start.settings, method=optimiser), previous=start)
         runs["separate", optimiser] = separate(mapped, monitor)
         runs["coupled", optimiser] = coupled(optimise(mapped, monitor))
-    return runs
+    return start, runs
 
 
 def _scores(experiment: str, runs: Runs) -> pd.DataFrame:
@@ -88,56 +127,17 @@ def _scores(experiment: str, runs: Runs) -> pd.DataFrame:
     )
 
 
+def _better(scores: pd.DataFrame, columns: list[str]) -> dict[str, dict[str, str]]:
+    """Under each optimiser, the method that has the lower value in each column."""
+    return {name: scores.xs(name, level="optimiser")[columns].idxmin().to_dict() for name in OPTIMISERS}
+
+
 def _verdict(means: pd.DataFrame) -> dict[str, Any]:
     """The means of the model of both surfaces, and under each optimiser which method has the lower."""
     verdict = {"initial": means.loc["initial"].iloc[0].to_dict()}
-    for optimiser in OPTIMISERS:
-        rivals = means.xs(optimiser, level="optimiser")
-        verdict[optimiser] = rivals.to_dict("index") | {"better": rivals[list(MEASURES)].idxmin().to_dict()}
+    for optimiser, better in _better(means, list(MEASURES)).items():
+        verdict[optimiser] = means.xs(optimiser, level="optimiser").to_dict("index") | {"better": better}
     return verdict
-
-
-def _contour_figure(start: MappedStudy, runs: Runs) -> Figure:
-    """Like Fig. 4: the landmarks of three shapes, by each method."""
-    figure = Figure((7.2, 5.2), layout="constrained")
-    figure.suptitle("Landmarks on three simulated coupled contours")
-    for row, method in zip(figure.subplots(2, 3), ("separate", "coupled"), strict=True):
-        found = runs[method, OPTIMISERS[0]]
-        for scan, axes in enumerate(row):
-            surface = start.layout.surfaces[scan]
-            assert surface.inner is not None
-            for contour in (surface.position, surface.inner):
-                axes.plot(*contour[0, :, :2].T, color="0.3", linewidth=0.8)
-            pairs = np.stack([found.outer[scan], found.inner[scan]])
-            line = "-" if method == "coupled" else ""
-            axes.plot(
-                pairs[..., 0], pairs[..., 1], f"o{line}", color=COLOURS[method], markersize=4, linewidth=0.8
-            )
-            axes.set(aspect="equal", title=f"MDL, {method}: {start.keys[scan].subject}")
-            axes.set_axis_off()
-    return figure
-
-
-def _quality_figure(table: pd.DataFrame) -> Figure:
-    """Like Fig. 5: generalisation and specificity error against the number of modes."""
-    experiments = table[table.modes <= PLOTTED_MODES].groupby("experiment", sort=False)
-    figure = Figure((7.2, 2.9 * len(experiments) + 0.5), layout="constrained")
-    for row, (name, runs) in zip(
-        figure.subplots(len(experiments), 2, squeeze=False), experiments, strict=True
-    ):
-        for axes, measure in zip(row, MEASURES, strict=False):
-            for (method, optimiser), rows in runs.groupby(["method", "optimiser"], sort=False):
-                label = method if optimiser == "none" else f"{method} ({optimiser})"
-                value, error = rows[measure], rows[f"{measure}_se"]
-                axes.plot(rows.modes, value, LINES[optimiser], color=COLOURS[method], label=label)
-                axes.fill_between(
-                    rows.modes, value - error, value + error, color=COLOURS[method], alpha=0.12, lw=0
-                )
-            axes.set(title=f"Simulated {name}", xlabel="Modes", ylabel=f"{measure.capitalize()} error (mm²)")
-            axes.set_ylim(bottom=0)
-            axes.locator_params("x", integer=True)
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
-    return figure
 
 
 def _save(draw: Callable[[], Figure], stem: Path) -> None:

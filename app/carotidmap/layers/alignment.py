@@ -1,7 +1,7 @@
 """Turns the maps of several scans into agreement, whatever the pose of each.
 
 A scan enters as an outline: a chart (H, W, 3 or 6) on the template's sketch, holding the master surface
-and the nearest points of the other. With the turn Q, template place u reads the scan's own map at Q u.
+and the points across the layer. With the turn Q, template place u reads the scan's own map at Q u.
 """
 
 from collections.abc import Sequence

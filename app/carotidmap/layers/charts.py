@@ -58,9 +58,16 @@ class Layer:
         return template.locate(self._spread, places)
 
     def outline(self, sketch: LayerTemplate, placing: Placing, pose: Floats) -> Floats:
-        """A chart (H, W, 3 or 6) of the master surface and the nearest points of the other, for alignment."""
-        points = placing(sketch.chart.reshape(-1, 3)).read(self.master.mesh.vertices)
-        both = [points, self._other.project(points)] if self._other else [points]
+        """A chart (H, W, 3 or 6) of the master surface and the points across the layer, for alignment.
+
+        Those lie along the normal where it meets the other surface: the nearest points skip its hollows.
+        """
+        located = placing(sketch.chart.reshape(-1, 3))
+        both = [points := located.read(self.master.mesh.vertices)]
+        if self._other:
+            normals = unit(located.read(vertex_normals(self.master.mesh)))
+            across = points + distance_along(self._other, points, normals)[:, None] * normals
+            both.append(np.where(np.isnan(across), self._other.project(points), across))
         return _image(sketch, np.hstack([transform(pose, some) for some in both]))
 
     def surface(

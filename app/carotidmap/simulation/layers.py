@@ -7,8 +7,9 @@ from scipy.spatial.transform import Rotation
 
 from carotidmap.core.arrays import Floats, unit
 from carotidmap.core.manifest import SIMULATED, Manifest, ScanKey, ScanRecord, Source
-from carotidmap.core.tracing import Contours, Mesh, Tracing
+from carotidmap.core.tracing import Mesh, Tracing
 from carotidmap.layers.disk import DiskTemplate
+from carotidmap.simulation.contours import draw_contours
 
 Simulated = tuple[Manifest, dict[ScanKey, tuple[Tracing, ...]]]
 
@@ -103,23 +104,12 @@ def simulate_vaults(
     return _study(scans, names)
 
 
-def simulate_contours(subjects: int = 50, seed: int = 0) -> Simulated:
-    """Coupled plane contours: a circle round a wavy line, whose seven peaks vary in place and height.
-
-    The paper gives no formula. As it describes, the outer contour has no feature of its own, and 14
-    landmarks are enough for the extremes of thickness.
-    """
-    angle = np.linspace(0, 2 * np.pi, 280, endpoint=False)
-    scans: dict[ScanKey, tuple[Tracing, ...]] = {}
-    for subject in range(subjects):
-        random = np.random.default_rng([seed, subject])
-        peaks = np.arange(7) * 2 * np.pi / 7 + random.normal(0, 0.08, 7)
-        heights = np.linspace(14, 26, 7) + random.normal(0, 1.5, 7)
-        thickness = 12 + np.exp((np.cos(angle[:, None] - peaks) - 1) / 0.2**2) @ heights
-        turned, scale = angle + random.uniform(0, 2 * np.pi), random.uniform(0.9, 1.1)
-        rays = scale * np.c_[np.cos(turned), np.sin(turned), 0 * turned]
-        outer, inner = (Contours(rays * r, np.array([0, len(rays)])) for r in (100, 100 - thickness[:, None]))
-        scans[ScanKey(f"C{subject + 1:02}", "", "")] = (Tracing(outer, inner, file="simulated"),)
+def simulate_contours(subjects: int = 50, seed: int = 0, family: str = "waves") -> Simulated:
+    """Coupled plane contours of one of the `FAMILIES`."""
+    scans = {
+        ScanKey(f"C{number:02}", "", ""): (shape.tracing(),)
+        for number, shape in enumerate(draw_contours(family, subjects, seed), 1)
+    }
     return _study(scans, ("",))
 
 

@@ -44,12 +44,12 @@ def optimise(mapped: MappedStudy, monitor: Monitor | None = None) -> MappedStudy
             descend = mapped.kind.published_optimiser()
             found = descend(objective, start, master=master_of(mapped.study, settings), **limits)
     seconds = mapped.seconds | {"optimize": mapped.seconds["optimize"] + time.perf_counter() - began}
-    return replace(_with_correspondence(mapped, found), seconds=seconds)
+    return replace(with_correspondence(mapped, found), seconds=seconds)
 
 
 def with_displacement(mapped: MappedStudy, displacement: Floats) -> MappedStudy:
     """The study's maps at some state of the optimiser, for showing its progress."""
-    return _with_correspondence(mapped, replace(mapped.correspondence, displacement=displacement))
+    return with_correspondence(mapped, replace(mapped.correspondence, displacement=displacement))
 
 
 def limits_of(settings: Settings, monitor: Monitor) -> dict[str, Any]:
@@ -110,6 +110,7 @@ def unwarped(study: Study, settings: Settings, layout: Layout) -> Correspondence
     )
 
 
-def _with_correspondence(mapped: MappedStudy, found: Correspondence) -> MappedStudy:
+def with_correspondence(mapped: MappedStudy, found: Correspondence) -> MappedStudy:
+    """The study with its maps read at other warps."""
     maps = sample_maps(mapped.template, mapped.layout.surfaces, found.displacement)
     return MappedStudy(mapped.study, mapped.settings, mapped.layout, found, maps, mapped.seconds)
