@@ -6,6 +6,9 @@ from .core.monitor import Monitor as Monitor
 from .correspondence.quality import model_quality as model_quality
 from .correspondence.quality import shape_model as shape_model
 from .demo import demo_study as demo_study
+from .figures.choices import FigureChoices as FigureChoices
+from .figures.choices import read_figure_choices as read_figure_choices
+from .figures.choices import write_figure_choices as write_figure_choices
 from .figures.output import write_figures as write_figures
 from .figures.report import write_report as write_report
 from .findings.analysis import analyze as analyze

@@ -80,7 +80,7 @@ def test_the_data_and_the_report_hold_the_comparison_on_screen(planned, destinat
     click(planned.header.before.buttons[True])
     settle(planned)
     assert planned.workspace.result.contrast == shown.contrast and planned.workspace.result is not shown
-    assert "After" in planned.commands.actions["data"].toolTip()
+    assert "Optimised" in planned.commands.actions["data"].toolTip()
 
 
 def test_the_plan_outlasts_a_new_template_and_a_save_in_mid_run(planned, destination, tmp_path):

@@ -9,6 +9,7 @@ from carotidmap.core.errors import InputError
 from carotidmap.core.monitor import Monitor
 
 if TYPE_CHECKING:
+    from carotidmap.figures.choices import FigureChoices
     from carotidmap.findings.analysis import Analysis
 
 REPORT = "report.html"
@@ -24,7 +25,12 @@ def check_writable(folder: Path) -> None:
 
 
 def write_all(
-    analysis: "Analysis", folder: Path, monitor: Monitor, figures: bool = True, formats: Collection[str] = ()
+    analysis: "Analysis",
+    folder: Path,
+    monitor: Monitor,
+    figures: bool = True,
+    formats: Collection[str] = (),
+    choices: "FigureChoices | None" = None,
 ) -> None:
     """The data go first, so that a failure in drawing costs no analysis."""
     from carotidmap.storage.exports import write_results
@@ -36,5 +42,5 @@ def write_all(
         from carotidmap.figures.report import write_report
 
         with publishing(analysis.study.manifest, folder) as draft:
-            write_figures(analysis, draft / "figures", monitor)
-            write_report(analysis, draft / REPORT, monitor, drawn=draft / "figures")
+            write_figures(analysis, draft / "figures", monitor, choices)
+            write_report(analysis, draft / REPORT, monitor, drawn=draft / "figures", choices=choices)

@@ -16,6 +16,7 @@ from carotidmap.core.errors import InputError
 from carotidmap.core.files import is_project
 from carotidmap.core.manifest import Manifest
 from carotidmap.core.monitor import Monitor
+from carotidmap.figures.choices import FigureChoices, choices_from_data, read_figure_choices
 from carotidmap.findings.analysis import Analysis, conclude
 from carotidmap.findings.plan import Plan
 from carotidmap.findings.rescans import mapped_like, with_rescan_error
@@ -39,7 +40,7 @@ def main(options: Namespace) -> None:
     choices, figures = chosen(options, SETTINGS), not options.no_figures
     _check_options(options, choices)
     with locked(options.output), progress() as monitor:
-        plan = _plan(options)
+        plan, figure_choices = _plan(options), _figure_choices(options)
         source = _source(options.study, monitor)
         rescans = options.rescan_study and _source(options.rescan_study, monitor)
         for manifest in map(_manifest, filter(None, (source, rescans))):
@@ -51,6 +52,10 @@ def main(options: Namespace) -> None:
         del source  # a large project's old maps need not stay in memory
         mapped = replace(mapped, settings=replace(mapped.settings, **chosen(options, STATISTICAL)))
         plan = plan.checked(mapped)  # before the optimiser takes its time
+        if figures:
+            from carotidmap.figures.layouts import check_choices
+
+            check_choices(mapped, plan, figure_choices)
         if rescans:
             if isinstance(rescans, Manifest):
                 rescans = load_study(rescans, skip_bad=options.skip_bad, monitor=monitor)
@@ -58,7 +63,7 @@ def main(options: Namespace) -> None:
             mapped = replace(mapped, settings=settings)
         analysis = conclude(optimise(mapped, monitor), monitor, plan=plan)
         analysis = _with_origins(analysis, options)
-        write_all(analysis, options.output, monitor, figures, options.export)
+        write_all(analysis, options.output, monitor, figures, options.export, figure_choices)
         if options.write_plan:
             options.write_plan.parent.mkdir(parents=True, exist_ok=True)
             write_plan(plan, options.write_plan)
@@ -164,6 +169,15 @@ def _plan(options: Namespace) -> Plan:
         changes["covariate"] = ""
     given = chosen(options, ("arms", "adjust", "primary", "secondary"))
     return replace(plan, **changes | {name: value for name, value in given.items() if value is not None})
+
+
+def _figure_choices(options: Namespace) -> FigureChoices:
+    """Those of `--figure-choices`, or else those that were saved with the project."""
+    if getattr(options, "figure_choices", None):
+        return read_figure_choices(options.figure_choices)
+    projects = [path for path in (options.study, options.frozen) if path and is_project(path)]
+    saved = read_choices(projects[0])[1].get("figures") if projects and not options.no_figures else None
+    return choices_from_data(saved or {})
 
 
 def _with_origins(analysis: Analysis, options: Namespace) -> Analysis:

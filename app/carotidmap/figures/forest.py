@@ -7,7 +7,8 @@ import pandas as pd
 
 from carotidmap.core.arrays import Floats
 from carotidmap.figures.graphs import MARGIN, round_ticks
-from carotidmap.findings.quantities import quantity
+from carotidmap.findings.contrasts import Contrast
+from carotidmap.findings.wording import effect_unit
 from carotidmap.study.model import MappedStudy
 
 REACH = 6.0
@@ -23,18 +24,18 @@ class Forest:
     label: str
 
     @classmethod
-    def of(cls, mapped: MappedStudy, endpoints: pd.DataFrame) -> "Forest":
+    def of(cls, mapped: MappedStudy, contrast: Contrast, endpoints: pd.DataFrame) -> "Forest":
         """In the biomarker's unit if all rows have the same one, and else each in its own SD."""
         intervals, names = (
             endpoints[["lower", "effect", "upper"]].to_numpy(float),
             set(endpoints["biomarker"]),
         )
         if len(names) == 1:
-            about, reach = quantity(mapped, *names), np.inf
-            label = f"Effect ({about.unit})" if about.unit else "Effect"
+            unit, reach = effect_unit(mapped, contrast, *names), np.inf
+            label = f"Effect ({unit})" if unit else "Effect"
         else:
             sd = endpoints[["sd"]].to_numpy(float)
-            intervals, label = intervals / np.where(sd > 0, sd, np.nan), "Effect, in SDs between people"
+            intervals, label = intervals / np.where(sd > 0, sd, np.nan), "Standardised effect (SDs)"
             reach = np.fmax.reduce(np.abs(intervals[:, 1]), initial=REACH)
         low = max(np.fmin.reduce(intervals, None, initial=0.0), -reach)
         high = min(np.fmax.reduce(intervals, None, initial=0.0), reach)

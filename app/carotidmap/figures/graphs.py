@@ -16,6 +16,7 @@ Ink = int | Literal["text", "muted", "faint"]
 """A place among the series' colours, or a grey. The page and each of the window's themes have their own."""
 MARGIN = 0.06
 """Of an axis's span: the room left beyond the outermost data."""
+BAND_OPACITY = 0.15
 QUALITY_CURVES = {
     "generalisation": "Error for a new person (mm²)",
     "compactness": "Cumulative variance (mm²)",

@@ -10,10 +10,12 @@ from carotidmap.core.errors import InputError
 from carotidmap.core.manifest import SIMULATED
 from carotidmap.figures.choices import SIZES, SUBJECT, FigureChoices
 from carotidmap.figures.drawing.marks import POINT, Drawing
-from carotidmap.figures.pages import charts, comparisons, maps, patient, sheet, trial
+from carotidmap.figures.pages import charts, comparisons, course, maps, patient, sheet, trial
 from carotidmap.figures.pages.page import Page
 from carotidmap.figures.request import Request
+from carotidmap.findings.analysis import Analysis
 from carotidmap.findings.biomarkers import biomarker_names
+from carotidmap.findings.plan import Plan
 from carotidmap.study.model import MappedStudy
 
 if TYPE_CHECKING:
@@ -72,6 +74,14 @@ _ENDPOINTS: Need = (
     lambda r: r.result.contrast.tests_anything and len(trial.endpoint_rows(r)),
     "Endpoints need a change, two arms or a covariate, in several people.",
 )
+_COURSE: Need = (
+    lambda r: course.mean_rows(r)["visit"].nunique() > 1,
+    "This needs a finished analysis of two or more visits, made with this version.",
+)
+_FLOW: Need = (
+    lambda r: isinstance(r.mapped, Analysis) and len(r.mapped.findings.flow),
+    "This needs a finished analysis, made with this version.",
+)
 _PAIRS: Need = (
     lambda r: _followed(r) > 1 or _readers(r),
     "Agreement needs two visits or two readers, for at least two subjects.",
@@ -91,6 +101,8 @@ LAYOUTS = {
         FigureLayout("group", "Group: surfaces and maps", maps.group, (_COHORT,)),
         FigureLayout("sheet", "Every subject's map", sheet.sheet, (_COHORT,)),
         FigureLayout("endpoints", "Trial endpoints", trial.forest, (_COHORT, _ENDPOINTS)),
+        FigureLayout("visits", "Each arm's mean over the visits", course.visits, (_COHORT, _COURSE)),
+        FigureLayout("flow", "Flow of people", course.flow, (_COHORT, _FLOW)),
         FigureLayout("agreement", "Bland-Altman agreement", trial.agreement, (_MEASURED, _PAIRS)),
         FigureLayout(
             "correspondence",
@@ -211,13 +223,17 @@ def _blank_page(layout: FigureLayout, request: Request, width: float, em: float,
     return page
 
 
-def check_choices(mapped: MappedStudy, choices: FigureChoices) -> None:
-    """Refuse choices that name a layout or a biomarker that does not exist, which would pass unnoticed."""
+def check_choices(mapped: MappedStudy, plan: Plan, choices: FigureChoices) -> None:
+    """Refuse choices that name a layout, biomarker or region that does not exist."""
     for name in (*choices.titles, *choices.footnotes):
         _layout(name)
-    known = biomarker_names(mapped)
+    known, regions = biomarker_names(mapped), plan.masks(mapped)
     for endpoint in trial.chosen_endpoints(choices):
         if endpoint.biomarker not in known:
             raise InputError(
                 f"the figure choices name the biomarker {endpoint.biomarker!r}; there are {', '.join(known)}"
+            )
+        if endpoint.region.casefold() not in map(str.casefold, regions):
+            raise InputError(
+                f"the figure choices name the region {endpoint.region!r}; there are {', '.join(regions)}"
             )

@@ -7,7 +7,9 @@ import numpy as np
 from carotidmap import __version__
 from carotidmap.core.manifest import Artery
 from carotidmap.core.text import counted, sentence
+from carotidmap.findings.analysis import Analysis
 from carotidmap.findings.groups import GroupResult
+from carotidmap.findings.wording import model_note, multiplicity_note
 from carotidmap.study.model import MappedStudy
 
 DISCLAIMER = "CarotidMap is for research, not a medical device."
@@ -28,6 +30,9 @@ def methods(mapped: MappedStudy, group: GroupResult | None = None) -> str:
         _subject_test(mapped),
         _group_test(group) if group else "",
     ]
+    if group and isinstance(mapped, Analysis) and mapped.findings.endpoints["p"].notna().any():
+        table = mapped.findings.endpoints
+        parts += [model_note(group.contrast, table), multiplicity_note(table)]
     return " ".join(filter(None, parts))
 
 

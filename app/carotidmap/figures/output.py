@@ -51,7 +51,7 @@ def write_figures(
         The paths written.
     """
     choices, folder = choices or FigureChoices(), Path(folder)
-    check_choices(analysis, choices)
+    check_choices(analysis, analysis.plan, choices)
     request = Request.with_choices(analysis, choices, monitor)
     jobs = [
         Job(own, {"subject": [Path(f"{stem}.png")], "subject-page": [Path(f"{stem}-report.pdf")]})

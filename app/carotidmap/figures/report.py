@@ -19,10 +19,12 @@ from carotidmap.figures.panels import SubjectView
 from carotidmap.figures.request import Request
 from carotidmap.figures.saving import figure_bytes
 from carotidmap.findings.analysis import Analysis
+from carotidmap.findings.change import subject_change
 from carotidmap.findings.quantities import for_display
+from carotidmap.findings.wording import primary_sentence
 from carotidmap.storage.filenames import check_export, unique_names
 
-SHOWN = ("group", "endpoints", "sheet", "agreement", "convergence")
+SHOWN = ("group", "endpoints", "visits", "flow", "sheet", "agreement", "convergence")
 MOST_SUBJECTS = 6
 """Up to so many, each subject's figure is in the report too. Beyond that the sheet stands for them."""
 
@@ -71,12 +73,12 @@ def write_report(
         name=Path(study.manifest.path).name,
         kind=study.kind.name,
         figures=_figures(analysis),
-        finding=_finding(analysis),
+        findings=_findings(analysis),
         pictures=pictures,
         arteries=arteries,
         tables={name: _table(analysis, table) for name, table in findings.tables.items()},
         notices=analysis.notices,
-        methods=methods(analysis, findings.group),
+        methods=methods(analysis, findings.group if len(analysis.study.arteries) > 1 else None),
         settings=_settings(analysis),
         disclaimer=DISCLAIMER,
         version=__version__,
@@ -96,11 +98,20 @@ def _figures(analysis: Analysis) -> dict[str, int]:
     }
 
 
-def _finding(analysis: Analysis) -> str:
-    """The group's result in a sentence; empty if nothing was tested."""
+def _findings(analysis: Analysis) -> list[str]:
+    """What the report leads with: a trial's primary result and its map's, or one person's verdicts."""
+    findings, arteries = analysis.findings, analysis.study.arteries
+    if len({artery.subject for artery in arteries}) == 1:
+        return [f"{artery}: {subject_change(analysis, artery).sentence}" for artery in arteries]
+    primary = primary_sentence(analysis, findings.group.contrast, findings.endpoints)
+    return list(filter(None, [primary and f"Primary endpoint. {primary}", _group_finding(analysis)]))
+
+
+def _group_finding(analysis: Analysis) -> str:
+    """The group's result in a sentence, or why it has none."""
     group = analysis.findings.group
     if not group.permutations:
-        return ""
+        return " ".join([f"{group.description}.", *group.notes]) if analysis.settings.measure else ""
     if group.clusters.empty:
         return " ".join([f"{group.description}. No place is significant after correction.", *group.notes])
     count, first = len(group.clusters), for_display(analysis, group.clusters).iloc[0]

@@ -84,7 +84,14 @@ def house_style() -> Iterator[None]:
 
 
 def _properties(families: list[str], bold: bool) -> FontProperties:
-    return FontProperties(families, "normal", "normal", "bold" if bold else "normal", "normal", _MEASURED_AT)
+    return FontProperties(
+        family=families,
+        style="normal",
+        variant="normal",
+        weight="bold" if bold else "normal",
+        stretch="normal",
+        size=_MEASURED_AT,
+    )
 
 
 @cache

@@ -11,6 +11,7 @@ from carotidmap.study.model import MappedStudy
 
 COLOURS = {CALCIFICATION: "#56b4e9", LIPID: "#f0e442", HAEMORRHAGE: "#d55e00"}
 """From Okabe and Ito's set, which people with colour blindness can tell apart."""
+COLOUR_NAMES = {CALCIFICATION: "Sky blue", LIPID: "Yellow", HAEMORRHAGE: "Orange"}
 
 
 def component_meshes(mapped: MappedStudy, scan: int, frame: Floats | None = None) -> dict[str, Mesh]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from carotidmap.core.text import true_minus
 from carotidmap.figures.drawing.marks import INK, MUTED, RULE, Box
-from carotidmap.figures.graphs import Graph, Ink, Series, round_ticks
+from carotidmap.figures.graphs import BAND_OPACITY, Graph, Ink, Series, round_ticks
 from carotidmap.figures.pages.page import LEADING, SMALL, Page
 from carotidmap.figures.scales import SERIES
 
@@ -14,7 +14,6 @@ TICK = 0.3
 """Ems."""
 NARROWEST = 21
 """Ems of width that a graph needs to stand beside another."""
-BAND_OPACITY = 0.15
 
 
 def colour_of(ink: Ink) -> str:

@@ -96,7 +96,9 @@ class Page:
         """Break between words into lines of at most `room` mm."""
         lines: list[str] = []
         used, space = np.inf, self.measure(" ", size, bold)
-        for word in re.findall(r"\S+(?: (?:%|mm)\S*)?", text):  # a unit stays with its number
+        for word in re.findall(
+            r"\S+(?: (?:%|mm)\S*| [=<] \S+)?", text
+        ):  # a number keeps its unit and its name
             length = self.measure(word, size, bold)
             used += space + length
             if used <= room:

@@ -1,5 +1,6 @@
 """The commands of the File menu that write results."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -45,6 +46,7 @@ class Exports:
             GroupView(session.view.group_maps, session.look),
             getattr(self.page, "camera", None),
             self._runs(),
+            choices=session.figure_choices,
         )
 
     def _runs(self) -> tuple[NamedRun, ...]:
@@ -74,7 +76,10 @@ class Exports:
         copy_figure(self.session, Order(self._layout, self._request()))
 
     def report(self) -> None:
-        analysis, choices = self._analysis, FigureChoices(look=self.session.look)
+        analysis, choices = (
+            self._analysis,
+            replace(self.session.figure_choices, width="double", dpi=FigureChoices.dpi),
+        )
 
         def write(path: Path, job: Job) -> str:
             write_report(analysis, path, job, choices=choices)

@@ -30,8 +30,12 @@ class Order:
     height: float | None = None
     dpi: float = 300
 
-    def image(self, job: Job, within: tuple[float, float] | None = None) -> QImage:
-        """At `dpi`, or as large as fits `within` pixels. It knows its printed size."""
+    def image(self, job: Job) -> QImage:
+        """At `dpi`. It knows its printed size."""
+        return self.preview(job)[0]
+
+    def preview(self, job: Job, within: tuple[float, float] | None = None) -> tuple[QImage, str]:
+        """The image, as large as fits `within` pixels, and the caption."""
         figure = make_drawing(self.layout, replace(self.request, monitor=job), self.width, self.height)
         job.check()
         dpi = (
@@ -41,7 +45,7 @@ class Order:
         )
         png = QBuffer()
         png.setData(figure_bytes(figure, "png", dpi))
-        return QImageReader(png).read()  # unlike `QImage.fromData`, it lets other threads run
+        return QImageReader(png).read(), figure.caption  # unlike `QImage.fromData`, it lets other threads run
 
     def write(self, path: Path, job: Job) -> str:
         check_export(self.request.mapped.study, path)

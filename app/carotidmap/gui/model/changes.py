@@ -34,6 +34,7 @@ class Change(Flag):
     LOOK = auto()
     LUMEN = auto()
     SCAN = auto()
+    FIGURES = auto()
     WORKSPACE = auto()
 
 

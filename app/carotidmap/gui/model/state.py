@@ -18,11 +18,14 @@ from carotidmap.gui.model.view_state import Choices, ViewState
 from carotidmap.study.settings import Settings
 
 if TYPE_CHECKING:
+    from carotidmap.figures.choices import FigureChoices
     from carotidmap.figures.panels import Look, SubjectView
     from carotidmap.findings.analysis import Analysis
     from carotidmap.findings.contrasts import Contrast
     from carotidmap.findings.plan import Plan
     from carotidmap.study.model import MappedStudy, Study
+
+JOURNAL_DPI = 300
 
 
 class StudyState(QObject):
@@ -162,6 +165,23 @@ class StudyState(QObject):
         self.announce(self.view.changes_from(old) | (Change.MAPS if switched else NOTHING))
         if switched:
             self.follow_results()
+
+    @property
+    def figure_choices(self) -> FigureChoices:
+        """Those of the export dialog, in the present look."""
+        from carotidmap.figures.choices import FigureChoices, choices_from_data
+
+        saved = {"dpi": JOURNAL_DPI} | (self.view.figures or {})
+        with suppress(InputError):  # a later version saved them
+            return replace(choices_from_data(saved), look=self.look)
+        return FigureChoices(dpi=JOURNAL_DPI, look=self.look)
+
+    def set_figure_choices(self, choices: FigureChoices) -> None:
+        from carotidmap.figures.choices import choices_to_data
+
+        self.document.dirty = True
+        self.choose(figures=choices_to_data(choices))
+        self.announce(Change.STATUS)
 
     # The plan
 

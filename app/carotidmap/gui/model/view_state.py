@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from carotidmap.core.manifest import Artery, ScanKey
 from carotidmap.gui.model.changes import NOTHING, Change
@@ -37,6 +37,7 @@ class ViewState:
     look: Look | None = None  # colours, ranges and overlay; read it as `Session.look`
     lumen: bool = False  # see the lumen through the wall
     scan: ScanKey | None = None  # the one in Review
+    figures: dict[str, Any] | None = None  # read it as `Session.figure_choices`
     workspace: str = ""  # the one in front
 
     @property
@@ -68,4 +69,5 @@ class Choices(TypedDict, total=False):
     look: Look | None
     lumen: bool
     scan: ScanKey | None
+    figures: dict[str, Any] | None
     workspace: str

@@ -141,7 +141,7 @@ class Commands(QObject):
         before = self._add(
             menu,
             "before",
-            "&Before optimisation",
+            "&Unoptimised maps",
             lambda: session.choose(before=not session.view.before),
             "Ctrl+B",
         )
@@ -163,7 +163,9 @@ class Commands(QObject):
         waiting = "Wait for the analysis to finish." if job else "Press Optimise to finish the analysis."
         unfinished = waiting if session.stale or session.analysis is None else ""
         testing = "Wait for the statistics to finish." if session.planning or not session.view.group else ""
-        before = "These are written from the optimised maps: switch to After." if session.view.before else ""
+        before = (
+            "These are written from the optimised maps: switch to Optimised." if session.view.before else ""
+        )
         reasons |= dict.fromkeys(("report", "pages", "data"), unfinished or before or testing)
         reasons |= dict.fromkeys(("figure", "copy"), unfinished or testing)
         reasons["undo"] = "" if session.study and session.study.in_force else "No correction has been made."

@@ -29,7 +29,8 @@ class Header(QFrame):
         for name in WORKSPACES:
             self.tabs.addTab(name)
         self.before = Segments(
-            {True: "Before", False: "After"}, "Show every map before or after optimisation (Ctrl+B)"
+            {True: "Unoptimised", False: "Optimised"},
+            "Match landmarks by the initial map alone, or by registration and optimisation (Ctrl+B)",
         )
         self.before.chosen.connect(lambda before: session.choose(before=before))
         self.buttons: dict[str, QToolButton] = {

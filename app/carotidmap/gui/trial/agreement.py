@@ -1,23 +1,20 @@
 """Agreement between visits and between readers."""
 
-from dataclasses import replace
-
-import numpy as np
 import pandas as pd
 from PySide6.QtWidgets import QWidget
 
+from carotidmap.figures.graphs import bland_altman
 from carotidmap.findings.agreement import agreement_table, reader_pairs, rescan_pairs
 from carotidmap.findings.quantities import for_display, quantity
 from carotidmap.gui.model.jobs import Job
 from carotidmap.gui.model.session import Session
-from carotidmap.gui.theme import theme
 from carotidmap.gui.trial.rescan import RescanSD
 from carotidmap.gui.trial.result_table import ResultTable
 from carotidmap.gui.trial.results import Results, in_region
 from carotidmap.gui.widgets.choices import Choice
 from carotidmap.gui.widgets.controls import ElidedLabel, label
 from carotidmap.gui.widgets.layouts import column, growing, holding, row, splitter
-from carotidmap.gui.widgets.plot import Plot, pen
+from carotidmap.gui.widgets.plot import Plot
 
 KEY = ["comparison", "region", "biomarker"]
 NOTE = "Second minus first. Agreement between visits is that of rescanning only if nothing truly changed."
@@ -80,23 +77,9 @@ class Agreement(QWidget):
 
     def _plot(self, place: int) -> None:
         assert self._results is not None and self._pairs is not None
-        found, colours = self.summary.frame.iloc[place], theme.colours
+        found = self.summary.frame.iloc[place]
         about = quantity(self._results.analysis, found["biomarker"])
         pairs = self._pairs[(self._pairs[KEY] == found[KEY]).all(axis=1)]
         first, second = pairs[["first", "second"]].to_numpy(float).T
         self.caption.setText(f"{about.label}  ·  {found['region']}")
-        self.plot.clear()
-        self.plot.set_axes(*(str(replace(about, label=name)) for name in ("Mean of the two", "Difference")))
-        self.plot.plot(
-            (first + second) / 2,
-            second - first,
-            pen=None,
-            symbolBrush=colours.series[0],
-            symbolPen=None,
-            symbolSize=8,
-        )
-        self.plot.addLine(y=found["bias"], pen=pen(colours.text))
-        span = np.r_[second - first, found["lower_limit"], found["upper_limit"]]
-        self.plot.setYRange(span.min(), span.max(), padding=0.1)
-        for limit in ("lower_limit", "upper_limit"):
-            self.plot.addLine(y=found[limit], pen=pen(colours.muted, 1, dashed=True))
+        self.plot.show_graph(bland_altman(about, first, second))

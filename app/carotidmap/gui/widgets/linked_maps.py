@@ -7,6 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from carotidmap.figures.geometry.camera import default_camera
+from carotidmap.figures.geometry.components import COLOUR_NAMES, COLOURS, component_meshes
 from carotidmap.figures.geometry.traced import branch_names, context_mesh, inner_mesh
 from carotidmap.figures.panels import Panel
 from carotidmap.gui.model.session import Session
@@ -20,8 +21,8 @@ from carotidmap.gui.widgets.painting import CLUSTER, REGION
 from carotidmap.gui.widgets.scene_view import SceneView
 from carotidmap.study.model import MappedStudy
 
-LUMEN = "#d9534f"
-INNER_SURFACE = "#e3d9c6"
+INSIDE = "#b4b4b4"
+"""Of the lumen. Any hue would tint the see-through wall, and read as a value."""
 SEE_THROUGH = 0.45
 
 
@@ -43,6 +44,7 @@ class LinkedMaps(QWidget):
         self.place, self.caption = ElidedLabel(), ElidedLabel(role="muted")
         self._mapped: MappedStudy | None = None
         self._notes: list[str] = []
+        self._component_key: dict[str, None] = {}  # in order, each once
         self._heads, self._feet = [], []
         for title, readout, flat, bar in zip(self.titles, self.readouts, self.maps, self.bars, strict=True):
             readout.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -69,7 +71,7 @@ class LinkedMaps(QWidget):
     def show_panels(self, mapped: MappedStudy, panels: Sequence[Panel], lumen: bool = False) -> None:
         """Draw up to `count` panels; with `lumen`, the wall is see-through. The camera stays."""
         self._mapped, self.panels = mapped, panels
-        opacity = SEE_THROUGH if lumen else 1.0
+        opacity, self._component_key = SEE_THROUGH if lumen else 1.0, {}
         for place, parts in enumerate(zip(self._heads, self._feet, strict=True)):
             for part in parts:
                 part.setVisible(place < len(panels))
@@ -84,8 +86,20 @@ class LinkedMaps(QWidget):
             scene.show_mesh(
                 "lumen",
                 inner_mesh(mapped, panel.scan) if lumen and not panel.empty else None,
-                LUMEN if mapped.kind.words.lumen else INNER_SURFACE,
+                INSIDE,
             )
+            parts = (
+                component_meshes(mapped, panel.scan)
+                if lumen and not panel.empty and panel.scan is not None
+                else {}
+            )
+            self._component_key |= {
+                f"{COLOUR_NAMES[name]}: {mapped.kind.measure(name).label}": None
+                for name in parts
+                if name in COLOURS
+            }
+            for name, colour in COLOURS.items():
+                scene.show_mesh(name, parts.get(name), colour)
             scene.names = [] if panel.empty else branch_names(panel.shape, context, mapped.template)
             scene.message = panel.caption or "No data" if panel.empty else ""
             flat.show_panel(mapped.template, panel)
@@ -100,7 +114,7 @@ class LinkedMaps(QWidget):
             how = {"outline": "Outlined", "fade": "In full colour", "black and white": "White"}[panel.style]
             what = panel.significance[:1].lower() + panel.significance[1:]
             marks.append(f"{how}: {what}" if np.any(panel.significant) else f"{panel.significance}: nowhere")
-        self._notes = [*marks, *notes]
+        self._notes = [*marks, *notes, *self._component_key]
         self._write_caption()
 
     def _write_caption(self) -> None:

@@ -3,10 +3,12 @@
 import html
 from typing import Any
 
+import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QGuiApplication, QPen
+from PySide6.QtGui import QColor, QGuiApplication, QPen
 
+from carotidmap.figures.graphs import BAND_OPACITY, Graph, Ink, Series
 from carotidmap.gui.theme import theme
 
 pg.setConfigOptions(antialias=True, imageAxisOrder="row-major")
@@ -15,6 +17,11 @@ pg.setConfigOptions(antialias=True, imageAxisOrder="row-major")
 def pen(colour: Any, width: float = 1.5, dashed: bool = False) -> QPen:
     width *= QGuiApplication.primaryScreen().devicePixelRatio()  # pyqtgraph's pens count device pixels
     return pg.mkPen(colour, width=width, style=Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine)
+
+
+def _colour(ink: Ink) -> str:
+    colours = theme.colours
+    return getattr(colours, ink) if isinstance(ink, str) else colours.series[ink % len(colours.series)]
 
 
 class Plot(pg.PlotWidget):
@@ -47,6 +54,35 @@ class Plot(pg.PlotWidget):
         legend = self.plotItem.addLegend(offset=(-4, 1), verSpacing=-6, labelTextColor=theme.colours.text)
         legend.setLabelTextColor(theme.colours.text)
         legend.addItem(item, html.escape(text))
+
+    def show_graph(self, graph: Graph) -> None:
+        """In place of all that was shown. Call it again when the theme changes."""
+        self.clear()
+        self.set_axes(graph.x_label, graph.y_label)
+        for level in graph.levels:
+            if np.isfinite(level.y):
+                self.addLine(y=level.y, pen=pen(_colour(level.ink), 1.2, level.dashed))
+        for series in graph.series:
+            self._show_series(series)
+        self.getAxis("bottom").setTicks([list(graph.x_names)] if graph.x_names else None)
+        self.setRange(xRange=graph.x_limits, yRange=graph.y_limits, padding=0)
+
+    def _show_series(self, series: Series) -> None:
+        colour = _colour(series.ink)
+        if series.band:
+            shade = QColor(colour)
+            shade.setAlphaF(BAND_OPACITY)
+            self.addItem(
+                pg.FillBetweenItem(*(pg.PlotCurveItem(series.x, y) for y in series.band), brush=shade)
+            )
+        if series.bars:
+            self.plot(np.repeat(series.x, 2), np.ravel(series.bars, "F"), pen=pen(colour, 1), connect="pairs")
+        dots = {"symbolBrush": colour, "symbolPen": None, "symbolSize": 5 if series.line else 8}
+        curve = self.plot(
+            series.x, series.y, pen=pen(colour) if series.line else None, **dots if series.dots else {}
+        )
+        if series.name:
+            self.name(curve, series.name)
 
     def _recolour(self) -> None:
         self.setBackground(theme.colours.surface)
