@@ -50,6 +50,7 @@ def new_window(qtbot, tmp_path):
     windows = []
 
     def make():
+        gc.collect()  # an earlier window's views must not be freed by the new one's workers
         window = MainWindow(tmp_path / "home")
         windows.append(window)
         window.destroyed.connect(lambda: windows.remove(window))

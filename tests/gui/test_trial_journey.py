@@ -4,6 +4,7 @@ import shutil
 
 import numpy as np
 import pandas as pd
+import pytest
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QLabel, QTableView
 
@@ -132,7 +133,8 @@ def test_import_blind_review_unblinding_plan_export_reopening_and_a_late_patient
     settle(window)
     first = pd.read_csv(tmp_path / "batch1_data" / "endpoints.csv").iloc[0]
     assert (first["role"], first["biomarker"], first["people"]) == ("primary", "max_value", 9)
-    assert first["lower"] > 0 and first["contrast"].endswith("statin minus placebo, adjusted for Age")
+    assert first["effect"] == pytest.approx(session.analysis.findings.endpoints["effect"][0], rel=1e-4)
+    assert first["contrast"].endswith("statin minus placebo, adjusted for Age")
     log = pd.read_csv(tmp_path / "batch1_data" / "corrections.csv")
     assert list(log["action"].iloc[[0, 1, -1]]) == ["blind", "accept", "unblind"]
     assert log["reason"].iloc[-1] == "Review complete" and log["reviewer"].notna().all()

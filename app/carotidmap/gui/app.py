@@ -12,8 +12,11 @@ from PySide6.QtGui import QIcon, QSurfaceFormat
 from PySide6.QtWidgets import QApplication
 
 from carotidmap.core.resources import resource
-from carotidmap.gui.model.jobs import explain, share_interpreter
+from carotidmap.gui.model.jobs import explain
 from carotidmap.gui.window import MainWindow
+
+SIGNAL_CHECK, FIRST_FRAME = 200, 30
+"""Milliseconds."""
 
 
 @cache
@@ -31,7 +34,6 @@ def application() -> QApplication:
     found.setApplicationName("CarotidMap")
     found.setDesktopFileName("carotidmap")
     found.setWindowIcon(QIcon(str(resource("icon.svg"))))
-    share_interpreter(found)
     return found
 
 
@@ -47,7 +49,7 @@ def main(study: Path | None = None, demo: str | None = None) -> int:
 
     def begin() -> None:
         window.preload()
-        # Spares every later garbage collection from walking through the libraries.
+        # Or each full garbage collection would walk through the libraries, and stall the window for 0.15 s.
         window.session.pipeline.start("preload done", lambda job: gc.freeze())
         if demo:
             window.session.open_demo("layer" if demo == "layer" else "carotid")
@@ -59,8 +61,11 @@ def main(study: Path | None = None, demo: str | None = None) -> int:
     window.session.closing.connect(app.exit)
     for interruption in (signal.SIGINT, signal.SIGTERM):
         signal.signal(interruption, lambda *_: app.exit(1))
+    heartbeat = QTimer(window, interval=SIGNAL_CHECK)  # Python hears a signal only while it is running
+    heartbeat.timeout.connect(lambda: None)
+    heartbeat.start()
     window.show()
-    QTimer.singleShot(30, begin)  # after the first frame
+    QTimer.singleShot(FIRST_FRAME, begin)
     try:
         return app.exec()
     finally:

@@ -50,7 +50,10 @@ ui_queue = UiQueue()
 
 
 class QueuedPainting(QObject):
-    """Makes painting a window a piece like any other, so that it follows all that is waiting."""
+    """Makes painting a window a piece like any other, so that it follows all that is waiting.
+
+    Without it the longest stalls during an analysis are twice as long (docs/benchmarks.md).
+    """
 
     def __init__(self, window: QWidget) -> None:
         super().__init__(window)

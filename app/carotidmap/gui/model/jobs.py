@@ -1,6 +1,5 @@
 """Work off the interface thread, with progress, pause, stop and cancel."""
 
-import gc
 import logging
 import os
 import sys
@@ -11,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
-from PySide6.QtCore import QObject, Qt, QTimer, Signal
+from PySide6.QtCore import QObject, Qt, Signal
 
 from carotidmap.core.errors import Cancelled, InputError
 from carotidmap.core.monitor import Monitor, Step
@@ -170,21 +169,3 @@ class Runner(QObject):
 
     def _deliver(self, job: Job, call: Callable[[], object]) -> None:
         ui_queue.add(self, lambda: job.cancelled or call())
-
-
-def share_interpreter(application: QObject) -> None:
-    """Let Qt and worker threads live together; call once.
-
-    The garbage collector runs in whichever thread allocates, and a widget freed in a worker crashes Qt, so
-    it is run from a timer instead.
-    """
-
-    def collect() -> None:
-        young, middle, old = gc.get_count()
-        if young > 2000:
-            gc.collect(0 if middle < 10 else 1 if old < 30 else 2)
-
-    gc.disable()
-    timer = QTimer(application)
-    timer.timeout.connect(collect)
-    timer.start(200)
