@@ -4,10 +4,11 @@ import tempfile
 from pathlib import Path
 
 from carotidmap.gui.app import application
+from carotidmap.gui.importing.merge_dialog import MergeDialog
 from carotidmap.gui.theme import theme
 from carotidmap.gui.widgets.scene_view import SceneView
 from carotidmap.gui.window import MainWindow
-from tests.gui.driving import click, click_row, export_dialog, settle, wait_until
+from tests.gui.driving import click, click_row, export_dialog, idle, settle, study_table, wait_until
 
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
 SIZE = (1500, 900)
@@ -47,6 +48,16 @@ def main():
         dialog.reject()
         click(window.workspace.page.buttons[1])
         shoot("sheet")
+        table = study_table(window)
+        table.tabs.setCurrentIndex(1)
+        sheet = Path(home, "randomisation.csv")
+        people = [
+            f"sim-{n:02},{('treated', 'control')[n % 2]},{20 + n * 7 % 11}" for n in (*range(1, 12), 14)
+        ]
+        sheet.write_text("\n".join(["Patient ID,Allocation,BMI", *people]).replace("sim-07", "SIM 7"))
+        table.people.merge_sheet(sheet)
+        idle(table)
+        shoot("table", table.findChild(MergeDialog))
         window.leave()
 
 

@@ -76,7 +76,7 @@ def test_adding_keeps_the_rows_and_a_copy_of_the_manifest(opened, patient, cohor
     click_cell(table, 3, "group", Qt.KeyboardModifier.ShiftModifier)
     click(dialog.files.fill)
     assert [entry.get("group") for entry in table.entries[2:]] == ["statin"] * 2
-    assert "replace" in dialog.keep.text()
+    assert "replace" in dialog.destination.keep.text()
     applied(dialog, "Freeze the template")
     records = read_manifest(manifest).records
     assert records[:2] == before
@@ -107,7 +107,7 @@ def test_ambiguous_labels_are_asked_about_and_a_damaged_file_does_not_block(wind
     lumen.setCheckState(Qt.CheckState.Checked)  # the wall stays as it was proposed
     click(question.ok)
     assert [(fault.entries, fault.blocks) for fault in dialog.faults] == [((3,), False)]
-    click(dialog.keep)
+    click(dialog.destination.keep)
     applied(dialog, "Not known")
     analysis = window.session.analysis
     assert np.nanmedian(analysis.maps.thickness) == pytest.approx(1.2, abs=0.2)
@@ -178,7 +178,11 @@ def test_saving_displaces_nothing(tmp_path):
     assert read_log(manifest) == study.corrections and not list(tmp_path.glob("*.bak"))
 
 
-def test_dropping_pasting_duplicating_and_removing_in_the_table(window, cohort_file):
+@pytest.mark.parametrize("checked_at_once", [0, 300])
+def test_dropping_pasting_duplicating_and_removing_in_the_table(
+    window, cohort_file, monkeypatch, checked_at_once
+):
+    monkeypatch.setattr("carotidmap.gui.importing.dialog.CHECKED_AT_ONCE", checked_at_once)
     first, *others = sorted((cohort_file(subjects=2).parent / "contours").iterdir())
 
     dialog = study_table(window, [first])
@@ -196,11 +200,14 @@ def test_dropping_pasting_duplicating_and_removing_in_the_table(window, cohort_f
         *[("A", "left")] * 2,
         *[("B", "right")] * 2,
     ]
+    idle(dialog)
     assert dialog.ok.isEnabled()
 
     click_cell(table, 1, "path")
     click(dialog.files.twice)
+    idle(dialog)
     assert len(table.entries) == 5 and "duplicate" in dialog.faults[0].cause and not dialog.ok.isEnabled()
     click_cell(table, 2, "path")
     click(dialog.files.remove)
+    idle(dialog)
     assert len(table.entries) == 4 and dialog.ok.isEnabled() and others[0].exists()

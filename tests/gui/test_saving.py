@@ -110,7 +110,7 @@ def test_a_plan_that_does_not_fit_is_refused_or_cut_back_with_a_message(planned)
     dialog = study_table(planned)
     entries = dialog.table.entries
     dialog.table.set_cells((at, "group", "statin") for at, e in enumerate(entries) if e["group"] == "treated")
-    click(dialog.keep)
+    click(dialog.destination.keep)
     applied(dialog)
     assert "arms have been reset" in messages(planned)[0].text
     assert session.analysis.plan == session.plan == replace(plan, arms=None)

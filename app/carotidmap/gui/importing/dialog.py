@@ -1,6 +1,5 @@
 """The study table: importing files, and editing a study that is open."""
 
-import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,7 +10,8 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication, QDialog, QFileDialog, QListWidget, QTabWidget, QWidget
 
 from carotidmap.core.text import counted, first_few, sentence
-from carotidmap.gui.importing.destination import check_destination, new_manifest_path, save
+from carotidmap.gui.importing.destination import check_destination, save
+from carotidmap.gui.importing.destination_bar import DestinationBar
 from carotidmap.gui.importing.entries import Entry, Fault, entries_of, gather, kind_of
 from carotidmap.gui.importing.file_table import ARM, NAMES, FileTable
 from carotidmap.gui.importing.files_page import FilesPage
@@ -50,6 +50,8 @@ FREEZING = (
 THAWING = "Scans were changed or removed, so the frozen template cannot be kept, and every map may change."
 LARGEST_SIZE = (1280, 760)
 PROBLEMS_SHOWN = 4
+CHECKED_AT_ONCE = 300
+"""Files above which the table is checked in a worker, so that typing does not wait for it."""
 
 
 class StudyTable(QDialog):
@@ -65,11 +67,8 @@ class StudyTable(QDialog):
         self.setAcceptDrops(True)
         self.session, self.study = session, session.study if editing else None
         self.faults: list[Fault] = []
-        self.destination: Path | None = None
         self._folder = folder
-        self._destination_chosen = False  # else it follows the files
         self._rows: list[Row] = []
-        self._earlier = StudyRows([])
         self._untouched: list[Entry] = []  # the table as it was proposed or read
         self._trusted: set[str] = set()  # the files of the scans that the study already holds
         self.runner = Runner(self)
@@ -94,17 +93,14 @@ class StudyTable(QDialog):
         self.problems.setWordWrap(True)
         self.problems.currentRowChanged.connect(self._show_fault)
         self._problems = card(self.problems, margin=4)
-        self.keep, self.blind = check_box("", True), check_box("Start blind", about=ABOUT_BLIND)
-        self.keep.clicked.connect(self._show_state)
-        self.where, self.state = ElidedLabel(role="muted"), ElidedLabel(role="muted")
+        self.destination, self.blind = DestinationBar(), check_box("Start blind", about=ABOUT_BLIND)
+        self.state = ElidedLabel(role="muted")
         self.note = label(role="warning", wrap=True)
-        self.change = button("Change…", self._ask_destination, role="quiet")
         self.cancel = button("Cancel", self.reject)
         self.ok = button("Apply" if editing else "Open the study", self._finish, role="primary")
         advice = label(ADVICE_EDITING if editing else ADVICE, "muted", wrap=True)
         heading = column(row(label(title, "title"), None, self.state), advice, self.note, spacing=2)
-        self._saving = holding(row(self.keep, self.where, self.change, None))
-        answers = row(self._saving, None, 12, self.blind, 8, self.cancel, self.ok)
+        answers = row(self.destination, None, 12, self.blind, 8, self.cancel, self.ok)
         parts = (heading, self._patient, card(self.tabs), self._problems, answers)
         self.setLayout(growing(2, column(*parts, margin=16, spacing=10)))
         self.resize(min(parent.width() - 60, LARGEST_SIZE[0]), min(parent.height() - 60, LARGEST_SIZE[1]))
@@ -126,9 +122,9 @@ class StudyTable(QDialog):
 
     def _show_study(self, paths: list[Path], found: StudyRows) -> None:
         assert self.study is not None
-        self._earlier, self.destination = found, found.file
-        self._destination_chosen = found.file is not None
-        self._saving.setVisible(not found.simulated)
+        if found.file:
+            self.destination.choose(found.file)
+        self.destination.setVisible(not found.simulated)
         self.note.setText(found.note)
         self.note.setVisible(bool(found.note))
         sources = (source for key in self.study.scans for source in self.study.records[key].sources)
@@ -139,7 +135,7 @@ class StudyTable(QDialog):
 
     def add(self, paths: list[Path]) -> None:
         """Propose entries for the files that are not yet in the table."""
-        kind, known = kind_of(self.table.entries), self._rows
+        kind, known = kind_of(self.table.entries), [dict(entry) for entry in self.table.entries]
         touched = self._touched
 
         def done(found: list[Entry]) -> None:
@@ -192,15 +188,23 @@ class StudyTable(QDialog):
     # Checking it
 
     def _check(self) -> None:
-        entries, root = self.table.entries, self.table.root
-        self._rows, self.faults = gather(entries)
-        self.faults += self._labels.faults(self._trusted)
+        entries = self.table.entries
+        show = partial(self._show_check, self._labels.faults(self._trusted))
+        self.runner.cancel("check")
+        if len(entries) <= CHECKED_AT_ONCE:
+            show(gather(entries))
+            return
+        self.faults = []  # their places may have changed
+        self.problems.clear()
+        copies = [dict(entry) for entry in entries]
+        self.runner.start("check", lambda job: gather(copies), show, title="Checking the table")
+
+    def _show_check(self, of_labels: list[Fault], gathered: tuple[list[Row], list[Fault]]) -> None:
+        entries = self.table.entries
+        self._rows, self.faults = gathered[0], gathered[1] + of_labels
         self._show_faults()
-        misplaced = self.destination is None or self.destination.parent != root
-        if entries and misplaced and not self._destination_chosen:
-            self.destination = new_manifest_path(root)
-            writable = os.access(root, os.W_OK) and root != root.parent
-            self.keep.setChecked(writable and not self._earlier.simulated)
+        if entries:
+            self.destination.follow(self.table.root)
         self.files.refresh()
         self._patient.setVisible(not self.study and is_one_patient(entries))
         if not self._patient.isHidden():
@@ -245,26 +249,9 @@ class StudyTable(QDialog):
         self.state.setText(state)
         set_available(self.ok, why_not)
         working = "apply" in self.runner.jobs
-        for part in (self.tabs, self._patient, self._saving, self.blind):
+        for part in (self.tabs, self._patient, self.destination, self.blind):
             part.setEnabled(not working)
         self.cancel.setText("Stop" if working else "Cancel")
-        path, kept = self.destination, self.keep.isChecked()
-        replaces = kept and path is not None and path.exists()
-        self.keep.setText("Keep a .bak copy, and replace" if replaces else "Save the manifest")
-        self.where.setText(
-            str(path or "") if kept else "Without one, corrections last only in a saved project."
-        )
-
-    def _ask_destination(self) -> None:
-        chooser = QFileDialog(
-            self, "Save the manifest", str(self.destination or ""), "Tables (*.csv *.tsv *.xlsx)"
-        )
-        chooser.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        chooser.setDefaultSuffix("csv")
-        if chooser.exec():
-            self.destination, self._destination_chosen = Path(chooser.selectedFiles()[0]), True
-            self.keep.setChecked(True)
-            self._show_state()
 
     # Applying it
 
@@ -304,9 +291,7 @@ class StudyTable(QDialog):
 
     def _apply(self, frozen: bool, withdrawals: Sequence[Correction] = ()) -> None:
         session, study, rows = self.session, self.study, self._rows
-        path = self.destination if self.keep.isChecked() else None
-        if path and not self._destination_chosen:  # a file may have come since the name was proposed
-            path = new_manifest_path(path.parent)
+        path = self.destination.path
         basis, entries = None, list(withdrawals)
         if study and session.study and session.mapped:
             basis = revision.Basis(session.study, session.mapped, session.settings, session.stale)

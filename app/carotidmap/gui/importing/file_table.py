@@ -4,18 +4,33 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from PySide6.QtWidgets import QHeaderView
+from PySide6.QtGui import QResizeEvent
 
+from carotidmap.core.text import sentence
 from carotidmap.gui.importing.entries import BOUNDARIES, Entry, kind_of
 from carotidmap.gui.importing.grid import Cell, Column, Grid
 from carotidmap.gui.theme import theme
 from carotidmap.readers.files import fold
+from carotidmap.readers.manifests.rows import TISSUE_LABELS
 from carotidmap.readers.vocabulary import SIDES, UNITS
 
 SIDE_CHOICES = {"left": "Left", "right": "Right", "": "Not given"}
 ABOUT_LABEL = "Its name or value in the volume; 1+2 is a union"
 ARM = Column("group", "Arm", 12, "The person's group in a trial")
 DATE = Column("date", "Date", 12, "Of the scan, as 2024-03-31; gives change a year")
+RARE = [
+    *(Column(name, sentence(name.replace("_", " ")), len(name) + 2, ABOUT_LABEL) for name in TISSUE_LABELS),
+    Column(
+        "ica",
+        "ICA",
+        11,
+        "Which branch it is",
+        choices={"larger": "Larger", "smaller": "Smaller", "": "Not given"},
+    ),
+    Column("bifurcation", "Bifurcation", 16, "For a scan with no ECA: x y z of any point at its level"),
+    Column("image_scale", "Image scale", 13, "One name for images whose grey levels can be compared"),
+]
+"""Shown only if they are in use or asked for."""
 COLUMNS = [
     Column("path", "File", 30, fixed=True),
     Column("subject", "Subject", 12, "A code for the person"),
@@ -29,6 +44,7 @@ COLUMNS = [
     Column("units", "Units", 8, "Of the file's coordinates; mm if empty", choices={u: u for u in UNITS}),
     ARM,
     DATE,
+    *RARE,
 ]
 NAMES = [column.name for column in COLUMNS]
 _MEANINGS = {
@@ -51,7 +67,17 @@ class FileTable(Grid):
         self.root = Path()  # the folder that holds all the files
         super().__init__()
         self.refill(COLUMNS)
-        self.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        self.setHorizontalScrollMode(Grid.ScrollMode.ScrollPerPixel)
+
+    def fit_names(self) -> None:
+        """The files' names take the spare width. If there is none, the table scrolls."""
+        others = sum(self.columnWidth(at) for at in range(1, len(COLUMNS)))
+        least = COLUMNS[0].letters * self.fontMetrics().horizontalAdvance("n")
+        self.setColumnWidth(0, max(self.viewport().width() - others, least))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self.fit_names()
 
     def row_count(self) -> int:
         return len(self.entries)

@@ -7,9 +7,9 @@ from PySide6.QtCore import QItemSelection, QItemSelectionModel
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from carotidmap.gui.importing.entries import HOLDS, Fault
-from carotidmap.gui.importing.file_table import NAMES, FileTable
+from carotidmap.gui.importing.file_table import NAMES, RARE, FileTable
 from carotidmap.gui.importing.label_checks import LabelChecks, is_labelled
-from carotidmap.gui.widgets.controls import button, set_available
+from carotidmap.gui.widgets.controls import button, check_box, set_available
 from carotidmap.gui.widgets.layouts import column, row
 
 
@@ -24,10 +24,14 @@ class FilesPage(QWidget):
         self.remove = button(
             "Remove", table.remove_selected, about="Leave these files out; nothing is deleted"
         )
+        self.more = check_box(
+            "More columns", about="Plaque labels, the ICA, the bifurcation, the image's scale"
+        )
+        self.more.clicked.connect(self.refresh)
         tools = row(
             button("Add files…", self._ask_files, glyph="add"),
             button("Add a folder…", self._ask_folder, glyph="open"),
-            *(None, self.labels, self.fill, self.twice, self.remove),
+            *(8, self.more, None, self.labels, self.fill, self.twice, self.remove),
         )
         self.setLayout(column(tools, table))
         table.selectionModel().selectionChanged.connect(self._offer)
@@ -36,6 +40,10 @@ class FilesPage(QWidget):
         labelled = any(map(is_labelled, self.table.entries))
         for name in HOLDS["file"]:
             self.table.setColumnHidden(NAMES.index(name), not labelled)
+        for rare in RARE:
+            shown = self.more.isChecked() or any(entry.get(rare.name) for entry in self.table.entries)
+            self.table.setColumnHidden(NAMES.index(rare.name), not shown)
+        self.table.fit_names()
         self.labels.setVisible(labelled)
         self.table.viewport().update()
         self._offer()
