@@ -65,7 +65,7 @@ def test_landmarks_that_miss_the_peaks_score_well_against_themselves_and_badly_a
 
 
 def test_the_initial_map_matches_each_peak_with_its_own():
-    scores = shi.against_truth("waves", replace(shi.EXPERIMENTS["contours"], subjects=8), Monitor())
+    scores = shi.against_truth(replace(shi.EXPERIMENTS["contours"], subjects=8), Monitor())
     assert scores.correspondence_error["initial", "none"] < 10  # the peaks are 90 mm apart
 
 

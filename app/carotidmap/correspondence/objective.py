@@ -9,12 +9,17 @@ import numpy as np
 from carotidmap.core.arrays import Floats, Ints, kernel
 from carotidmap.core.surface import MappedSurface, cell_of, coverage
 from carotidmap.core.template import Template
-from carotidmap.correspondence.procrustes import ProcrustesFit, mean_shape, normalised, seen_mean
+from carotidmap.correspondence.procrustes import (
+    MANY,
+    ProcrustesFit,
+    enough_of,
+    mean_shape,
+    normalised,
+    seen_mean,
+)
 
 PUBLISHED_CUT = 0.003**2
 """λcut of both papers. The "0.0032" printed by Chen and Chiu has lost its superscript."""
-MANY = 200
-"""Scans enough to fix the mean shape that all are aligned to, and to make memory count."""
 
 
 def description_length(eigenvalues: Floats, cut: float) -> float:
@@ -130,11 +135,7 @@ class Objective:
         self.charts = np.stack([_channels(surface, thickness_weight) for surface in surfaces])
         pixels = template.to_chart(template.points[None], self.landmarks)[0]
         self.seen = np.stack([coverage(surface, pixels[0]) for surface in surfaces])
-        some = (
-            np.s_[:: 1 + len(surfaces) // MANY]
-            if self.seen[:: 1 + len(surfaces) // MANY].any(0).all()
-            else np.s_[:]
-        )
+        some = enough_of(self.seen)
         charts = np.ascontiguousarray(self.charts[some])
         self.reference = mean_shape(_read(charts, np.repeat(pixels, len(charts), 0))[:, :3], self.seen[some])
 

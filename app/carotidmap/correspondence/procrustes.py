@@ -7,6 +7,8 @@ from carotidmap.core.arrays import Floats, Mask
 MOST_ROUNDS = 50
 SETTLED = 1e-4
 """The mean, which has unit norm, is final once a round moves it less than this."""
+MANY = 200
+"""Scans enough to fix the mean shape that all are aligned to, and to make memory count."""
 
 
 class ProcrustesFit:
@@ -76,6 +78,12 @@ def normalised(shape: Floats, seen: Mask) -> Floats:
     return centred / np.linalg.norm(centred)
 
 
+def enough_of(seen: Mask) -> slice:
+    """Up to `MANY` shapes, evenly spread, if between them they see all that any sees (S, N); else all."""
+    some = np.s_[:: 1 + len(seen) // MANY]
+    return some if np.array_equal(seen[some].any(0), seen.any(0)) else np.s_[:]
+
+
 def mean_shape(shapes: Floats, seen: Mask) -> Floats:
     """The generalised Procrustes mean (3, N) of shapes (S, 3, N), posed like the most complete of them."""
     fullest = int(seen.sum(1).argmax())
@@ -94,5 +102,13 @@ def mean_shape(shapes: Floats, seen: Mask) -> Floats:
 def align_shapes(shapes: Floats) -> Floats:
     """Generalised Procrustes alignment of (S, N, 3) shapes to unit norm. NaN landmarks stay NaN."""
     seen = np.isfinite(shapes.sum(2))
-    filled = np.nan_to_num(shapes.astype(float)).mT
-    return np.where(seen[..., None], ProcrustesFit(filled, seen, mean_shape(filled, seen)).aligned.mT, np.nan)
+
+    def filled(some: slice) -> Floats:
+        return np.nan_to_num(shapes[some].astype(float)).mT
+
+    enough = enough_of(seen)
+    reference, aligned = mean_shape(filled(enough), seen[enough]), np.empty(shapes.shape)
+    for some in (np.s_[first : first + MANY] for first in range(0, len(shapes), MANY)):
+        aligned[some] = ProcrustesFit(filled(some), seen[some], reference).aligned.mT
+    aligned[~seen] = np.nan
+    return aligned

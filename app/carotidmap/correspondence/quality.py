@@ -20,6 +20,8 @@ class ShapeModel:
     mean: Floats  # (N, 3) mm; NaN where no scan reaches
     modes: Floats  # (M, N, 3) orthonormal
     eigenvalues: Floats  # (M,) mm², largest first
+    shares: Floats  # (M,) of all the variance, from 0 to 1
+    scores: Floats  # (S, M) each shape's place along each mode, in standard deviations
 
     def shape(self, mode: int, sds: float) -> Floats:
         """(N, 3) the mean moved by `sds` standard deviations along one mode."""
@@ -42,12 +44,19 @@ def _residuals(shapes: Floats) -> tuple[Floats, Floats]:
     """The mean (N, 3) and the deviations from it (S, 3N) in mm; a missing landmark deviates by nothing."""
     aligned = align_shapes(shapes)
 
-    def size(some: Floats) -> Floats:
-        return np.sqrt(np.nansum((some - known_mean(some, 1)[:, None]) ** 2, axis=(1, 2)))
+    seen = np.isfinite(aligned[..., 0])
 
-    aligned *= np.mean(size(shapes.astype(float)) / size(aligned))
-    mean = known_mean(aligned)
-    return mean + known_mean(known_mean(shapes)), np.nan_to_num(aligned - mean).reshape(len(shapes), -1)
+    def size(shape: Floats) -> float:
+        return float(np.linalg.norm(shape - shape.mean(0)))
+
+    aligned *= np.mean(
+        [size(a[k].astype(float)) / size(b[k]) for a, b, k in zip(shapes, aligned, seen, strict=True)]
+    )
+    aligned[~seen] = 0
+    mean = aligned.sum(0) / np.where(seen.any(0), seen.sum(0), np.nan)[:, None]
+    aligned -= mean
+    aligned[~seen] = 0
+    return mean + known_mean(known_mean(shapes)), aligned.reshape(len(shapes), -1)
 
 
 def _components(gram: Floats, count: int) -> tuple[Floats, Floats]:
@@ -71,8 +80,14 @@ def shape_model(shapes: Floats) -> ShapeModel:
     mean, residuals = _residuals(shapes)
     values, vectors = _components(residuals @ residuals.T, min(len(shapes) - 1, MOST_MODES))
     modes = (vectors / np.sqrt(values)).T @ residuals
-    modes *= np.sign(np.take_along_axis(modes, np.abs(modes).argmax(1)[:, None], 1))
-    return ShapeModel(mean, modes.reshape(len(values), -1, 3), values / (len(shapes) - 1))
+    signs = np.sign(np.take_along_axis(modes, np.abs(modes).argmax(1)[:, None], 1))
+    return ShapeModel(
+        mean=mean,
+        modes=(modes * signs).reshape(len(values), -1, 3),
+        eigenvalues=values / (len(shapes) - 1),
+        shares=values / max(np.vdot(residuals, residuals), values.sum()),
+        scores=vectors * signs.T * np.sqrt(len(shapes) - 1),
+    )
 
 
 def model_quality(shapes: Floats, samples: int = 10_000, *, people: Sequence[str] | None = None) -> Quality:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from carotidmap.core.monitor import Monitor
@@ -17,7 +18,7 @@ from carotidmap.experiments.contour_scores import correspondence_error, whole_co
 from carotidmap.experiments.shi_figures import landmark_figure, quality_figure, truth_figure
 from carotidmap.figures.drawing.fonts import house_style
 from carotidmap.figures.saving import save_pdf_and_png
-from carotidmap.simulation.contours import FAMILIES, TURN, draw_contours
+from carotidmap.simulation.contours import FAMILIES, TURN, CoupledContours, draw_contours
 from carotidmap.simulation.layers import Simulated, simulate_contours, simulate_vaults
 from carotidmap.study.coupling import Landmarking, coupled, separate
 from carotidmap.study.loading import study_from
@@ -29,15 +30,22 @@ from carotidmap.study.settings import Settings
 
 @dataclass(frozen=True)
 class Experiment:
-    simulate: Callable[[int], Simulated]
     subjects: int
     landmarks: int
+    family: str = ""  # of contours; with none, skull vaults
+    seed: int = 0
+
+    @property
+    def contours(self) -> list[CoupledContours]:
+        return draw_contours(self.family, self.subjects, self.seed)
+
+    def simulate(self) -> Simulated:
+        if self.family:
+            return simulate_contours(self.subjects, self.seed, self.family)
+        return simulate_vaults(self.subjects, self.seed)
 
 
-EXPERIMENTS = {
-    "contours": Experiment(simulate_contours, 50, 14),
-    "vaults": Experiment(simulate_vaults, 18, 578),
-}
+EXPERIMENTS = {"contours": Experiment(50, 14, "waves"), "vaults": Experiment(18, 578)}
 OPTIMISERS = ("published", "mdl")
 METHODS = ("separate", "coupled")
 MEASURES = ("generalisation", "specificity", "compactness")
@@ -72,7 +80,9 @@ def run(
     means.to_csv(folder / "shi-summary.csv", float_format="%.4g")
     _save(partial(quality_figure, table[table.surfaces == "both"]), folder / "shi-fig5-quality")
 
-    scored = {family: against_truth(family, experiments["contours"], monitor) for family in families}
+    scored = {
+        family: against_truth(replace(experiments["contours"], family=family), monitor) for family in families
+    }
     truth = pd.concat(scored, names=["family"])
     truth.to_csv(folder / "shi-truth.csv", float_format="%.4g")
     _save(partial(truth_figure, truth), folder / "shi-truth")
@@ -80,15 +90,15 @@ def run(
     return {name: about | _verdict(means.loc[name].loc["both"]) for name, about in summary.items()} | better
 
 
-def against_truth(family: str, size: Experiment, monitor: Monitor, seed: int = 0) -> pd.DataFrame:
+def against_truth(experiment: Experiment, monitor: Monitor) -> pd.DataFrame:
     """One family of contours: a row of scores for each method and optimiser, and for the true landmarks."""
-    start, runs = _landmark(replace(size, simulate=lambda n: simulate_contours(n, seed, family)), monitor)
-    truth, to_file = draw_contours(family, size.subjects, seed), np.linalg.inv(start.maps.poses)
+    start, runs = _landmark(experiment, monitor)
+    truth, to_file = experiment.contours, np.linalg.inv(start.maps.poses)
     landmarks = {
         name: np.array(list(map(transform, to_file, np.stack([found.outer, found.inner], 1))))
         for name, found in runs.items()
     }
-    places = np.linspace(0, TURN, size.landmarks, endpoint=False)
+    places = np.linspace(0, TURN, experiment.landmarks, endpoint=False)
     landmarks["true", "none"] = np.array([shape.at_places(places) for shape in truth])
     rows = {}
     for name, points in landmarks.items():
@@ -105,14 +115,45 @@ def against_truth(family: str, size: Experiment, monitor: Monitor, seed: int = 0
 
 
 def _landmark(experiment: Experiment, monitor: Monitor) -> tuple[MappedStudy, Runs]:
-    study = study_from(*experiment.simulate(experiment.subjects), monitor)
+    study = study_from(*experiment.simulate(), monitor)
     start = map_study(study, Settings(landmarks=experiment.landmarks), monitor=monitor)
+    if experiment.family:
+        start = _from_first_feature(start, experiment.contours)
     runs = {("initial", "none"): coupled(start)}
     for optimiser in OPTIMISERS:
         mapped = map_study(study, replace(start.settings, method=optimiser), previous=start)
         runs["separate", optimiser] = separate(mapped, monitor)
         runs["coupled", optimiser] = coupled(optimise(mapped, monitor))
     return start, runs
+
+
+def _from_first_feature(start: MappedStudy, truth: list[CoupledContours]) -> MappedStudy:
+    """Turn all the maps alike, so that the first landmark lies on average at a feature.
+
+    No method moves the whole cohort's landmarks, so where they start decides whether they can reach the
+    extremes of thickness, as they do in the paper's Fig. 4.
+    """
+    firsts = [shape.true_places(points[0]) for shape, points in zip(truth, start.maps.landmarks, strict=True)]
+    count = len(start.template.points)
+    turn = np.angle(np.mean(np.exp(1j * count * np.array(firsts)))) / count  # any landmark will do
+
+    def turned(chart: Any) -> Any:
+        columns = chart.shape[1] - 1  # the last repeats the first
+        return chart[:, (np.arange(columns + 1) - round(turn / TURN * columns)) % columns]
+
+    surfaces = tuple(
+        replace(
+            each,
+            values={name: turned(chart) for name, chart in each.values.items()},
+            **{name: turned(getattr(each, name)) for name in ("position", "inner", "slope")},
+        )
+        for each in start.layout.surfaces
+    )
+    return map_study(
+        start.study,
+        start.settings,
+        previous=replace(start, layout=replace(start.layout, surfaces=surfaces), settings=Settings()),
+    )
 
 
 def _scores(experiment: str, runs: Runs) -> pd.DataFrame:
@@ -141,5 +182,5 @@ def _verdict(means: pd.DataFrame) -> dict[str, Any]:
 
 
 def _save(draw: Callable[[], Figure], stem: Path) -> None:
-    with house_style():
+    with house_style(), rc_context({"font.size": 7}):
         save_pdf_and_png(draw(), stem)
