@@ -46,6 +46,7 @@ class Template(ABC):
     axis_labels: ClassVar[tuple[str, str]] = ("", "")  # of `flat`; empty where the axes have no meaning
     pinned_labels: ClassVar[tuple[str, ...]] = ()  # the `labels` that name a point, not an area
     view_tilt: ClassVar[float] = 0.0  # how far below face on the home camera is: the tangent of the angle
+    is_vessel: ClassVar[bool] = False  # sections lie across a tube that runs along the standard frame's z
     section_depth: ClassVar[float] = np.inf  # mm either side of a section within which visits are fitted
 
     @property
@@ -220,6 +221,17 @@ class Template(ABC):
     def open_ends(self, shape: Floats, context: Mesh | None) -> dict[str, Floats]:
         """By name, points (n, 3) round each place to label on a shape and its `StudyKind.context`."""
         return {}
+
+    def track(self, landmark: int) -> Ints:
+        """The landmarks that scrolling from one passes, in order: by default those straight up `flat`."""
+        flat = self.flat
+        if not self.has_area:
+            return np.arange(len(flat))
+        step = np.sqrt(np.prod(np.ptp(flat, axis=0)) / len(flat))
+        x, y = (flat - flat[landmark]).T / step
+        near = np.flatnonzero(np.abs(x) < 1)
+        near = near[np.argsort(np.hypot(x[near], y[near] - np.rint(y[near])) - (near == landmark))]
+        return near[np.unique(np.rint(y[near]), return_index=True)[1]]
 
     def section_frame(self, shape: Floats, inner: Floats, landmark: int) -> Floats:
         """(4, 4) to a frame in which the cross-section at a landmark is z = 0.

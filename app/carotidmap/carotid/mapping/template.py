@@ -12,7 +12,7 @@ from scipy import linalg, sparse
 
 from carotidmap.carotid.mapping.chart import ECA_COLUMNS, ICA_COLUMNS, ROW_STEP
 from carotidmap.carotid.meshes import branch_ends
-from carotidmap.core.arrays import Floats, Ints, Mask, kernel
+from carotidmap.core.arrays import Floats, Ints, Mask, kernel, unit
 from carotidmap.core.motions import rigid
 from carotidmap.core.template import Grid, Template
 from carotidmap.core.tracing import Mesh
@@ -28,6 +28,8 @@ FORK_TURN = (20.0, 50.0)
 """Degrees, least and most, by which it is turned from face on. Further, one branch hides the other."""
 VIEW_RISE = 0.2
 """The tangent of the angle from which it is seen from above."""
+COURSE_SD = 2.5
+"""mm along the artery over which its direction is averaged, so that sections do not rock as they advance."""
 
 
 @kernel
@@ -74,6 +76,7 @@ class CarotidTemplate(Template):
     name = "carotid"
     axis_labels = ("Around the artery, r (mm)", "From the bifurcation, s (mm)")
     pinned_labels = ("BF",)
+    is_vessel = True
     section_depth = 4.0
 
     @property
@@ -268,8 +271,24 @@ class CarotidTemplate(Template):
         return branch_ends(shape, context, self)
 
     def section_frame(self, shape: Floats, inner: Floats, landmark: int) -> Floats:
-        """Across the axis, seen from the head."""
-        return rigid(np.eye(3), shape[landmark] * [0, 0, 1])
+        """Across the vessel, about its middle: the standard frame, tilted the shortest way onto its course."""
+        along = (self.points[:, 1] - self.points[landmark, 1]) / COURSE_SD
+        near = np.flatnonzero(np.abs(along) < 3)
+        steps = np.diff(shape[self.neighbours[near, 1]], axis=1)[:, 0]
+        known = np.isfinite(steps[:, 0])
+        near, weights = near[known], np.exp(-0.5 * along[near[known]] ** 2)
+        if not len(near):
+            return rigid(np.eye(3), shape[landmark])
+        x, y, z = course = unit(weights @ unit(steps[known]))
+        turn = np.array([[0, 0, -x], [0, 0, -y], [x, y, 0]])
+        middle = np.average(shape[near], 0, weights)
+        middle += course * (course @ (shape[landmark] - middle))
+        return rigid(np.eye(3) + turn + turn @ turn / max(1 + z, 1e-6), middle)
+
+    def track(self, landmark: int) -> Ints:
+        """Along the artery. From under the ECA, it goes on up the wall of the ICA that faces the ECA."""
+        r, s = self.points.T
+        return np.flatnonzero(np.where(s > 0, r == max(r[landmark], 0), r == r[landmark]))
 
 
 def _fade(distance: Floats) -> Floats:

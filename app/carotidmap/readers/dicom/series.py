@@ -1,7 +1,7 @@
 """One DICOM image: a folder of slices, one slice that stands for its series, or a file of many frames."""
 
 from collections import defaultdict
-from itertools import pairwise
+from itertools import compress, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -23,12 +23,12 @@ from carotidmap.readers.dicom.frames import (
     stated_steps,
 )
 from carotidmap.readers.files import reading
-from carotidmap.readers.volumes.volume import NO_ORIENTATION, Volume, check_size
+from carotidmap.readers.volumes.volume import NO_ORIENTATION, Slab, Volume, check_size, every_slice, starting_at
 
 CENTIMETRES = 3  # the code for the unit of an ultrasound region
 
 
-def read_series(path: Path) -> Volume:
+def read_series(path: Path, slab: Slab = every_slice) -> Volume:
     """Each slice lies at its stated position. Where slices are missing or uneven, others are interpolated."""
     headers = _series(path)
     first = next(iter(headers.values()))
@@ -49,7 +49,14 @@ def read_series(path: Path) -> Volume:
             "it has several images at one position (echoes, phases or times); put one set in its own folder"
         )
     check_size([first.Rows, first.Columns, grid.slices.max() + 1])
-    slices = [frame for file in headers for frame in _grey_levels(file)]
+    files = list(headers)
+    if len(files) == len(frames):  # a file for each slice, so only some need decoding
+        wanted = slab(grid.affine, (first.Columns, first.Rows, grid.slices.max() + 1), "LPS")
+        low = grid.slices[grid.slices <= wanted.start].max()
+        kept = (grid.slices >= low) & (grid.slices <= grid.slices[grid.slices >= wanted.stop - 1].min())
+        files = list(compress(files, kept))
+        grid = Grid(starting_at(grid.affine, (0, 0, low)), grid.places[kept] - [0, 0, low])
+    slices = [frame for file in files for frame in _grey_levels(file)]
     return Volume(_on_grid(slices, grid).T[None], grid.affine, "LPS", modality=modality)
 
 
@@ -125,6 +132,8 @@ def _on_grid(frames: list[Floats], grid: Grid) -> Floats:
         frames[i] = ndimage.shift(frames[i], grid.places[i, 1::-1], order=1, mode="nearest")
     heights = grid.places[:, 2]
     heights = np.where(np.abs(heights - grid.slices) <= ON_GRID, grid.slices, heights)
+    heights[heights.argmin()] = min(heights.min(), 0)  # or an end slice would stay unfilled
+    heights[heights.argmax()] = max(heights.max(), grid.slices.max())
     voxels = np.empty((grid.slices.max() + 1, *frames[0].shape), dtype)
     for below, above in pairwise(np.argsort(heights)):
         for k in range(int(np.ceil(heights[below])), int(heights[above]) + 1):

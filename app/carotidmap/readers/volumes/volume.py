@@ -1,7 +1,7 @@
 """Voxels and their place in the patient, whatever file they came from."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -43,6 +43,19 @@ class Volume:
             raise InputError("it is not a three-dimensional volume")
         if not np.isfinite(self.affine).all() or not np.linalg.det(self.affine):
             raise InputError("its header gives no valid voxel size and orientation")
+
+
+Slab = Callable[[Floats, Sequence[int], Space], slice]
+"""From a volume's affine, shape and space, the slices along its last axis that are needed: two or more."""
+
+
+def every_slice(affine: Floats, shape: Sequence[int], space: Space) -> slice:
+    return slice(0, int(shape[2]))
+
+
+def starting_at(affine: Floats, corner: Sequence[int]) -> Floats:
+    """The affine of a part of a volume, whose first voxel is the whole's `corner`."""
+    return affine @ affine_of(np.eye(3), corner)
 
 
 def check_size(shape: Iterable[Any]) -> None:
