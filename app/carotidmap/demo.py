@@ -1,11 +1,14 @@
 """The simulated studies that the demo opens."""
 
+import zlib
 from dataclasses import replace
 
-from carotidmap.core.manifest import Kind
+from carotidmap.core.manifest import Kind, ScanRecord
 from carotidmap.core.monitor import Monitor
-from carotidmap.simulation.cohort import Design, simulate
+from carotidmap.readers.images import IMAGE_MAKERS, Image
+from carotidmap.simulation.cohort import Design, plan_scans, simulate
 from carotidmap.simulation.errors import ORDINARY_NOISE, ORDINARY_SHARED_ERROR
+from carotidmap.simulation.imaging import placed, render
 from carotidmap.study.loading import study_from
 from carotidmap.study.model import Study
 from carotidmap.study.settings import Settings
@@ -18,9 +21,12 @@ TRIAL = Design(
     growth="mixed",
     noise=ORDINARY_NOISE,
     shared_error=ORDINARY_SHARED_ERROR,
+    images=True,
 )
 """A year of treatment shrinks the plaque in the bulb; the control arm does not change."""
 SETTINGS = {"carotid": Settings(), "layer": Settings()}
+IMAGE = f"simulated image {zlib.crc32(repr(TRIAL).encode()):08x}"
+"""The `image` cell of the trial's scans. A project saved from another design gets none of these images."""
 
 
 def demo_study(
@@ -32,4 +38,15 @@ def demo_study(
 
         return study_from(*simulate_vaults(subjects=subjects, seed=1), monitor)
     cohort = simulate(replace(TRIAL, subjects=subjects), monitor)
-    return study_from(cohort.manifest, cohort.tracings, monitor)
+    study = study_from(cohort.manifest, cohort.tracings, monitor)
+    # Named only now, so that an image is rendered when it is first looked at, and not as the demo opens.
+    records = tuple(replace(record, image=IMAGE) for record in study.manifest.records)
+    return replace(study, manifest=replace(study.manifest, records=records))
+
+
+def _image(record: ScanRecord) -> Image:
+    scene = next(scene for planned, scene, _ in plan_scans(TRIAL) if planned.key == record.key)
+    return render(placed(scene, record.key.side))
+
+
+IMAGE_MAKERS[IMAGE] = _image

@@ -32,6 +32,7 @@ DESIGN: dict[str, tuple[Any, str]] = {
     "ica_angle_sd": (0.0, "SD of the ICA's angle from scan to scan, in degrees"),
     "ragged": (False, "let scans cover different lengths"),
     "slice_spacing": (1.0, "distance between slices, in mm"),
+    "images": (False, "write an image of each scan, and its tracings as segmentations with components"),
 }
 """The default and meaning of each field of a simulated cohort's `Design`."""
 

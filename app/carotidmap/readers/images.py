@@ -1,4 +1,4 @@
-"""The image that was segmented. Only grey levels and their place are kept: nothing of the patient's header."""
+"""The image that was segmented. Only grey levels and their place are kept, and nothing about the patient."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -68,7 +68,9 @@ class Image:
         """A copy of the part round some points (n, 3). CT is known as CT even if no air is left in it."""
         box = _box_round(self.affine, self.voxels.shape, points)
         affine = starting_at(self.affine, [edge.start for edge in box])
-        return Image(self.voxels[box].copy(), affine, self.space, "CT" if self.is_hounsfield else self.modality)
+        return Image(
+            self.voxels[box].copy(), affine, self.space, "CT" if self.is_hounsfield else self.modality
+        )
 
     def sample(self, points: Floats) -> Floats:
         """(...,) grey levels at points (..., 3), interpolated linearly; NaN outside the image."""

@@ -16,6 +16,7 @@ from carotidmap.core.parallel import for_each
 from carotidmap.core.tracing import Tracing
 from carotidmap.simulation.artery import Plaque, random_artery
 from carotidmap.simulation.errors import SHARED_LENGTH, ErrorForm
+from carotidmap.simulation.imaging import in_neck
 from carotidmap.simulation.positioning import random_position
 from carotidmap.simulation.scanner import LUMEN, WALL, Scene, trace
 
@@ -62,6 +63,7 @@ class Design:
     ica_angle_sd: float = 0.0  # degrees by which the ICA's angle differs from scan to scan
     ragged: bool = False  # scans cover different lengths, often less than the template
     slice_spacing: float = 1.0
+    images: bool = False  # arteries lie as in a neck and have plaque components; files include an image
 
     def __post_init__(self) -> None:
         if min(self.subjects, self.visits, self.repeats) < 1 or self.arms not in (1, 2):
@@ -108,18 +110,26 @@ class Cohort:
 
 def simulate(design: Design, monitor: Monitor | None = None) -> Cohort:
     """Make a cohort in memory."""
-    later = ["follow-up"] if design.visits == 2 else [f"follow-up {n}" for n in range(1, design.visits)]
-    visits = ("baseline", *later)
-    plan = [entry for number in range(design.subjects) for entry in _plan_subject(design, visits, number)]
-    records, scenes, _ = zip(*plan, strict=True)
-    tracings = for_each(
-        partial(_scan, design), [entry[1:] for entry in plan], "Simulating scans", monitor or Monitor()
-    )
+    visits, plan = _visits(design), plan_scans(design)
+    records = tuple(record for record, _, _ in plan)
+    made = for_each(partial(_scan, design), plan, "Simulating scans", monitor or Monitor())
+    scenes, tracings = zip(*made, strict=True)
     keys = [record.key for record in records]
     manifest = Manifest("carotid", records, visits, notices=(SIMULATED,))
     return Cohort(
         design, manifest, dict(zip(keys, tracings, strict=True)), dict(zip(keys, scenes, strict=True))
     )
+
+
+def _visits(design: Design) -> tuple[str, ...]:
+    later = ["follow-up"] if design.visits == 2 else [f"follow-up {n}" for n in range(1, design.visits)]
+    return ("baseline", *later)
+
+
+def plan_scans(design: Design) -> list[tuple[ScanRecord, Scene, int]]:
+    """Each scan's record, its truth before it is placed in a neck, and the seed of its errors."""
+    visits = _visits(design)
+    return [entry for number in range(design.subjects) for entry in _plan_subject(design, visits, number)]
 
 
 def _plan_subject(
@@ -159,9 +169,10 @@ def _plan_subject(
     return plan
 
 
-def _scan(design: Design, job: tuple[Scene, int]) -> tuple[Tracing, ...]:
-    scene, seed = job
-    return trace_repeats(*scene.volume(scene.heights), design, np.random.default_rng(seed))
+def _scan(design: Design, job: tuple[ScanRecord, Scene, int]) -> tuple[Scene, tuple[Tracing, ...]]:
+    record, scene, seed = job
+    tracings = trace_repeats(*scene.volume(scene.heights), design, np.random.default_rng(seed))
+    return in_neck(scene, tracings, record.key.side) if design.images else (scene, tracings)
 
 
 def trace_repeats(

@@ -17,7 +17,7 @@ from carotidmap.core.errors import InputError
 from carotidmap.core.manifest import SIMULATION_RECORD, ScanKey
 from carotidmap.core.monitor import Monitor
 from carotidmap.core.parallel import for_each
-from carotidmap.core.tracing import Contours, Mesh
+from carotidmap.core.tracing import Contours, Mesh, Tracing
 from carotidmap.simulation.cohort import Cohort
 from carotidmap.simulation.layers import simulate_vaults
 from carotidmap.simulation.scanner import WALL, trace
@@ -27,7 +27,9 @@ ELSEWHERE = "choose another folder"
 
 
 def write_cohort(cohort: Cohort, folder: str | os.PathLike[str], monitor: Monitor | None = None) -> Path:
-    """Write a simulated cohort as contour tables, with `study.csv` and the truth.
+    """Write a simulated cohort with `study.csv` and the truth.
+
+    Scans are contour tables or, if its design has `images`, 3D Slicer segmentations with an image each.
 
     Args:
         cohort: What `simulate` made.
@@ -37,7 +39,8 @@ def write_cohort(cohort: Cohort, folder: str | os.PathLike[str], monitor: Monito
     Returns:
         The path of `study.csv`.
     """
-    with _simulation(Path(folder), "contours", asdict(cohort.design)) as draft:
+    scans = "segmentations" if cohort.design.images else "contours"
+    with _simulation(Path(folder), scans, asdict(cohort.design)) as draft:
         _write_cohort(cohort, draft, monitor)
     return Path(folder, MANIFEST)
 
@@ -46,13 +49,9 @@ def _write_cohort(cohort: Cohort, folder: Path, monitor: Monitor | None) -> None
     rows, jobs = [], []
     for record in cohort.manifest.records:
         key = record.key
-        name = "_".join(key).replace(" ", "-") + ".csv"
-        rows.append(
-            key._asdict()
-            | {"file": f"contours/{name}", "date": record.date}
-            | ({"group": record.group} if record.group else {})
-            | record.covariates
-        )
+        name = "_".join(key).replace(" ", "-")
+        of_scan = {"date": record.date} | ({"group": record.group} if record.group else {})
+        rows += [key._asdict() | files | of_scan | record.covariates for files in _files(cohort, key, name)]
         first = key._replace(visit=cohort.manifest.visits[0])
         part = replace(
             cohort, tracings={key: cohort.tracings[key]}, truth={k: cohort.truth[k] for k in (first, key)}
@@ -62,25 +61,48 @@ def _write_cohort(cohort: Cohort, folder: Path, monitor: Monitor | None) -> None
     pd.DataFrame(rows).to_csv(folder / MANIFEST, index=False)
 
 
-def _write_scan(job: tuple[Cohort, ScanKey, Path, str]) -> None:
-    cohort, key, folder, name = job
+def _files(cohort: Cohort, key: ScanKey, name: str) -> list[dict[str, str]]:
+    """The cells that name a scan's files, in each of its rows."""
+    if not cohort.design.images:
+        return [{"file": f"contours/{name}.csv"}]
+    return [
+        {
+            "repeat": t.repeat,
+            "file": f"segmentations/{name}_{t.repeat}.seg.nrrd",
+            "image": f"images/{name}.nrrd",
+        }
+        for t in cohort.tracings[key]
+    ]
+
+
+def _write_contours(tracings: Iterable[Tracing], path: Path) -> None:
     lines = ["boundary,repeat,contour,x,y,z\n"]
-    for tracing in cohort.tracings[key]:
+    for tracing in tracings:
         for boundary, contours in (("wall", tracing.outer), ("lumen", tracing.inner)):
             assert isinstance(contours, Contours)
             for number, polygon in enumerate(np.split(contours.points, contours.starts[1:-1])):
                 row = f"{boundary},{tracing.repeat},{number},%.3f,%.3f,%.3f\n"
                 lines.append(row * len(polygon) % tuple(polygon.ravel().tolist()))
-    (folder / "contours" / name).write_text("".join(lines))
+    path.write_text("".join(lines))
 
-    scene = cohort.truth[key]
+
+def _write_scan(job: tuple[Cohort, ScanKey, Path, str]) -> None:
+    cohort, key, folder, name = job
+    scene, tracings, rows = cohort.truth[key], cohort.tracings[key], _files(cohort, key, name)
+    if cohort.design.images:
+        from carotidmap.simulation.volume_files import write_volumes
+
+        paths = [folder / row["file"] for row in rows]
+        write_volumes(scene, dict(zip(paths, tracings, strict=True)), folder / rows[0]["image"])
+    else:
+        _write_contours(tracings, folder / rows[0]["file"])
     axes, fields = scene.volume(scene.heights)
     wall = trace(axes, fields[WALL]).points[::3]
     table = np.column_stack(
         [wall, scene.position.to_rest(wall), scene.thickness(wall), cohort.planted(key, wall)]
     )
     header = "x,y,z,rest_x,rest_y,rest_z,thickness,change"
-    np.savetxt(folder / "truth" / name, table, "%.3f", ",", header=header, comments="")
+    np.savetxt(folder / "truth" / f"{name}.csv", table, "%.3f", ",", header=header, comments="")
 
 
 def write_vaults(design: dict[str, Any], folder: Path, monitor: Monitor) -> Path:

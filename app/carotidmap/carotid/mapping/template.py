@@ -271,7 +271,7 @@ class CarotidTemplate(Template):
         return branch_ends(shape, context, self)
 
     def section_frame(self, shape: Floats, inner: Floats, landmark: int) -> Floats:
-        """Across the vessel, about its middle: the standard frame, tilted the shortest way onto its course."""
+        """Across the vessel, about its middle: the standard frame, tilted the shortest way to its course."""
         along = (self.points[:, 1] - self.points[landmark, 1]) / COURSE_SD
         near = np.flatnonzero(np.abs(along) < 3)
         steps = np.diff(shape[self.neighbours[near, 1]], axis=1)[:, 0]

@@ -169,11 +169,14 @@ def _planes(mapped: MappedStudy, scan: int, frame: Floats, landmark: int, space:
     across = seen_from_feet(pose, space) @ frame
     shape, track = mapped.maps.shapes[scan], mapped.template.track(landmark)
     x, y, _ = transform(across, shape[landmark])
-    # The point keeps to its side of the cross-section. Its whole track decides, so that scrolling flips nothing.
+    # The point keeps to its side of the cross-section. Its track decides, so scrolling flips nothing.
     outward = across[0, :3] @ known_mean(shape[track] - mapped.maps.inner[scan, track])
     turn = np.arctan2(y, x) + (np.pi if np.nan_to_num(outward, nan=x) < 0 else 0)
     x, y = np.cos(turn), np.sin(turn)
-    return {"across": across, "along": rigid(np.array([[x, y, 0], [0, 0, -1], [-y, x, 0]]), np.zeros(3)) @ across}
+    return {
+        "across": across,
+        "along": rigid(np.array([[x, y, 0], [0, 0, -1], [-y, x, 0]]), np.zeros(3)) @ across,
+    }
 
 
 def _nearness(points: Floats, depth: float) -> Floats:

@@ -94,7 +94,7 @@ def manifest_of(rows: list[Row], earlier: Manifest | None) -> Manifest:
         return manifest
     fileless = {_scan(record.key._asdict()): record for record in earlier.records if not _has_files(record)}
     records = [
-        replace(record, key=old.key, sources=old.sources)
+        replace(record, key=old.key, sources=old.sources, image=old.image)
         if (old := fileless.get(_scan(record.key._asdict())))
         else record
         for record in manifest.records

@@ -23,7 +23,14 @@ from carotidmap.readers.dicom.frames import (
     stated_steps,
 )
 from carotidmap.readers.files import reading
-from carotidmap.readers.volumes.volume import NO_ORIENTATION, Slab, Volume, check_size, every_slice, starting_at
+from carotidmap.readers.volumes.volume import (
+    NO_ORIENTATION,
+    Slab,
+    Volume,
+    check_size,
+    every_slice,
+    starting_at,
+)
 
 CENTIMETRES = 3  # the code for the unit of an ultrasound region
 

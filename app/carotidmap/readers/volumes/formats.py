@@ -169,7 +169,10 @@ def _nrrd_placement(header: dict[str, Any]) -> tuple[Floats, Space, Mask, tuple[
         rows = [[np.nan] * 3 if row is None else row[:3] for row in header["space directions"]]
         axes, repairs = np.array(rows, float), []
     else:
-        axes, repairs = np.diag(header.get("spacings", np.full(len(header["sizes"]), np.nan))), [NO_ORIENTATION]
+        axes, repairs = (
+            np.diag(header.get("spacings", np.full(len(header["sizes"]), np.nan))),
+            [NO_ORIENTATION],
+        )
         axes = axes[:, np.isfinite(axes.diagonal())][:, :3]
     spatial = np.isfinite(axes).all(axis=1) & axes.any(axis=1)  # the others are layers, or time
     if axes[spatial].shape != (3, 3):
