@@ -8,6 +8,7 @@ from carotidmap.core.monitor import Monitor
 from carotidmap.core.text import sentence
 from carotidmap.figures.choices import FigureChoices
 from carotidmap.figures.geometry.camera import Camera
+from carotidmap.figures.image_view import ImageView
 from carotidmap.figures.panels import GroupView, Panel, SubjectView
 from carotidmap.figures.runs import NamedRun
 from carotidmap.figures.subject_panels import change_in_view, subject_panels
@@ -32,6 +33,7 @@ class Request:
     runs: tuple[NamedRun, ...] = ()  # those that are compared, the study's own last
     monitor: Monitor = field(default_factory=Monitor)
     choices: FigureChoices = field(default_factory=FigureChoices)  # the views have their own looks
+    images: ImageView = field(default_factory=ImageView)
 
     @classmethod
     def with_choices(

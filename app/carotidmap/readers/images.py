@@ -27,6 +27,8 @@ SURROUNDINGS = 25.0
 OTHER_SPACE: dict[Space, Space] = {"LPS": "RAS", "RAS": "LPS", "": ""}
 ANGIOGRAPHY = (-200.0, 700.0)
 """Hounsfield units to show as black and as white: wide enough to tell calcium from contrast."""
+HEADROOM = 0.15
+"""A wall is a small part of its image, and often the brightest: white is set this much above nearly all."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +47,11 @@ class Image:
 
     @cached_property
     def window(self) -> tuple[float, float]:
-        """The grey levels to show as black and as white: except in CT, the 1st and 99th percentiles."""
+        """The grey levels to show as black and as white: except in CT, from percentiles."""
         if self.modality == "CT":
             return ANGIOGRAPHY
-        low, high = np.nanpercentile(self.voxels[::2, ::2, ::2], [1, 99])
+        low, high = np.nanpercentile(self.voxels[::2, ::2, ::2], [1, 99.8])
+        high += HEADROOM * (high - low)
         return float(low), float(high if high > low else low + 1)
 
     @property

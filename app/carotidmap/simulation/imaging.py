@@ -27,19 +27,21 @@ FROM_MIDLINE = 28.0
 ICA_BEHIND = np.radians(35)
 """How far round from lateral, toward the back, the ICA lies."""
 
-CAP, MEDIA = 0.6, 0.35
+CAP, MEDIA = 1.05, 0.25
 """Fibrous tissue that every component leaves toward the lumen, and toward the outer wall."""
 NODULE = 1.7
 """The radius of a calcification, before the wall cuts it."""
 PLAQUE_REACH = 9.0
 """From a plaque's middle, no component is further away than this."""
-BLEEDING = 1.5
+BLEEDING = 1.3
 """A plaque that is higher than this has a haemorrhage in its core."""
 
 GREY = {"blood": 35, "wall": 430, "fat": 150, "muscle": 300, LIPID: 330, CALCIFICATION: 45, HAEMORRHAGE: 800}
 """As in a T1-weighted scan with blood and fat suppressed."""
 BLUR, NOISE, TEXTURE = 0.22, 17.0, 0.13
 """The SD of the blur in mm, of the noise in grey levels, and of the surroundings' mottling as a share."""
+SLICE_BLUR = 0.45
+"""Its SD across the slices, in slices."""
 EDGE = 0.15
 """Half the width over which one tissue gives way to the next, so that no edge snaps to the voxels."""
 
@@ -113,7 +115,10 @@ def _components(artery: ArteryShape, rest: Floats, wall: Floats, lumen: Floats) 
         return np.sqrt(dot(offsets, offsets)) - radius
 
     deep = np.maximum(wall + MEDIA, CAP - lumen)
-    calcium = np.maximum(deep - CAP / 4, within(NODULE, plaque.z - plaque.length, plaque.angle + 0.3))
+    calcium = np.maximum(
+        np.maximum(wall + MEDIA, CAP / 2 - lumen),
+        within(NODULE, plaque.z - plaque.length, plaque.angle + 0.3),
+    )
     core = np.maximum(deep, within(min(1.4 * plaque.length, PLAQUE_REACH - 2), plaque.z, plaque.angle))
     core = np.maximum(core, MEDIA - calcium)
     bleed = within(1.2 * plaque.height if plaque.height > BLEEDING else -1, plaque.z + 1.5, plaque.angle)
@@ -137,7 +142,7 @@ def render(scene: Scene) -> Image:
     tissues = {"wall": wall, **_components(artery, rest, wall, lumen), "blood": lumen}
     for name, field in tissues.items():
         grey += _share(field) * (GREY[name] - grey)
-    grey = ndimage.gaussian_filter(grey, (BLUR / PIXEL, BLUR / PIXEL, 0))
+    grey = ndimage.gaussian_filter(grey, (BLUR / PIXEL, BLUR / PIXEL, SLICE_BLUR))
     rng = np.random.default_rng(zlib.crc32(scene.position.phases.tobytes()))
     real, imaginary = NOISE * rng.standard_normal((2, *shape), np.float32)
     return Image(np.hypot(grey + real, imaginary).astype(np.int16), affine, "LPS", "MR")

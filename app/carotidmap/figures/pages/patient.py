@@ -1,19 +1,16 @@
-"""The one-page report on one artery: the verdict, then plaques, maps, numbers and a cross-section."""
+"""The one-page report on one artery: the verdict, then plaques, maps, numbers and cross-sections."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 
 import numpy as np
 
-from carotidmap.core.arrays import extreme
 from carotidmap.core.manifest import SIMULATED
 from carotidmap.core.text import counted, sentence, true_minus
-from carotidmap.figures.drawing.marks import INK, MUTED, RULE, Box
-from carotidmap.figures.geometry.sections import section
+from carotidmap.figures.drawing.marks import INK, MUTED, RULE
+from carotidmap.figures.image_view import side_by_side
 from carotidmap.figures.methods import DISCLAIMER, patient_methods
-from carotidmap.figures.pages.graph import colour_of
-from carotidmap.figures.pages.legends import draw_scale_bar
+from carotidmap.figures.pages.images import draw_pair
 from carotidmap.figures.pages.maps import about_artery, subject_maps
 from carotidmap.figures.pages.page import SMALL, Page
 from carotidmap.figures.pages.table import ROW, draw_table
@@ -24,9 +21,9 @@ from carotidmap.findings.artery_result import Interval
 from carotidmap.findings.biomarkers import WHOLE, Extent, biomarker_names, standard_regions
 from carotidmap.findings.quantities import quantity
 
-MOST_NOTICES, MOST_PLAQUES, MOST_VISITS = 5, 4, 4
-"""What the page has room for. The first and last visits are always shown."""
-SECTION_ROWS = 9
+MOST_NOTICES, MOST_PLAQUES = 5, 4
+"""What the page has room for."""
+SECTION_ROWS = 11.5
 """The least height of the cross-section, in rows of the table beside it."""
 VOLUME_CHANGE = ["wall_volume_change", "wall_volume_change_lower", "wall_volume_change_upper"]
 
@@ -42,10 +39,10 @@ def subject_page(page: Page, request: Request) -> None:
     first, *rest = request.subject_panels
     subject_maps(page, request, [replace(first, labels=numbers), *rest])
     _rule(page)
-    rows = _biomarkers(request, _thinned(scans))
+    rows = _biomarkers(request, list(side_by_side(scans)))
     row = page.row(ROW * max(len(rows), SECTION_ROWS))
-    draw_table(page, row.inset(right=0.35 * row.width), rows, 0.94)
-    _section(page, row.inset(0.69 * row.width), request, list(dict.fromkeys([scans[0], scans[-1]])))
+    draw_table(page, row.inset(right=0.43 * row.width), rows, 0.94)
+    draw_pair(page, row.inset(0.595 * row.width), request, list(dict.fromkeys([scans[0], scans[-1]])))
     _rule(page)
     notices = [text for text in own_notices(mapped, artery) if text != SIMULATED]
     if (more := len(notices) - MOST_NOTICES) > 0:
@@ -53,10 +50,6 @@ def subject_page(page: Page, request: Request) -> None:
     _block(page, "Notices", notices, 2)
     _block(page, "Methods", [patient_methods(mapped, artery)], 8)
     page.paragraph(f"This is a research result, not a diagnosis. {DISCLAIMER}", SMALL, INK, bold=True)
-
-
-def _thinned(scans: Sequence[int]) -> list[int]:
-    return [scans[k] for k in np.unique(np.linspace(0, len(scans) - 1, MOST_VISITS).round().astype(int))]
 
 
 def _rule(page: Page) -> None:
@@ -187,29 +180,3 @@ def _biomarkers(request: Request, scans: list[int]) -> list[list[str]]:
                 change += true_minus(f" ({lower:+z.{digits}f} to {upper:+z.{digits}f})")
             rows[-1].append(change)
     return rows
-
-
-def _section(page: Page, box: Box, request: Request, scans: list[int]) -> None:
-    """Through the finding; with none, through the largest value of the last visit."""
-    landmark, where = request.change.largest, "the change"
-    if landmark is None:
-        last = next((panel for panel in request.subject_panels[1::-1] if not panel.empty), None)
-        landmark, where = extreme(last.values) if last else None, "the maximum"
-    if landmark is None:
-        return
-    found, em = section(request.mapped, request.subject_view.artery, landmark), page.em
-    if not (cuts := [cut for cut in found.cuts if cut.scan in scans]):
-        return
-    page.text(box.left, box.top + ROW * em / 2, f"Cross-section at {where}", 0.94, bold=True, room=box.width)
-    parts = [part.reshape(-1, 2) for cut in cuts for part in (cut.outer, cut.inner, cut.mark)]
-    low, high = np.nanmin(np.concatenate(parts), 0) - 0.2, np.nanmax(np.concatenate(parts), 0) + 0.2
-    extent = (low[0], high[0], low[1], high[1])
-    frame = box.inset(top=2 * em, bottom=2 * em).fitted((high - low)[1] / (high - low)[0])
-    x, room = box.right, 0.33 * box.width
-    for cut in reversed(cuts):
-        colour, visit = colour_of(scans.index(cut.scan)), sentence(cut.visit)
-        page.lines(frame.place(np.concatenate([cut.outer, cut.inner]), extent), colour, 0.8)
-        page.lines(frame.place(cut.mark[None], extent), colour, 1.6)
-        page.text(x, box.bottom - 0.8 * em, visit, SMALL, align="right", colour=colour, room=room)
-        x -= min(page.measure(visit, SMALL), room) + em
-    draw_scale_bar(page, frame._replace(top=box.bottom - frame.height), extent, box.left)
