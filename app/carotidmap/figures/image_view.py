@@ -11,7 +11,7 @@ from carotidmap.core.composition import LIPID
 from carotidmap.core.text import sentence
 from carotidmap.figures.geometry.components import COLOURS
 from carotidmap.figures.geometry.grey_levels import Extent, Window
-from carotidmap.figures.geometry.reslice import Slice, View
+from carotidmap.figures.geometry.reslice import VIEWS, Slice, View
 from carotidmap.findings.change import SubjectChange
 from carotidmap.study.model import MappedStudy
 
@@ -44,6 +44,7 @@ class ImageView:
     landmark: int | None = None  # by default `place_to_show`
     scans: tuple[int, ...] = ()  # places in `MappedStudy.keys`; by default those that are compared
     reference: int | None = None  # the scan that the others are fitted to; by default the first of `scans`
+    planes: tuple[View, ...] = VIEWS
     windows: dict[int, Window] = field(default_factory=dict)  # by scan
     zoom: float = 1.0
     centres: dict[View, tuple[float, float]] = field(default_factory=dict)  # mm from each plane's origin
@@ -51,12 +52,15 @@ class ImageView:
     tracings: bool = False  # each repeat is drawn, besides their mean
     rulers: dict[tuple[int, View], Floats] = field(default_factory=dict)  # segments (K, 2, 2)
 
+    @property
+    def fitted_to(self) -> int:
+        return self.scans[0] if self.reference is None else self.reference
+
 
 def side_by_side(scans: Sequence[int]) -> tuple[int, ...]:
     """As many as there is room for, spread evenly."""
-    return tuple(
-        scans[k] for k in np.unique(np.linspace(0, len(scans) - 1, MOST_SIDE_BY_SIDE).round().astype(int))
-    )
+    places = np.linspace(0, len(scans) - 1, MOST_SIDE_BY_SIDE).round().astype(int)
+    return tuple(scans[k] for k in np.unique(places))
 
 
 def place_to_show(mapped: MappedStudy, scans: Sequence[int], change: SubjectChange) -> tuple[int, str]:
@@ -103,18 +107,31 @@ def key_entries(mapped: MappedStudy, slices: Sequence[Slice], inks: Inks) -> lis
 
 
 def tissue_mask(cut: Slice, extent: Extent, pixels: int) -> Ints:
-    """(pixels, pixels) uint8, row 0 lowest: 255 between the two boundaries, to stand in for an image.
-
-    A row that crosses an odd number of lines has met an open end, and is left empty.
-    """
+    """(pixels, pixels) uint8, row 0 lowest: 255 between the two boundaries, to stand in for an image."""
     left, right, bottom, top = extent
     crossings = np.zeros((pixels, pixels + 1), np.uint8)
     if len(cut.outer) and len(cut.inner):
-        ends = (np.concatenate([cut.outer, cut.inner]) - [left, bottom]) / [right - left, top - bottom]
+        ends = (_closed(np.concatenate([cut.outer, cut.inner])) - [left, bottom]) / [
+            right - left,
+            top - bottom,
+        ]
         (x, x_end), (y, y_end) = (pixels * ends - 0.5).T
         rows = np.arange(pixels)[:, None]
         row, line = np.nonzero((y < rows) != (y_end < rows))
         across = x[line] + (row - y[line]) * (x_end - x)[line] / (y_end - y)[line]
         np.add.at(crossings, (row, np.clip(np.ceil(across), 0, pixels).astype(int)), 1)
-    odd = crossings.cumsum(1, np.uint8) % 2
-    return np.where(odd[:, -1:], 0, 255 * odd[:, :-1]).astype(np.uint8)
+    return 255 * (crossings[:, :-1].cumsum(1, np.uint8) % 2)
+
+
+def _closed(segments: Floats) -> Floats:
+    """Segments (K, 2, 2), and more that join their loose ends in pairs, the nearest first."""
+    segments = segments.round(5)
+    points, uses = np.unique(segments[..., 0] + 1j * segments[..., 1], return_counts=True)
+    ends = points[uses % 2 == 1]
+    first, second = np.triu_indices(len(ends), 1)
+    loose, joins = set(range(len(ends))), []
+    for k in np.argsort(np.abs(ends[first] - ends[second])):
+        if (pair := {first[k], second[k]}) <= loose:
+            loose -= pair
+            joins.append([(ends[n].real, ends[n].imag) for n in pair])
+    return np.concatenate([segments, np.reshape(joins, (-1, 2, 2))])

@@ -10,7 +10,7 @@ from carotidmap.core.errors import InputError
 from carotidmap.core.manifest import SIMULATED
 from carotidmap.figures.choices import SIZES, SUBJECT, FigureChoices
 from carotidmap.figures.drawing.marks import POINT, Drawing
-from carotidmap.figures.pages import charts, comparisons, course, maps, patient, sheet, trial
+from carotidmap.figures.pages import charts, comparisons, course, images, maps, patient, sheet, trial
 from carotidmap.figures.pages.page import Page
 from carotidmap.figures.request import Request
 from carotidmap.findings.analysis import Analysis
@@ -98,6 +98,7 @@ LAYOUTS = {
             per_subject=True,
             paper=True,
         ),
+        FigureLayout("images", "Subject: the images at one place", images.images, per_subject=True),
         FigureLayout("group", "Group: surfaces and maps", maps.group, (_COHORT,)),
         FigureLayout("sheet", "Every subject's map", sheet.sheet, (_COHORT,)),
         FigureLayout("endpoints", "Trial endpoints", trial.forest, (_COHORT, _ENDPOINTS)),

@@ -28,7 +28,7 @@ ICA_BEHIND = np.radians(35)
 """How far round from lateral, toward the back, the ICA lies."""
 
 CAP, MEDIA = 1.05, 0.25
-"""Fibrous tissue that every component leaves toward the lumen, and toward the outer wall."""
+"""Fibrous tissue that the core leaves toward the lumen, and toward the outer wall."""
 NODULE = 1.7
 """The radius of a calcification, before the wall cuts it."""
 PLAQUE_REACH = 9.0
@@ -36,7 +36,7 @@ PLAQUE_REACH = 9.0
 BLEEDING = 1.3
 """A plaque that is higher than this has a haemorrhage in its core."""
 
-GREY = {"blood": 35, "wall": 430, "fat": 150, "muscle": 300, LIPID: 330, CALCIFICATION: 45, HAEMORRHAGE: 800}
+GREY = {"blood": 35, "wall": 430, "fat": 150, "muscle": 300, LIPID: 310, CALCIFICATION: 45, HAEMORRHAGE: 640}
 """As in a T1-weighted scan with blood and fat suppressed."""
 BLUR, NOISE, TEXTURE = 0.22, 17.0, 0.13
 """The SD of the blur in mm, of the noise in grey levels, and of the surroundings' mottling as a share."""
@@ -115,10 +115,8 @@ def _components(artery: ArteryShape, rest: Floats, wall: Floats, lumen: Floats) 
         return np.sqrt(dot(offsets, offsets)) - radius
 
     deep = np.maximum(wall + MEDIA, CAP - lumen)
-    calcium = np.maximum(
-        np.maximum(wall + MEDIA, CAP / 2 - lumen),
-        within(NODULE, plaque.z - plaque.length, plaque.angle + 0.3),
-    )
+    nodule = within(NODULE, plaque.z - 0.8 * plaque.length, plaque.angle + 0.3)
+    calcium = np.maximum.reduce([wall + MEDIA, CAP / 2 - lumen, nodule])
     core = np.maximum(deep, within(min(1.4 * plaque.length, PLAQUE_REACH - 2), plaque.z, plaque.angle))
     core = np.maximum(core, MEDIA - calcium)
     bleed = within(1.2 * plaque.height if plaque.height > BLEEDING else -1, plaque.z + 1.5, plaque.angle)

@@ -9,6 +9,7 @@ from PIL import Image as Pixels
 
 from carotidmap.core.arrays import Floats, Ints, length
 from carotidmap.core.errors import InputError
+from carotidmap.core.text import sentence
 from carotidmap.figures.drawing.marks import INK, MUTED, PAPER, RULE, Align, Box
 from carotidmap.figures.geometry.grey_levels import Extent, image_note, image_of, sample_plane, windowed
 from carotidmap.figures.geometry.reslice import Slice, View, VisitSlices, half_width, reslice
@@ -52,8 +53,7 @@ class Evidence:
 
     @classmethod
     def of(cls, mapped: MappedStudy, view: ImageView, landmark: int) -> "Evidence":
-        reference = view.scans[0] if view.reference is None else view.reference
-        scans, images, unread = list(dict.fromkeys([reference, *view.scans])), {}, False
+        scans, images, unread = list(dict.fromkeys([view.fitted_to, *view.scans])), {}, False
         for scan in scans:
             try:
                 if image := image_of(mapped, scan):
@@ -61,7 +61,7 @@ class Evidence:
             except InputError:  # the study's notices say why
                 unread = True
         spaces = {scan: image.space for scan, image in images.items()}
-        found = reslice(mapped, scans, landmark, spaces, view.tracings)
+        found = reslice(mapped, scans, landmark, spaces, view.tracings, view.planes)
         return cls(mapped, view, landmark, [found[s] for s in view.scans if s in found], images, unread)
 
     @property
@@ -69,9 +69,7 @@ class Evidence:
         return ON_DARK if self.images else ON_LIGHT
 
     def extent(self, name: View) -> Extent:
-        half = half_width(
-            self.mapped, self.view.scans[0] if self.view.reference is None else self.view.reference
-        )
+        half = half_width(self.mapped, self.view.fitted_to)
         (x, y), half = self.view.centres.get(name, (0.0, 0.0)), half / self.view.zoom
         return x - half, x + half, y - half, y + half
 
@@ -83,7 +81,8 @@ def images(page: Page, request: Request) -> None:
     if not view.scans or not set(view.scans) <= set(own):  # it is another subject's view, or nobody's
         view = ImageView(view.landmark, side_by_side(request.change.scans or own), contours=view.contours)
     landmark = _place(request, view.scans)[0] if view.landmark is None else view.landmark
-    evidence, names = Evidence.of(mapped, view, landmark), view_names(mapped)
+    evidence = Evidence.of(mapped, view, landmark)
+    names = {name: text for name, text in view_names(mapped).items() if name in view.planes}
     page.heading(f"{artery}: the images", mapped.kind.locate(mapped, own, landmark).label)
     if not evidence.visits:
         page.footnote("No scan reaches this place")
@@ -104,15 +103,14 @@ def draw_pair(page: Page, box: Box, request: Request, scans: Sequence[int]) -> N
     """For the patient's page: the cross-sections of some visits through the finding."""
     mapped, em = request.mapped, page.em
     landmark, what = _place(request, scans)
-    evidence = Evidence.of(mapped, ImageView(scans=tuple(scans), zoom=1.2), landmark)
+    evidence = Evidence.of(mapped, ImageView(scans=tuple(scans), planes=("across",), zoom=1.15), landmark)
     page.text(box.left, box.top + 0.75 * em, f"Cross-section at {what}", 0.94, bold=True, room=box.width)
     if not evidence.visits:
         return
     squares = _squares(page, box.inset(top=2.9 * em, bottom=2.6 * em), len(evidence.visits), centred=False)
     for square, visit in zip(squares, evidence.visits, strict=True):
-        page.text(
-            square.left, square.top - 0.7 * em, visit_title(mapped, visit.scan), SMALL, room=square.width
-        )
+        title = sentence(mapped.keys[visit.scan].visit)
+        page.text(square.left, square.top - 0.7 * em, title, SMALL, room=square.width)
         _draw_pane(page, square, evidence, visit, "across")
     _draw_key(page, Box(box.left, squares[0].bottom + 0.2 * em, box.width, 1.2 * em), evidence, ["across"])
 
