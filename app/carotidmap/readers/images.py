@@ -27,7 +27,7 @@ SURROUNDINGS = 25.0
 OTHER_SPACE: dict[Space, Space] = {"LPS": "RAS", "RAS": "LPS", "": ""}
 ANGIOGRAPHY = (-200.0, 700.0)
 """Hounsfield units to show as black and as white: wide enough to tell calcium from contrast."""
-HEADROOM = 0.15
+HEADROOM = 0.08
 """A wall is a small part of its image, and often the brightest: white is set this much above nearly all."""
 
 
@@ -50,7 +50,7 @@ class Image:
         """The grey levels to show as black and as white: except in CT, from percentiles."""
         if self.modality == "CT":
             return ANGIOGRAPHY
-        low, high = np.nanpercentile(self.voxels[::2, ::2, ::2], [1, 99.8])
+        low, high = np.nanpercentile(self.voxels[::2, ::2, ::2], [1, 99.9])
         high += HEADROOM * (high - low)
         return float(low), float(high if high > low else low + 1)
 
