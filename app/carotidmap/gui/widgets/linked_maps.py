@@ -23,6 +23,8 @@ from carotidmap.study.model import MappedStudy
 
 INSIDE = "#b4b4b4"
 """Of the lumen. Any hue would tint the see-through wall, and read as a value."""
+LUMEN = "#d9534f"
+"""The colour of the lumen in Review."""
 SEE_THROUGH = 0.45
 
 
