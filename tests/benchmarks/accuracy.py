@@ -15,7 +15,7 @@ from carotidmap.carotid.anatomy.axis import sections_of
 from carotidmap.carotid.anatomy.sections import Sections
 from carotidmap.carotid.mapping.chart import Chart
 from carotidmap.carotid.mapping.measuring import measure
-from carotidmap.carotid.mapping.pairing import let_down
+from carotidmap.carotid.mapping.pairing import project_to_wall
 from carotidmap.carotid.mapping.template import _basis
 from carotidmap.core.arrays import unit
 from carotidmap.core.manifest import Manifest, ScanKey, ScanRecord
@@ -138,7 +138,9 @@ def truly_matched(cohort, result):
         was, now = (cohort.truth[result.keys[i]].position for i in (first, last))
         start, scan = result.layout.surfaces[first], result.layout.scans[last]
         went = now.to_scan(was.to_rest(transform(np.linalg.inv(start.pose), start.position[chart.used])))
-        surfaces.append(measure(scan, chart, let_down(scan, chart, transform(scan.pose, went)), "normal"))
+        surfaces.append(
+            measure(scan, chart, project_to_wall(scan, chart, transform(scan.pose, went)), "normal")
+        )
     return sample_maps(result.template, surfaces, result.correspondence.displacement[::2]).thickness
 
 

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from carotidmap.carotid.anatomy.finding import find_anatomy
+from carotidmap.carotid.anatomy.detection import find_anatomy
 from carotidmap.carotid.mapping.chart import Chart
 from carotidmap.carotid.mapping.measuring import measure
 from carotidmap.carotid.mapping.unfolding import unfold

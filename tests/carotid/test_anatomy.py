@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from carotidmap.carotid.anatomy.finding import find_anatomy
+from carotidmap.carotid.anatomy.detection import find_anatomy
 from carotidmap.carotid.mapping.chart import ECA_COLUMNS
 from carotidmap.carotid.scan import SIDE
 from carotidmap.core.errors import InputError

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from carotidmap.carotid.anatomy.finding import find_anatomy
+from carotidmap.carotid.anatomy.detection import find_anatomy
 from carotidmap.core.errors import InputError
 from carotidmap.simulation.artery import random_artery
 from tests.carotid.arteries import mapped, moved, scene, traced

@@ -4,8 +4,8 @@ from functools import cache
 import numpy as np
 import pytest
 
-from carotidmap.carotid.field import Field
 from carotidmap.carotid.scan import MAIN
+from carotidmap.carotid.signed_distance import SignedDistance
 from carotidmap.core.monitor import Monitor
 from carotidmap.correspondence.cells import Cells
 from carotidmap.study.optimising import optimise
@@ -52,7 +52,10 @@ def test_no_cell_folds_and_landmarks_stay_on_the_traced_wall(method, ragged):
     assert np.mean(seen != was) < (0.01 if method == "paired" else 1e-9)
     away = np.abs(template.points[:, 1]) > 3
     for scan, shape in zip(result.layout.scans, result.maps.shapes, strict=True):
-        assert np.nanmax(np.abs(Field(scan.wall).distance(shape[away], np.full(away.sum(), MAIN)))) < 0.12
+        assert (
+            np.nanmax(np.abs(SignedDistance(scan.wall).distance(shape[away], np.full(away.sum(), MAIN))))
+            < 0.12
+        )
 
 
 def test_the_published_method_holds_its_master_and_never_steps_more_than_half_a_spacing():

@@ -154,7 +154,7 @@ def test_one_short_scan_does_not_shrink_the_template():
     key = made.manifest.records[0].key
     short = replace(made.truth[key], heights=made.truth[key].heights[12:-8])
     result = map_study(part(made, bool, made.tracings | {key: traced(short)}), COARSE)
-    assert result.template.cca_rows == laid_out().template.cca_rows
+    assert result.template.cca_rows == map_study(cohort()[1], COARSE).template.cca_rows
     assert "covers" in result.layout.flags[key][0]
 
 

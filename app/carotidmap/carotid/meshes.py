@@ -52,15 +52,18 @@ def stack_mesh(stack: Stack, low: float, high: float, repeat: int = 0) -> Mesh:
         np.flatnonzero((index[:, place] >= 0) & (divided == above))
         for place, above in ((MAIN, False), (MAIN, True), (SIDE, True))
     )
-    parts = [(stack.rings[index[trunk, MAIN]], stack.heights[trunk])]
+    parts = [(stack.rings[index[trunk, MAIN]], stack.heights[trunk], MAIN)]
     for place, levels in enumerate(branches):
         rings, heights = stack.rings[index[levels, place]], stack.heights[levels]
         if len(trunk) and len(levels):
             root, others = parts[0][0][-1], branches[1 - place]
             root = _share(root, rings[0], stack.rings[index[others[0], 1 - place]]) if len(others) else root
             rings, heights = np.concatenate([root[None], rings]), np.r_[stack.heights[trunk[-1]], heights]
-        parts.append((rings, heights))
-    return merged([_loft(rings, heights) for rings, heights in parts if len(heights) > 1])
+        parts.append((rings, heights, place))
+    tubes = [(_loft(rings, heights), place) for rings, heights, place in parts if len(heights) > 1]
+    return merged(
+        [replace(m, vertices=stack.in_space(m.vertices, np.full(len(m.vertices), at))) for m, at in tubes]
+    )
 
 
 def shown_heights(template: Template) -> tuple[float, float]:

@@ -45,6 +45,16 @@ class Stack:
         """The inverse of `in_space`."""
         return points if self.course is None else self.course.in_stack(points, places)[0]
 
+    def plane_at(self, height: float, place: int = MAIN) -> Floats:
+        """(4, 4) from (x, y, 0) in the slice at a height to the standard frame."""
+        origin, *ends = self.in_space(
+            np.array([[0.0, 0, height], [1, 0, height], [0, 1, height]]), np.full(3, place)
+        )
+        x, y = np.array(ends) - origin
+        matrix = np.eye(4)
+        matrix[:3] = np.column_stack([x, y, np.cross(x, y), origin])
+        return matrix
+
     def straightened(self) -> "Stack":
         """The same rings on parallel planes, for work in the stack's own coordinates."""
         return replace(self, course=None)
@@ -60,6 +70,16 @@ class Stack:
         return np.where(
             self.index[0, :, :, None] >= 0, self.rings[self.index[0]].mean(2, dtype=float), np.nan
         )
+
+    def centre_line(self, place: int, heights: Floats) -> Floats:
+        """(n, 3) the centre of a place's mean rings at some heights, in the standard frame; NaN past them."""
+        known = self.index[0, :, place] >= 0
+        if not known.any():
+            return np.full((len(heights), 3), np.nan)
+        x, y = (
+            np.interp(heights, self.heights[known], c, np.nan, np.nan) for c in self.centres()[known, place].T
+        )
+        return self.in_space(np.column_stack([x, y, heights + 0 * x]), np.full(len(heights), place))
 
     def swapped(self) -> "Stack":
         """Turned half a turn about z, with the branches' names exchanged."""
@@ -140,6 +160,7 @@ class CarotidScan:
         if stack is None or repeat >= len(stack.index):
             return None
         pose = pose @ np.linalg.inv(self.pose)
+        heights = ALL_HEIGHTS if stack.course else heights  # a bend may pass any z more than once
         return moved(stack_mesh(stack, heights[0] - pose[2, 3], heights[1] - pose[2, 3], repeat), pose)
 
     def moved(self, motion: Floats) -> "CarotidScan":

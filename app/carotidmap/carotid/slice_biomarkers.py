@@ -5,11 +5,14 @@ from collections.abc import Mapping
 import numpy as np
 
 from carotidmap.carotid.biomarkers import Profile, profile
-from carotidmap.carotid.scan import CarotidScan
+from carotidmap.carotid.scan import MAIN, CarotidScan
 from carotidmap.core.arrays import Mask
 from carotidmap.core.motions import transform
 from carotidmap.core.surface import Maps
 from carotidmap.core.template import WHOLE, Template
+
+EDGE = 0.5
+"""mm at each end of a region in which a missing value is the scan's own ragged end."""
 
 
 class SliceBiomarkers:
@@ -21,12 +24,11 @@ class SliceBiomarkers:
         self._scans, self._s = scans, template.points[:, 1]
         self._half_row = np.diff(np.unique(self._s)).min() / 2
         # Matched landmarks tell how far apart the visits' bifurcations were found.
-        levels = np.array(
-            [
-                transform(scan.pose @ np.linalg.inv(maps.poses[i]), maps.shapes[i, shared])[:, 2].mean()
-                for i, scan in scans.items()
-            ]
-        )
+        levels = np.array([_mean_height(scan, maps, i, shared) for i, scan in scans.items()])
+        reached = (maps.areas[list(scans)] > 0).all(0)
+        filled_in = any(scan.unobserved is not None or scan.unreadable for scan in scans.values())
+        self._unknown_rows = np.unique(self._s[reached & ~shared]) if filled_in else np.zeros(0)
+        self._traced_alike = len({scan.has_eca for scan in scans.values()}) == 1
         self._shifts = dict(zip(scans, levels - levels.mean(), strict=True))
         self._profiles: dict[tuple[int, int], Profile] = {}
         heights = [self._profile(i, 0).heights for i in scans]
@@ -50,7 +52,16 @@ class SliceBiomarkers:
             "lumen_diameter": slices.narrowest(low, high),
             "stenosis": slices.stenosis(self._top) if name == WHOLE else np.nan,
         }
-        # Whole slices cannot give the wall under a drawn region, nor leave out an unreadable sector.
-        if name and not any(each.unreadable for each in self._scans.values()):
+        # Whole slices cannot give the wall under a drawn region, nor leave out what was not observed.
+        whole = not np.any((self._unknown_rows > low + EDGE) & (self._unknown_rows < high - EDGE))
+        if name and whole and self._traced_alike:
             found["wall_volume"] = wall
+        elif name:
+            found["wall_index"] = np.nan
         return found
+
+
+def _mean_height(scan: CarotidScan, maps: Maps, place: int, shared: Mask) -> float:
+    """Of a scan's shared landmarks, in its own slices."""
+    points = transform(scan.pose @ np.linalg.inv(maps.poses[place]), maps.shapes[place, shared])
+    return float(scan.outer.in_stack(points, np.full(len(points), MAIN))[:, 2].mean())

@@ -9,7 +9,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
 
 from carotidmap.core.arrays import Floats, Ints, known_mean, robust_sd, unit
 from carotidmap.core.correspondence import Registration
@@ -36,6 +35,8 @@ RENEWALS = (0.03, 0.3)
 """mm. After a step longer than each, the points are carried to the common space once more."""
 SETTLED = 0.012
 """mm. The fit ends when a step moves the surfaces less than this."""
+INVERTED = 0.01
+"""mm. The same for each point of an inverse deformation."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +56,13 @@ class Deformations:
 
     def to_common(self, points: Floats, coefficients: Floats) -> Floats:
         """The inverse of `to_visit`, by fixed-point iteration."""
-        common = points
-        for _ in range(4):
-            common = points - self.displacement(common, coefficients)
+        common, active = points.astype(float), np.arange(len(points))
+        for _ in range(30):
+            found = points[active] - self.displacement(common[active], coefficients)
+            going = np.abs(found - common[active]).max(1) > INVERTED
+            common[active], active = found, active[going]
+            if not len(active):
+                break
         return common
 
     def between(self, points: Floats, coefficients: Floats) -> Floats:
@@ -135,53 +140,106 @@ def _slopes(sheet: Sheet, family: Deformations) -> Floats:
     return products.reshape(len(products), -1) @ family.mixing.reshape(-1, family.mixing.shape[2])
 
 
-def register(visits: Sequence[Sequence[Sheet]], family: Deformations, iterations: int = 12) -> Registration:
-    """Robust point-to-plane fit of every visit's sheets (the same boundaries in each) to every other's.
+def _partners(count: int) -> list[tuple[int, int]]:
+    """The visits that are compared, both ways round: all pairs of up to five, and else four for each.
+
+    Two are its neighbours and two lie further round, so that no long chain lets error build up.
+    """
+    steps = {1, -1, max(round(count**0.5), 2), -max(round(count**0.5), 2)}
+    return sorted({(v, (v + step) % count) for v in range(count) for step in steps if step % count})
+
+
+def _solve(matrices: dict[tuple[int, int], Floats], precision: Floats, pull: Floats) -> tuple[Floats, Floats]:
+    """The Gauss-Newton step (V, K), which sums to zero over visits, and its variance (K,) for one contrast.
+
+    Each pair's matrix ties its two visits together. With each visit's own block inverted, conjugate
+    gradients need one step for two visits and a few for any more, so the cost is in step with their number.
+    """
+    from scipy.sparse.linalg import LinearOperator, cg
+
+    count = len(pull)
+    blocks = np.tile(np.diag(precision), (count, 1, 1))
+    for pair, matrix in matrices.items():
+        blocks[list(pair)] += matrix * count / (count - 1)
+    inverses = np.linalg.inv(blocks)
+
+    def normal(flat: Floats) -> Floats:
+        step = flat.reshape(pull.shape)
+        out = precision * step
+        for (v, w), matrix in matrices.items():
+            force = matrix @ (step[w] - step[v])
+            out[w] += force
+            out[v] -= force
+        return out.ravel()
+
+    def roughly_inverse(flat: Floats) -> Floats:
+        given = flat.reshape(pull.shape)
+        out = (inverses @ (given - given.mean(0))[..., None])[..., 0]
+        return (out - out.mean(0)).ravel()
+
+    system, guess = (
+        LinearOperator((pull.size,) * 2, each, dtype=float) for each in (normal, roughly_inverse)
+    )
+    step = cg(system, (pull - pull.mean(0)).ravel(), rtol=1e-7, maxiter=100, M=guess)[0]
+    return step.reshape(pull.shape), np.diagonal(inverses, axis1=1, axis2=2).mean(0)
+
+
+def register(
+    visits: Sequence[Sequence[Sheet]],
+    family: Deformations,
+    iterations: int = 12,
+    progress: Callable[[int, int], None] | None = None,
+) -> Registration:
+    """Robust point-to-plane fit of the visits' sheets (the same boundaries in each) to each other.
 
     How freely the family's last `adaptive` modes move is learned too (MacKay's update), so that a
-    nearly rigid pair of visits is not fitted loosely, nor a rippled one stiffly.
+    nearly rigid pair of visits is not fitted loosely, nor a rippled one stiffly. `progress` is told
+    how many of the iterations are done.
     """
     began = time.perf_counter()
     count, size = len(visits), family.mixing.shape[2]
-    contrasts = linalg.helmert(count).T  # the coefficients are contrasts @ state, so they sum to zero
-    state, precision = np.zeros((count - 1, size)), np.ones((count - 1, size))
+    state, precision, pairs = np.zeros((count, size)), np.ones(size), _partners(count)
     functions = [[family.functions(sheet.points) for sheet in sheets] for sheets in visits]
+    slopes = [[_slopes(sheet, family) for sheet in sheets] for sheets in visits]
+    share = (count - 1) / len(pairs)  # each visit's error counts once, however often it is compared
     comparisons = {
-        (v, w, b): _Comparison(sheet, slopes, (INNER_TRUST if b else 1) / count)
-        for v, sheets in enumerate(visits)
-        for b, sheet in enumerate(sheets)
-        for slopes in [_slopes(sheet, family)]
-        for w in range(count)
-        if w != v
+        (v, w, b): _Comparison(sheet, slopes[v][b], share * (INNER_TRUST if b else 1))
+        for v, w in pairs
+        for b, sheet in enumerate(visits[v])
+        if len(sheet.points)
     }
     residuals, seconds, moved = [], [], 0.0
     for iteration in range(iterations):
-        fields = (family.mixing @ (contrasts @ state).T).transpose(2, 0, 1)
+        if progress:
+            progress(iteration, iterations)
+        fields = (family.mixing @ state.T).transpose(2, 0, 1)
         for v, b in np.ndindex(count, len(visits[0])):
             for _ in range(int(np.searchsorted(RENEWALS, moved))):
                 functions[v][b] = family.functions(visits[v][b].points - functions[v][b] @ fields[v])
-        normal, pull, outer = np.diag(precision.ravel()), (precision * state).ravel(), []
+        matrices: dict[tuple[int, int], Floats] = {}
+        pull, outer = precision * state, []
         for (v, w, b), comparison in comparisons.items():
             sheet = visits[v][b]
             gaps = visits[w][b].distance(
                 sheet.points + functions[v][b] @ (fields[w] - fields[v]), sheet.parts
             )
             matrix, force = comparison.equations(gaps)
-            sign = contrasts[w] - contrasts[v]
-            normal += np.kron(np.outer(sign, sign), matrix)
-            pull += np.kron(sign, force)
-            outer += [gaps] * (b == 0)
+            pair = min(v, w), max(v, w)
+            matrices[pair] = matrices.get(pair, 0) + matrix
+            pull[w] += force
+            pull[v] -= force
+            if b == 0:
+                outer.append(gaps)
         residuals.append(np.sqrt(np.nan_to_num(known_mean(np.concatenate(outer) ** 2), nan=np.inf)))
         seconds.append(time.perf_counter() - began)
-        covariance = np.linalg.inv(normal)
-        step = (covariance @ pull).reshape(state.shape)
+        step, variance = _solve(matrices, precision, pull)
         state -= step
         if iteration > 1:
-            loose = np.s_[:, size - family.adaptive :]
-            determined = np.sum(1 - (np.diag(covariance).reshape(state.shape) * precision)[loose])
-            precision[loose] = (determined + 1) / (np.sum(state[loose] ** 2) + 1)
+            loose = np.s_[size - family.adaptive :]
+            determined = (count - 1) * np.sum(1 - (variance * precision)[loose])
+            precision[loose] = (determined + 1) / (np.sum(state[:, loose] ** 2) + 1)
         shifts = functions[0][0] @ (family.mixing @ step.T).reshape(len(family.mixing), -1)
-        moved = np.sqrt(np.mean(np.sum(shifts**2, 1)))
+        moved = np.sqrt(np.mean(np.sum(shifts**2, 1)) / (count - 1))
         if iteration > 2 and moved < SETTLED:
             break
-    return Registration(np.array(residuals), np.array(seconds), contrasts @ state)
+    return Registration(np.array(residuals), np.array(seconds), state)

@@ -18,6 +18,10 @@ FARTHEST_MOVE = 10.0
 """mm from where the bifurcation was found."""
 ICA_MARK = 5.0
 """mm above the bifurcation at which the ICA is marked: the branches are well apart there."""
+MARK_SEARCH = 25.0
+"""mm of each branch in which that mark is looked for."""
+SIDE_MARK = 2.0
+"""mm toward +x that a sector's mark lies in a scan with no ECA, whose frame other visits may turn."""
 IN_VESSEL = 4.0
 """mm from a branch's centre line beyond which a mark is not in it."""
 MOVED = "its file has changed, or lies in other coordinates. Withdraw the correction and make it again"
@@ -26,8 +30,8 @@ MOVED = "its file has changed, or lies in other coordinates. Withdraw the correc
 def _centre_line(scan: CarotidScan, branch: int) -> Floats:
     """(n, 3) in the standard frame, from the bifurcation up."""
     stack = scan.outer
-    line = np.column_stack([stack.centres()[:, branch], stack.heights])
-    return line[(stack.heights > 0) & np.isfinite(line[:, 0])]
+    line = stack.centre_line(branch, stack.heights[(stack.heights > 0) & (stack.heights < MARK_SEARCH)])
+    return line[np.isfinite(line[:, 0])]
 
 
 def _in_file(scan: CarotidScan, point: Floats) -> Point:
@@ -52,7 +56,10 @@ def place(correction: Correction, shown: Scans) -> Correction:
     for key, scan in shown.items():
         line = _centre_line(scan, SIDE if correction.action == "swap" else MAIN)
         if len(line) and (whole_artery or key == correction.key):
-            marks[key.visit] = _in_file(scan, line[np.abs(line[:, 2] - ICA_MARK).argmin()])
+            aside = SIDE_MARK if correction.sector and not scan.has_eca else 0
+            marks[key.visit] = _in_file(
+                scan, line[np.abs(np.maximum.accumulate(line[:, 2]) - ICA_MARK).argmin()] + [aside, 0, 0]
+            )
     if whole_artery:
         return replace(correction, ica=marks)
     scan = shown[correction.key]
@@ -84,6 +91,15 @@ def confirms(correction: Correction, shown: Scans) -> bool:
 
 def _shift(correction: Correction, scan: CarotidScan, before: float) -> float:
     return float(_in_frame(scan, correction.level)[2]) if correction.level else before + correction.shift
+
+
+def _turn_since(correction: Correction, scan: CarotidScan) -> float:
+    """Degrees by which the frame of a scan with no ECA has turned since a sector was drawn on it."""
+    if scan.has_eca or correction.key.visit not in correction.ica:
+        return 0.0
+    mark = _in_frame(scan, correction.ica[correction.key.visit])
+    x, y, _ = mark - scan.outer.centre_line(MAIN, mark[2:])[0]
+    return float(np.nan_to_num(np.round(np.degrees(np.arctan2(y, x)))))
 
 
 def faults(corrections: Sequence[Correction], scans: Scans) -> list[tuple[Correction, str]]:
@@ -130,13 +146,18 @@ def corrected(agreed: Scans, corrections: Sequence[Correction]) -> list[CarotidS
         elif key in agreed and (sector := correction.sector):
             rise = _shift(correction, agreed[key], 0.0)
             sector = replace(sector, bottom=sector.bottom + rise, top=sector.top + rise)
+            if turn := _turn_since(correction, agreed[key]):
+                sector = replace(sector, start=(sector.start + turn) % 360, end=(sector.end + turn) % 360)
             sectors[key].append((sector, swapped if marks_eca is None else marks_eca))
 
     done = []
     for key, found in agreed.items():
         scan = found.swapped() if swapped else found
-        own = [sector for sector, drawn_swapped in sectors[key] if drawn_swapped == swapped]
-        if turned := tuple(sector for sector, drawn_swapped in sectors[key] if drawn_swapped != swapped):
+        own = [
+            sector for sector, drawn_swapped in sectors[key] if drawn_swapped == swapped or not found.has_eca
+        ]
+        turned = tuple(sector for sector, drawn_swapped in sectors[key] if drawn_swapped != swapped)
+        if turned and found.has_eca:
             own += replace(scan.swapped(), unreadable=turned).swapped().unreadable
         if own or named or shifts[key]:
             scan = replace(

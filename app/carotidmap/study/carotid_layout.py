@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 
-from carotidmap.carotid.anatomy.finding import find_anatomy
+from carotidmap.carotid.anatomy.detection import find_anatomy
 from carotidmap.carotid.mapping.chart import Chart
 from carotidmap.carotid.mapping.extent import chart_for, extent_notices, fit_template
 from carotidmap.carotid.mapping.template import CarotidTemplate
@@ -27,12 +28,15 @@ from carotidmap.study.model import Layout, Study
 from carotidmap.study.settings import Settings
 
 POOR_COVERAGE = 0.7
+PROPOSED = "no ECA was traced, so where the ICA begins is only proposed: confirm or move the bifurcation"
 OUTLYING = 4.0
 """Robust standard deviations from the mean shape at which a scan is flagged."""
 
 
 def build_scan(record: ScanRecord, tracings: tuple[Tracing, ...]) -> CarotidScan:
-    scan = find_anatomy(tracings, mirror=record.key.side == "right", ica=record.ica)
+    scan = find_anatomy(
+        tracings, mirror=record.key.side == "right", ica=record.ica, bifurcation=record.bifurcation
+    )
     return composed(scan, record, tracings)
 
 
@@ -72,6 +76,8 @@ def lay_out(
             mapped[artery] = ([*had, *new], visits)
     left = [artery for artery in jobs if artery not in mapped]
     work = partial(map_visits, lengths=lengths, thickness=thickness, paired=paired)
+    if len(left) == 1:  # all of the wait is then within one artery
+        work = partial(work, progress=partial(monitor.progress, "Registering visits"))
     for artery, visits in zip(
         left, for_each(work, [jobs[a] for a in left], "Mapping arteries", monitor), strict=True
     ):
@@ -100,17 +106,21 @@ def lay_out(
         thickness=thickness,
         eigenvalue_cut=PUBLISHED_CUT,
         registrations={a: fit for a in jobs if (fit := mapped[a][1].registration)},
-        flags=_flags(study.keys, template, surfaces, unconfirmed),
+        flags=_flags(study.keys, template, all_scans, surfaces, unconfirmed),
         unconfirmed=unconfirmed,
         notices=extent_notices(template, all_scans, lengths),
         stamps=stamps,
     )
 
 
+def _scan(study: Study, key: ScanKey) -> CarotidScan:
+    return cast(CarotidScan, study.scans[key])
+
+
 def _job(study: Study, artery: Artery) -> tuple[list[ScanKey], list[CarotidScan], list[Correction]]:
     """An artery's scans in the order of their names, so that nothing in mapping sees which came first."""
     keys = [study.keys[i] for i in sorted(study.arteries[artery])]
-    return keys, [study.scans[key] for key in keys], study.anatomical_corrections.get(artery, [])
+    return keys, [_scan(study, key) for key in keys], study.anatomical_corrections.get(artery, [])
 
 
 def _chart_of(layout: Layout) -> Chart:
@@ -127,7 +137,7 @@ def _visits_in(layout: Layout) -> dict[Artery, tuple[list[ScanKey], Visits]]:
         artery: (
             [layout.keys[i] for i in at],
             Visits(
-                tuple(layout.scans[i] for i in at),
+                tuple(cast(CarotidScan, layout.scans[i]) for i in at),
                 tuple(layout.surfaces[i] for i in at),
                 layout.registrations.get(artery),
                 artery in layout.unconfirmed,
@@ -139,8 +149,8 @@ def _visits_in(layout: Layout) -> dict[Artery, tuple[list[ScanKey], Visits]]:
 
 
 def _check_boundaries_alike(study: Study) -> None:
-    bare = [key for key in study.keys if study.scans[key].wall is None]
-    plaques = [key for key in study.keys if (found := study.scans[key].composition) and found.plaque_only]
+    bare = [key for key in study.keys if _scan(study, key).wall is None]
+    plaques = [key for key in study.keys if (found := _scan(study, key).composition) and found.plaque_only]
     if 0 < len(bare) < len(study.keys):
         advice = ", but other scans do"
         if plaques:
@@ -156,6 +166,7 @@ def _check_boundaries_alike(study: Study) -> None:
 def _flags(
     keys: Sequence[ScanKey],
     template: CarotidTemplate,
+    scans: Sequence[CarotidScan],
     surfaces: Sequence[MappedSurface],
     unconfirmed: Sequence[Artery],
 ) -> dict[ScanKey, tuple[str, ...]]:
@@ -172,11 +183,13 @@ def _flags(
         middle = np.median(distance)
         outlying = distance > max(middle + OUTLYING * robust_sd(distance), 2 * middle)
     flags = {}
-    for key, share, odd in zip(keys, coverage, outlying, strict=True):
+    mixed = len({scan.has_eca for scan in scans}) > 1
+    for key, scan, share, odd in zip(keys, scans, coverage, outlying, strict=True):
         doubts = (
-            (key.artery in unconfirmed, "ICA and ECA are alike in size"),
+            (key.artery in unconfirmed and scan.has_eca, "ICA and ECA are alike in size"),
+            (key.artery in unconfirmed and scan.level == "proposed", PROPOSED),
             (share < POOR_COVERAGE, f"covers {share:.0%} of what most scans reach"),
-            (odd, "outlying shape"),
+            (odd and (scan.has_eca or not mixed), "outlying shape"),
         )
         if found := tuple(text for applies, text in doubts if applies):
             flags[key] = found

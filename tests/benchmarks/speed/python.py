@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import carotidmap as cm
-from carotidmap.carotid.anatomy.finding import find_anatomy
+from carotidmap.carotid.anatomy.detection import find_anatomy
 from carotidmap.carotid.mapping.chart import Chart
 from carotidmap.carotid.mapping.measuring import measure
 from carotidmap.carotid.mapping.unfolding import unfold

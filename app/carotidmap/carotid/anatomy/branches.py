@@ -1,26 +1,41 @@
 """Which sections are the trunk and which the two arms of a bifurcation."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
-from carotidmap.carotid.anatomy.sections import Sections
-from carotidmap.carotid.field import MAX_GAP
+from carotidmap.carotid.anatomy.sections import SAME_SLICE, Sections
+from carotidmap.carotid.signed_distance import MAX_GAP
 from carotidmap.core.arrays import Floats, Ints, Mask, unit
 
-SAME_SLICE = 0.12
-"""mm. Sections nearer than this in height are side by side, not one above the other."""
 SPECK = 0.02
 """mm². A smaller section is noise."""
+SMALLEST_BRANCH = 2.0
+"""mm². An arm that is nowhere larger is a twig or a flaw, not the ECA."""
 JUDGED = (25.0, 10.0, 10.0)
 """mm of the trunk and of each arm on which a fork is judged."""
+LONGEST_BREAK = 11.0
+"""mm. A vessel is followed across a gap of up to this, though nothing is measured in it."""
+HAIRPIN_DEPTH = 1.25
+"""Widths of the vessel, from the inside of a tight bend to its top, at most."""
+UNLIKE = 3.0
+"""Sections whose areas differ so many times are not joined across a long gap."""
+ASIDE = 4.0
+"""A section would rather continue one this many mm further back than one that lies 1 mm to its side."""
+ROUNDNESS_POWER = 8
+"""Sections cut 40° off square are 3 % less round. This power makes that count against a fork's length."""
 NEAR = 10.0
 """mm. Two boundaries of one scan divide no further apart than this."""
 
 
 @dataclass(frozen=True, eq=False)
 class Fork:
-    """Sections of a trunk and of two arms, each listed outward from where they meet."""
+    """Sections of a trunk and of two arms, each listed outward from where they meet.
+
+    A vessel that was traced with no ECA has an empty second arm.
+    """
 
     sections: Sections
     trunk: Ints
@@ -32,12 +47,37 @@ class Fork:
     def size(self) -> int:
         return len(self.trunk) + sum(map(len, self.arms))
 
+    @property
+    def chains(self) -> tuple[Ints, Ints, Ints]:
+        return self.trunk, *self.arms
+
+    @property
+    def used(self) -> Ints:
+        return np.concatenate(self.chains)
+
+    @property
+    def divides(self) -> bool:
+        return all(map(len, self.arms))
+
+    def with_chains(self, chains: Iterable[Ints]) -> "Fork":
+        trunk, first, second = chains
+        return replace(self, trunk=trunk, arms=(first, second))
+
+    def exchanged(self) -> "Fork":
+        return replace(self, arms=self.arms[::-1])
+
     def near(self, chain: Ints, distance: float) -> Ints:
         """The part of a chain within a distance of the split; at least its first section."""
         return chain[: max(1, int(np.sum(np.abs(self.sections.centres[chain, 2] - self.split) <= distance)))]
 
     def length(self, chain: Ints) -> float:
         return float(abs(self.sections.centres[chain[-1], 2] - self.split))
+
+    def traced_length(self, chain: Ints) -> float:
+        """The `length` without its gaps."""
+        steps = np.abs(np.diff(self.sections.centres[self.trunk, 2]))
+        own = np.abs(np.diff(self.sections.centres[chain, 2], prepend=self.split))
+        return float(np.minimum(own, 2 * np.median(steps) if len(steps) else np.inf).sum())
 
     def direction(self, chain: Ints) -> Floats:
         """Unit vector of the line through a chain's centres, toward greater z."""
@@ -48,16 +88,20 @@ class Fork:
     def _judged(self, values: Floats) -> list[float]:
         """The median of a value for each section over the trunk, and over each arm."""
         chains = zip((self.trunk, *self.arms), JUDGED, strict=True)
-        return [float(np.median(values[self.near(chain, reach)])) for chain, reach in chains]
+        return [float(np.median(values[self.near(chain, reach)])) for chain, reach in chains if len(chain)]
 
     @property
     def areas(self) -> list[float]:
         return self._judged(self.sections.areas)
 
     @property
+    def roundnesses(self) -> list[float]:
+        """Of the trunk and each arm: 1 for circles, less if they are cut obliquely."""
+        return self._judged(4 * np.pi * self.sections.areas / self.sections.perimeters**2)
+
+    @property
     def roundness(self) -> float:
-        """Of the least round of the three vessels: 1 for circles, less if they are cut obliquely."""
-        return min(self._judged(4 * np.pi * self.sections.areas / self.sections.perimeters**2))
+        return min(self.roundnesses)
 
     @property
     def score(self) -> float:
@@ -65,49 +109,44 @@ class Fork:
 
         A tight bend, cut across, also looks like a fork, but its trunk is no longer than it is wide.
         """
-        lengths = np.minimum([self.length(chain) for chain in (self.trunk, *self.arms)], JUDGED)
+        lengths = np.array(
+            [min(self.traced_length(c), most) for c, most in zip(self.chains, JUDGED, strict=True) if len(c)]
+        )
         volumes = lengths * self.areas
         slender = min(lengths[0] / np.sqrt(self.areas[0]) / 2, 1)
-        return float(volumes[0] * slender * min(volumes[1:]) * self.roundness**8)
+        return float(volumes[0] * slender * min(volumes[1:]) * self.roundness**ROUNDNESS_POWER)
 
 
-def _solid(sections: Sections) -> Mask:
+def solid_sections(sections: Sections) -> Mask:
     """Sections that are neither specks nor inside another, as the inner face of a hollow wall is."""
-    height, areas = sections.centres[:, 2], sections.areas
-    rank = areas.argsort().argsort()  # of two copies of one section, one is inside the other
-    small, large = np.nonzero((np.abs(height[:, None] - height) < SAME_SLICE) & (rank[:, None] < rank))
-    solid = areas > SPECK
+    small, large = sections.neighbours()
+    solid = sections.areas > SPECK
     solid[small[sections.depths(sections.centres[small], large) < 0]] = False
     return solid
 
 
-def _parents(sections: Sections, solid: Mask, upward: int) -> Ints:
+def parents_of(sections: Sections, solid: Mask, upward: int) -> Ints:
     """For each section the one that it grows out of, a slice or a few before it; -1 if none does."""
     rise = upward * (sections.centres[:, None, 2] - sections.centres[:, 2])
-    child, parent = np.nonzero((rise > SAME_SLICE) & (rise <= MAX_GAP) & solid[:, None] & solid)
-    outside = sections.depths(sections.centres[child], parent)
-    radius = np.sqrt(sections.areas[child] / np.pi)
+    possible = (rise > SAME_SLICE) & solid[:, None] & solid
     cost = np.full(rise.shape, np.inf)
-    touching = outside < radius + np.minimum(rise[child, parent], 1)
-    cost[child, parent] = np.where(touching, rise[child, parent] + np.maximum(outside, 0), np.inf)
+    for searched, reach in pairwise((0, 1.5, MAX_GAP, LONGEST_BREAK)):  # most parents are close by
+        child, parent = np.nonzero(possible & (rise <= reach) & (cost.min(1) > searched)[:, None])
+        outside = np.maximum(sections.depths(sections.centres[child], parent), 0)
+        aslant = np.flatnonzero(outside > 0)  # a vessel that turns to run along the slices
+        outside[aslant[sections.depths(sections.centres[parent[aslant]], child[aslant]) < 0]] = 0.2
+        touching = outside < np.sqrt(sections.areas[child] / np.pi) + np.minimum(rise[child, parent], 1)
+        if searched >= MAX_GAP:  # so far back, only a like section will do
+            touching &= np.abs(np.log(sections.areas[child] / sections.areas[parent])) < np.log(UNLIKE)
+        cost[child, parent] = np.where(touching, rise[child, parent] + ASIDE * outside, np.inf)
     return np.where(np.isfinite(cost).any(1), cost.argmin(1), -1)
 
 
-def find_fork(sections: Sections) -> Fork | None:
-    """The most convincing division of one vessel into two, in either direction; side stubs lose to it."""
-    if len(sections.areas) < 5:
-        return None
-    solid = _solid(sections)
-    links = {upward: _parents(sections, solid, upward) for upward in (1, -1)}
-    forks = [fork for upward in links for fork in _forks(sections, links[upward], links[-upward], upward)]
-    return max(forks, key=lambda fork: fork.score, default=None)
-
-
-def _forks(sections: Sections, parents: Ints, merges: Ints, upward: int) -> list[Fork]:
-    height = sections.centres[:, 2]
+def heirs_of(sections: Sections, parents: Ints, upward: int) -> tuple[dict[int, list[int]], Ints]:
+    """Each section's children, the one with most beyond it first; and that first one, or -1."""
     children: dict[int, list[int]] = {}
-    bulk = sections.areas.copy()  # of a section and of all that grows out of it
-    for c in np.argsort(-upward * height):
+    bulk = sections.areas.copy()
+    for c in np.argsort(-upward * sections.centres[:, 2]):
         if parents[c] >= 0:
             bulk[parents[c]] += bulk[c]
             children.setdefault(parents[c], []).append(c)
@@ -115,12 +154,43 @@ def _forks(sections: Sections, parents: Ints, merges: Ints, upward: int) -> list
     for parent, brood in children.items():
         brood.sort(key=lambda c: -bulk[c])
         heirs[parent] = brood[0]
+    return children, heirs
 
-    def follow(start: int, links: Ints) -> Ints:
-        chain = [start]
-        while links[chain[-1]] >= 0:
-            chain.append(links[chain[-1]])
-        return np.array(chain)
+
+def follow(start: int, links: Ints) -> Ints:
+    chain = [start]
+    while links[chain[-1]] >= 0:
+        chain.append(links[chain[-1]])
+    return np.array(chain)
+
+
+def find_fork(sections: Sections, oriented: bool = False) -> Fork | None:
+    """The most convincing division of one vessel into two, in either direction; side stubs lose to it.
+
+    If the frame is `oriented`, only a division toward greater z, and near zero, will do.
+    """
+    if len(sections.areas) < 5:
+        return None
+    solid = solid_sections(sections)
+    links = {upward: parents_of(sections, solid, upward) for upward in (1, -1)}
+    forks = [fork for upward in links for fork in _forks(sections, links[upward], links[-upward], upward)]
+    if oriented:
+        forks = [fork for fork in forks if fork.upward > 0 and abs(fork.split) < NEAR]
+    forks = [fork for fork in forks if min(sections.areas[arm].max() for arm in fork.arms) > SMALLEST_BRANCH]
+    return max(forks, key=lambda fork: fork.score, default=None)
+
+
+def is_hairpin(fork: Fork) -> bool:
+    """Whether a fork is only the top of a tight bend, whose trunk dwindles away within its own width."""
+    areas = fork.sections.areas
+    width = 2 * np.sqrt(max(fork.areas[1:]) / np.pi)
+    short = fork.traced_length(fork.trunk) < HAIRPIN_DEPTH * width
+    return bool(fork.divides and short and areas[fork.trunk[-1]] < 0.5 * areas[fork.trunk[0]])
+
+
+def _forks(sections: Sections, parents: Ints, merges: Ints, upward: int) -> list[Fork]:
+    height = sections.centres[:, 2]
+    children, heirs = heirs_of(sections, parents, upward)
 
     def arms_from(parent: int) -> tuple[Ints, Ints]:
         """Arms that touch again are broken off there, and go on from where they part."""
@@ -161,36 +231,41 @@ def follow_guide(sections: Sections, guide: Fork) -> Fork:
     """
     centres, areas = sections.centres, sections.areas
     height, known = centres[:, 2], guide.sections.centres
-
     beside = [
-        chain[np.abs(height[:, None] - known[chain, 2]).argmin(1)] for chain in (guide.trunk, *guide.arms)
+        chain[np.abs(height[:, None] - known[chain, 2]).argmin(1)] for chain in guide.chains if len(chain)
     ]
-    from_trunk, *from_arms = (
-        guide.sections.depths(centres, at) - 0.5 * np.minimum(np.abs(height - known[at, 2]), 3)
-        for at in beside
-    )
-    spans_both = np.all([sections.depths(known[at], np.arange(len(areas))) < 0 for at in beside[1:]], 0)
+    from_trunk, *from_arms = (_from_vessel(sections, guide.sections, at) for at in beside)
     arm = np.argmin(from_arms, 0)
     distance = np.where(height < guide.split, from_trunk, np.minimum(from_trunk + 0.5, np.min(from_arms, 0)))
-    kept = _solid(sections) & (distance < 1)
-    spacing = np.median(np.abs(np.diff(known[guide.trunk, 2])))
+    kept = solid_sections(sections) & (distance < 1)
+    spacing = np.median(np.diff(np.sort(known[np.r_[guide.trunk, guide.arms[0]], 2])))
     siblings = (np.abs(height[:, None] - height) < max(0.45 * spacing, SAME_SLICE)) & kept & kept[:, None]
-    divided = (
-        siblings
-        & (arm[:, None] != arm)
-        & (np.minimum(areas[:, None], areas) > 0.01 * np.maximum(areas[:, None], areas))
-    ).any(1)
-    divided |= (height > guide.split) & ~spans_both  # the other arm's lumen may be occluded
-    split = _own_split(height[kept], divided[kept], guide.split)
+    split, spans_both = guide.split, np.zeros(len(areas), bool)
+    if guide.divides:
+        spans_both = np.all([sections.depths(known[at], np.arange(len(areas))) < 0 for at in beside[1:]], 0)
+        comparable = np.minimum(areas[:, None], areas) > 0.01 * np.maximum(areas[:, None], areas)
+        divided = (siblings & (arm[:, None] != arm) & comparable).any(1)
+        divided |= (height > guide.split) & ~spans_both  # the other arm's lumen may be occluded
+        split = _own_split(height[kept], divided[kept], guide.split)
     vessel = np.where(height < split, -1, arm)
-    rival = np.where(siblings & (vessel[:, None] == vessel) & ~np.eye(len(areas), dtype=bool), areas, 0).max(
-        1, initial=0
-    )
-    # Neither of two pieces is the trunk, and what joins the two arms is neither of them.
+    rivals = siblings & (vessel[:, None] == vessel) & ~np.eye(len(areas), dtype=bool)
+    rival = np.where(rivals, areas, 0).max(1, initial=0)
+    # Of two pieces within the trunk neither is the trunk, and what joins the two arms is neither of them.
     kept &= np.where(vessel < 0, rival < 0.25 * areas, (rival <= areas) & ~spans_both)
     order = np.argsort(np.abs(height - split), kind="stable")
     trunk, first, second = (order[(kept & (vessel == v))[order]] for v in (-1, 0, 1))
     return Fork(sections, trunk, (first, second), 1, split)
+
+
+def _from_vessel(sections: Sections, guide: Sections, beside: Ints) -> Floats:
+    """mm by which each section's centre lies outside the guide's nearest section (C,) of one vessel.
+
+    A wall counts as inside the lumen that it surrounds, however far plaque moves its centre.
+    """
+    outside = guide.depths(sections.centres, beside)
+    around = sections.depths(guide.centres[beside], np.arange(len(beside))) < 0
+    slack = 0.5 * np.minimum(np.abs(sections.centres[:, 2] - guide.centres[beside, 2]), 3)
+    return np.where(around, np.minimum(outside, 0), outside) - slack
 
 
 def _own_split(height: Floats, divided: Mask, expected: float) -> float:
@@ -202,16 +277,3 @@ def _own_split(height: Floats, divided: Mask, expected: float) -> float:
     if not len(single):
         return float(height.min() - 0.5)
     return float(single.max() + height[divided & (height > single.max())].min()) / 2
-
-
-def uncapped(fork: Fork, chain: Ints) -> Ints:
-    """A chain without its last sections, where those run across a mesh's cap or its open end."""
-    sections = fork.sections
-    if sections.normals is None or sections.mended is None or len(chain) < 3:
-        return chain
-    steps = np.diff(sections.centres[chain[-30:]], axis=0)
-    along = unit(np.median(steps / steps[:, 2:], 0))  # the median, since a cap drags the last centres aside
-    facing = np.abs(unit(sections.normals) @ along) > 0.75
-    sound = sections.total(facing * sections.sides)[chain] < 0.04 * sections.perimeters[chain]
-    sound &= ~sections.mended[chain]
-    return chain[: np.flatnonzero(sound)[-1] + 1] if sound.any() else chain

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from carotidmap.carotid.anatomy.branches import Fork
+from carotidmap.carotid.anatomy.branches import NEAR, Fork
+from carotidmap.carotid.anatomy.gaps import BREAK
 from carotidmap.carotid.anatomy.sections import Sections
-from carotidmap.carotid.field import MAX_GAP, Field, levels_of
-from carotidmap.carotid.scan import MAIN, SIDE, CarotidScan, Stack
+from carotidmap.carotid.scan import MAIN, SIDE, CarotidScan
+from carotidmap.carotid.signed_distance import MAX_GAP, SignedDistance, levels_of
 from carotidmap.core.arrays import Floats
 from carotidmap.core.errors import InputError
+from carotidmap.core.geometry import border_edges
 from carotidmap.core.tracing import Boundary, Mesh, Tracing
 
 EXTENT = (9.0, 600.0)
@@ -72,6 +74,12 @@ def check_overlap(fork: Fork, name: str, tracing: Tracing) -> None:
             check_extent(boundary, name)
     except InputError as error:
         raise InputError(error.problems, file=tracing.file) from None
+    if isinstance(boundary, Mesh) and len(border_edges(boundary.faces)) and len(fork.sections) < 4:
+        raise InputError(
+            f"the {name} is open along its length, over more than a third of the way round; "
+            "segment all of it, in an image that is not cropped there",
+            file=tracing.file,
+        )
     cause = (
         "lies outside the wall" if name == "lumen" and tracing.outer else "lies apart from the first repeat"
     )
@@ -80,46 +88,58 @@ def check_overlap(fork: Fork, name: str, tracing: Tracing) -> None:
     )
 
 
-def repairs(fork: Fork, name: str) -> list[str]:
-    """What was mended or left out in sorting a boundary's sections."""
-    sections = fork.sections
-    used = np.concatenate([fork.trunk, *fork.arms])
-    found = []
-    if sections.mended is not None and sections.mended[used].any():
-        found.append(f"Holes or non-manifold edges in the {name} mesh were bridged.")
-    height = sections.centres[:, 2]
+def leaves_out(fork: Fork) -> bool:
+    """Whether sections beside the artery's were not used, before its caps are trimmed."""
+    height, used = fork.sections.centres[:, 2], fork.used
     ends = [height[chain[-1]] for chain in fork.arms if len(chain)]
     amid = (height > height[used].min() + 2) & (height < min(ends, default=fork.split) - 2)
     amid[used] = False
-    if (sections.areas[amid] > 0.5).any():
-        found.append(
-            f"Parts of the {name} that are not the CCA, ICA or ECA (a side branch, an island) were left out."
-        )
+    return bool((fork.sections.areas[amid] > 0.5).any())
+
+
+def repairs(fork: Fork, name: str) -> list[str]:
+    """What was mended in a boundary's sections, or is missing from them."""
+    sections = fork.sections
+    used = fork.used
+    found = []
+    if sections.filled is not None and sections.filled[sections.of_points(used)].any():
+        found.append(f"Part of the {name} was not observed; thickness is missing there.")
+    elif sections.mended is not None and sections.mended[used].any():
+        found.append(f"Holes or non-manifold edges in the {name} mesh were bridged.")
+    height = sections.centres[:, 2]
     for chain in (fork.trunk, *fork.arms):
         gaps = np.abs(np.diff(height[chain]))
         if len(gaps) and gaps.max() > MAX_GAP:
             found.append(
-                f"The {name} has a gap of over {MAX_GAP:g} mm between slices, which is marked missing."
+                f"The {name} has a gap of over {MAX_GAP:.0f} mm between slices, which is marked missing."
             )
+        elif len(gaps) and gaps.max() > BREAK and sections.normals is not None:
+            found.append(f"The {name} is broken, or runs into another vessel; that stretch is missing.")
         elif len(gaps) and gaps.max() > 1.75 * np.sort(gaps)[(len(gaps) - 1) // 2]:
             found.append(f"Missing slices of the {name} were interpolated.")
     return found
 
 
-def _lumen_outside(wall: Stack, lumen: Stack, repeat: int) -> Floats:
+def _lumen_outside(scan: CarotidScan, repeat: int) -> Floats:
     """mm by which points spread over the lumen lie outside the wall, wherever both were traced."""
+    assert scan.wall is not None and scan.lumen is not None
+    lumen = scan.lumen
     level, place = np.nonzero(lumen.index[repeat] >= 0)
     rings = lumen.rings[lumen.index[repeat, level, place], :: 8 if repeat else 4]
     points = np.dstack([rings, np.broadcast_to(lumen.heights[level, None], rings.shape[:2])]).reshape(-1, 3)
-    outside = Field(wall, repeat).distance(points, np.repeat(place, rings.shape[1]))
-    return outside[np.isfinite(outside)]
+    places = np.repeat(place, rings.shape[1])
+    outside = SignedDistance(scan.wall.straightened(), repeat).distance(points, places)
+    judged = np.isfinite(outside)
+    if not scan.has_eca and (lumen.index[repeat, :, SIDE] >= 0).any():  # its lumen leaves through the wall
+        judged &= (places == MAIN) & ((points[:, 0] > 0) | (points[:, 2] > 0) | (points[:, 2] < -NEAR))
+    return outside[judged]
 
 
 def crossing_fault(scan: CarotidScan, repeat: int) -> str:
     """Why the lumen and wall of one tracing (counted from 1) cannot both be right; empty if they can."""
     if scan.wall is None or scan.lumen is None:
         return ""
-    outside = _lumen_outside(scan.wall, scan.lumen, repeat)
+    outside = _lumen_outside(scan, repeat)
     if not len(outside):
         return "the lumen lies outside the wall: they share no slice"
     if np.percentile(np.abs(outside), 90) < 0.01:
@@ -136,14 +156,14 @@ def inspect(scan: CarotidScan) -> list[str]:
     wall, lumen = scan.wall, scan.lumen
     if wall is None or lumen is None:
         return []
-    outside = _lumen_outside(wall, lumen, 0)
+    outside = _lumen_outside(scan, 0)
     found = []
     if (share := np.mean(outside > 0.02)) > 0:
         amount = f"{share:.0%}" if share >= 0.01 else "under 1%"
         found.append(f"The lumen crosses the wall over {amount} of its surface; thickness is zero there.")
-    for at, branch in ((MAIN, "CCA or ICA"), (SIDE, "ECA")):
+    for at, branch in ((MAIN, "CCA or ICA"), (SIDE, "ECA"))[: 2 if scan.has_eca else 1]:
         if np.sum(levels_of(wall, at) & ~levels_of(lumen, at) & ((at == MAIN) | (wall.heights > 0))) > 2:
             found.append(f"Part of the {branch} has a wall but no lumen: it is occluded or untraced.")
-    if not (lumen.index[0, :, SIDE] >= 0).any():
+    if scan.has_eca and not (lumen.index[0, :, SIDE] >= 0).any():
         found.append("The ECA has no lumen; thickness is missing at its origin.")
     return found

@@ -43,13 +43,6 @@ def _widest_ratio(fork: Fork) -> float:
     return float(first / second)
 
 
-def named_ica(fork: Fork) -> int | None:
-    """Which arm the file calls the ICA, if it says."""
-    names = np.array(fork.sections.names or [""] * len(fork.sections.areas))
-    first, second = (np.sum(names[arm] == "ica") - np.sum(names[arm] == "eca") for arm in fork.arms)
-    return None if first == second else int(second > first)
-
-
 def length_cue(boundary: Boundary, pose: Floats, fork: Fork) -> float:
     """In a scan of the whole neck the ICA runs on to the skull, while the ECA soon breaks up or ends."""
     if not isinstance(boundary, Mesh):

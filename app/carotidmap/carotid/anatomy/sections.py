@@ -1,6 +1,7 @@
 """Closed cross-sections of a boundary: traced contours as they are, or a mesh cut by parallel planes."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,8 +9,23 @@ import numpy as np
 from carotidmap.core.arrays import Floats, Ints, Mask, kernel, length
 from carotidmap.core.tracing import Mesh
 
-LARGEST_HOLE = 0.2
-"""An open section is closed if its gap is no more than this share of its length, and else dropped."""
+LARGEST_HOLE = 0.45
+"""An open section is closed if its gaps come to no more than this share of its length, and else dropped."""
+SMALL_HOLE = 1.0
+"""mm. Across a narrower gap, such as a lost triangle, the surface is as good as observed."""
+BRIDGE_STEP = 0.3
+"""mm between the points that are filled in across a gap."""
+SAME_SLICE = 0.12
+"""mm. Sections nearer than this in height are side by side, not one above the other."""
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """One polygon."""
+
+    points: Floats  # (n, 3)
+    normals: Floats  # (n, 3) of the mesh along the side that each point begins; zero where there is none
+    filled: Mask  # (n,) points that bridge a gap
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,8 +35,51 @@ class Sections:
     points: Floats  # (P, 3), polygon after polygon
     starts: Ints  # (C + 1,)
     normals: Floats | None = None  # (P, 3) of the mesh along the side that each point begins
-    mended: Mask | None = None  # (C,) closed across a hole in the mesh
-    names: tuple[str, ...] = ()  # the branch that the file gives each
+    mended: Mask | None = None  # (C,) closed across a gap, however small
+    filled: Mask | None = None  # (P,) points that bridge a gap, and so were not observed
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def span(self, polygon: int) -> slice:
+        return slice(self.starts[polygon], self.starts[polygon + 1])
+
+    def outline(self, polygon: int) -> Outline:
+        at = self.span(polygon)
+        points = self.points[at]
+        normals = np.zeros_like(points) if self.normals is None else self.normals[at]
+        return Outline(
+            points, normals, np.zeros(len(points), bool) if self.filled is None else self.filled[at]
+        )
+
+    def of_points(self, chosen: Mask | Ints) -> Mask:
+        """(P,) the points of some polygons."""
+        polygons = np.zeros(len(self), bool)
+        polygons[chosen] = True
+        return np.repeat(polygons, np.diff(self.starts))
+
+    def edited(self, removed: Sequence[int] | Ints, added: Sequence[Outline]) -> "Sections":
+        """Without some polygons, and with others after the rest."""
+        if not len(removed) and not added:
+            return self
+        kept = np.ones(len(self), bool)
+        kept[np.asarray(removed, int)] = False
+        at = self.of_points(kept)
+        filled = np.zeros(len(at), bool) if self.filled is None else self.filled
+        mended = np.zeros(len(self), bool) if self.mended is None else self.mended
+        return Sections(
+            np.concatenate([self.points[at], *(each.points for each in added)]),
+            np.cumsum([0, *np.diff(self.starts)[kept], *(len(each.points) for each in added)]),
+            None if self.normals is None else np.concatenate([self.normals[at], *(o.normals for o in added)]),
+            np.append(mended[kept], [each.filled.any() for each in added]).astype(bool),
+            np.concatenate([filled[at], *(each.filled for each in added)]),
+        )
+
+    def neighbours(self) -> tuple[Ints, Ints]:
+        """Every pair of polygons on one slice, the smaller first."""
+        height, rank = self.centres[:, 2], self.areas.argsort().argsort()
+        smaller, larger = np.nonzero((np.abs(height[:, None] - height) < SAME_SLICE) & (rank[:, None] < rank))
+        return smaller, larger
 
     def total(self, values: Floats) -> Floats:
         """Sum values for each point (P, ...) over each polygon."""
@@ -157,31 +216,62 @@ def cut(mesh: Mesh, vertices: Floats, heights: Floats) -> Sections:
     pieces: dict[int, list[Ints]] = {}
     for c in np.flatnonzero(~closed):
         pieces.setdefault(plane[starts[c]], []).append(chains[c])
-    mended = [polygon for some in pieces.values() for polygon in _mend(some, points)]
-    order = np.concatenate([np.zeros(0, int), *whole, *mended])
-    starts = np.cumsum([0, *map(len, whole + mended)])
-    return Sections(points[order], starts, normals[order], np.arange(len(starts) - 1) >= len(whole))
+    order = np.concatenate([np.zeros(0, int), *whole])
+    sound = Sections(points[order], np.cumsum([0, *map(len, whole)]), normals[order])
+    mended = [outline for some in pieces.values() for outline in _mend(some, points, normals)]
+    return replace(sound.edited([], mended), mended=np.arange(len(whole) + len(mended)) >= len(whole))
 
 
-def _mend(pieces: list[Ints], points: Floats) -> list[Ints]:
+def _mend(pieces: list[Ints], points: Floats, normals: Floats) -> list[Outline]:
     """Close one plane's open chains into polygons, longest first, bridging to the nearest loose end."""
 
     def extent(chain: Ints) -> float:
-        return float(np.linalg.norm(np.diff(points[chain], axis=0), axis=1).sum())
+        return float(length(np.diff(points[chain], axis=0)).sum())
 
-    polygons = []
+    outlines = []
     pieces = sorted(pieces, key=extent)
     while pieces:
-        chain, bridged = pieces.pop(), 0.0
+        runs, gaps = [pieces.pop()], 0.0
         while True:
-            loose = [chain[0]] + [end for piece in pieces for end in (piece[0], piece[-1])]
-            gaps = np.linalg.norm(points[loose] - points[chain[-1]], axis=1)
-            best = int(gaps.argmin())
-            bridged += gaps[best]
-            if best == 0 or gaps[best] > 2:
+            loose = [runs[0][0]] + [end for piece in pieces for end in (piece[0], piece[-1])]
+            apart = length(points[loose] - points[runs[-1][-1]])
+            best = int(apart.argmin())
+            gaps += apart[best]
+            if best == 0:
                 break
             piece = pieces.pop((best - 1) // 2)
-            chain = np.concatenate([chain, piece if best % 2 else piece[::-1]])
-        if best == 0 and len(chain) > 2 and bridged < LARGEST_HOLE * extent(chain):
-            polygons.append(chain)
-    return polygons
+            runs.append(piece if best % 2 else piece[::-1])
+        if sum(map(len, runs)) > 2 and gaps < LARGEST_HOLE * sum(map(extent, runs)):
+            outlines.append(bridged([Outline(points[r], normals[r], np.zeros(len(r), bool)) for r in runs]))
+    return outlines
+
+
+def bridged(runs: Sequence[Outline]) -> Outline:
+    """Open runs of one polygon, in order, joined by arcs that carry on the vessel's curve."""
+    centre = _circle_centre(np.concatenate([run.points for run in runs]))
+    swept = sum(np.cross(r.points[:-1] - centre, r.points[1:] - centre)[:, 2].sum() for r in runs)
+    parts = []
+    for run, following in zip(runs, [*runs[1:], runs[0]], strict=True):
+        parts.append(run)
+        start, end = run.points[-1], following.points[0]
+        if (gap := float(length(end - start))) > SMALL_HOLE:
+            first, last = (complex(*(point - centre)[:2]) for point in (start, end))
+            turn = np.angle(last / first)
+            if turn * swept < 0 and abs(turn) > np.pi / 2:  # over half of the ring is missing
+                turn += 2 * np.pi * np.sign(swept)
+            share = np.linspace(0, 1, int(max(gap, abs(turn * first)) / BRIDGE_STEP) + 2)[1:-1]
+            way = np.exp(1j * (np.angle(first) + turn * share))
+            curve = way * (abs(first) + share * (abs(last) - abs(first)))
+            points = np.column_stack([centre[0] + curve.real, centre[1] + curve.imag, start[2] + 0 * share])
+            parts.append(Outline(points, np.zeros_like(points), np.ones(len(points), bool)))
+    return Outline(
+        *(np.concatenate([getattr(p, name) for p in parts]) for name in ("points", "normals", "filled"))
+    )
+
+
+def _circle_centre(points: Floats) -> Floats:
+    """(3,) of the circle that best fits points (n, 3) on one slice."""
+    middle = points.mean(0)
+    offsets = points[:, :2] - middle[:2]
+    design = np.column_stack([2 * offsets, np.ones(len(points))])
+    return middle + np.append(np.linalg.lstsq(design, np.sum(offsets**2, 1), rcond=None)[0][:2], 0)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from carotidmap.carotid.anatomy.branches import Fork
-from carotidmap.carotid.field import MAX_GAP
 from carotidmap.carotid.rings import mean_ring, to_rings
 from carotidmap.carotid.scan import MAIN, RING_POINTS, SIDE, Stack
+from carotidmap.carotid.signed_distance import MAX_GAP
 from carotidmap.core.arrays import Floats, Ints, Mask, kernel
 from carotidmap.core.motions import transform
 

@@ -3,13 +3,14 @@
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from carotidmap.carotid.field import Field, levels_of
 from carotidmap.carotid.mapping.chart import ROW_STEP, Chart
+from carotidmap.carotid.mapping.hidden import beside_lost_lumen, unobserved, unreadable
 from carotidmap.carotid.mapping.thickness import along_normals, in_plane, repeat_offsets
 from carotidmap.carotid.mapping.unfolding import Unfolded
 from carotidmap.carotid.rings import nearest_all
 from carotidmap.carotid.scan import MAIN, SIDE, CarotidScan, Stack
-from carotidmap.core.arrays import Floats, Ints, Mask, unit
+from carotidmap.carotid.signed_distance import SignedDistance, levels_of
+from carotidmap.core.arrays import Floats, Ints, unit
 from carotidmap.core.surface import THICKNESS, MappedSurface
 
 NORMAL_SMOOTHING = 0.6
@@ -17,27 +18,26 @@ NORMAL_SMOOTHING = 0.6
 SLOPE_SMOOTHING = 0.9
 SIDEWAYS = 0.4
 """Depth, for each mm sideways, that a branch's centre line will give up to reach its own side of the CCA."""
-BLIND_ORIGIN = 4.0
-"""mm below the bifurcation from which thickness is unknown on the side of a branch with no lumen."""
 
 
 def measure(scan: CarotidScan, chart: Chart, surface: Unfolded, thickness: str) -> MappedSurface:
     """Measure at every covered pixel. `thickness` is "normal" or "in-plane"."""
     covered, wall, lumen = surface.covered, scan.wall, scan.lumen
     assert lumen is not None
-    points, places = surface.position[covered], chart.places[covered]
+    points, places = surface.position[covered], scan.own_places(chart.places[covered])
+    flat = lumen.in_stack(points, places)
 
     def image(values: Floats) -> Floats:
         out = np.full((*covered.shape, *values.shape[1:]), np.nan, np.float32)
         out[covered] = values
         return out
 
-    hidden = unreadable(scan, points)
+    hidden = unreadable(scan, flat) | unobserved(scan, points)
     values, ends, repeats, slope = {}, None, None, None
     if wall is None:
         values["radius"] = _radius(lumen, points)
     else:
-        rough = image(unit(Field(wall)(points, places, margin=0.1)[1]))
+        rough = image(unit(SignedDistance(wall)(points, places, margin=0.1)[1]))
         normals = unit(
             chart.smoothed(rough, np.isfinite(rough[..., 0]), NORMAL_SMOOTHING / ROW_STEP)[covered]
         )
@@ -45,8 +45,8 @@ def measure(scan: CarotidScan, chart: Chart, surface: Unfolded, thickness: str) 
             lines = in_plane(wall, lumen, points, places, normals)
         else:
             lines = along_normals(lumen, points, places, normals)
-        traced = lumen.index[0, lumen.heights > lumen.split].max(0, initial=-1) >= 0
-        blind = ~traced[places] & (points[:, 2] > -BLIND_ORIGIN)
+        blind = beside_lost_lumen(scan, flat[:, 2], chart.places[covered])
+        blind |= unobserved(scan, points + lines.lengths[:, None] * lines.directions)
         values[THICKNESS] = lengths = np.where(
             hidden | blind | (lines.lengths > _widths(wall)[places]), np.nan, lines.lengths
         )
@@ -73,30 +73,10 @@ def measure(scan: CarotidScan, chart: Chart, surface: Unfolded, thickness: str) 
 
 def _widths(wall: Stack) -> Floats:
     """(2,) diameter of each branch at its origin. A longer line has found no lumen of its own."""
-    areas = wall.areas()
-    return 2 * np.sqrt(areas[np.isfinite(areas).all(1).argmax()] / np.pi)
-
-
-def sector_angles(scan: CarotidScan, points: Floats) -> Floats:
-    """Degrees anticlockwise from +x of points (n, 3), about the centre of the CCA or ICA at their height."""
-    stack = scan.outer
-    levels = levels_of(stack, MAIN)
-    x, y = (
-        points[:, d] - np.interp(points[:, 2], stack.heights[levels], stack.centres()[levels, MAIN, d])
-        for d in (0, 1)
-    )
-    return np.degrees(np.arctan2(y, x)) % 360
-
-
-def unreadable(scan: CarotidScan, points: Floats) -> Mask:
-    """Which points (n, 3) lie in a sector that the reviewer marked."""
-    hidden = np.zeros(len(points), bool)
-    for sector in scan.unreadable:
-        within = (sector_angles(scan, points) - sector.start) % 360 <= (
-            (sector.end - sector.start) % 360 or 360
-        )
-        hidden |= within & (points[:, 2] >= sector.bottom) & (points[:, 2] <= sector.top)
-    return hidden
+    areas = wall.areas()[wall.heights > wall.split]
+    if not len(areas):
+        return np.full(2, np.inf)
+    return 2 * np.sqrt(np.nan_to_num(areas[np.isfinite(areas).argmax(0), [MAIN, SIDE]], nan=np.inf) / np.pi)
 
 
 def _slope(chart: Chart, position: Floats, thickness: Floats) -> Floats:
@@ -119,18 +99,19 @@ def _radius(lumen: Stack, points: Floats) -> Floats:
 
     In each slice of the CCA, each branch's line passes through the deepest point on its own side.
     """
-    line = []
-    for place, extreme in ((MAIN, np.argmax), (SIDE, np.argmin)):
+    line, forked = [], (lumen.index[0, :, SIDE] >= 0).any()
+    for place, extreme in ((MAIN, np.argmax), (SIDE, np.argmin))[: 2 if forked else 1]:
         levels = np.flatnonzero(levels_of(lumen, place))
         z, centres = lumen.heights[levels], lumen.centres()[levels, place]
-        for i in np.flatnonzero(z < 0):
+        for i in np.flatnonzero((z < 0) & forked):
             ring = lumen.rings[lumen.index[0, levels[i], MAIN]]
             way = np.linspace(ring.mean(0), ring[extreme(ring[:, 0])], 24, dtype=float)
             depth = -nearest_all(ring, way)[:, 0] + SIDEWAYS * np.linalg.norm(way - way[0], axis=1)
             centres[i] = np.average(way, 0, np.exp(10 * (depth - depth.max())))
         dense = np.arange(z[0], z[-1], 0.1)
         path = np.column_stack([np.interp(dense, z, centres[:, 0]), np.interp(dense, z, centres[:, 1])])
-        line.append(np.column_stack([gaussian_filter1d(path, 10, axis=0, mode="nearest"), dense]))
+        path = np.column_stack([gaussian_filter1d(path, 10, axis=0, mode="nearest"), dense])
+        line.append(lumen.in_space(path, np.full(len(path), place)))
     return _nearest(np.concatenate(line), points, 1)[0][:, 0]
 
 

@@ -4,20 +4,25 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from carotidmap.carotid.field import Field
 from carotidmap.carotid.mapping.chart import ROW_STEP, Chart
-from carotidmap.carotid.mapping.measuring import unreadable
-from carotidmap.carotid.mapping.unfolding import Unfolded
+from carotidmap.carotid.mapping.hidden import unobserved, unreadable
+from carotidmap.carotid.mapping.posture import CORE
+from carotidmap.carotid.mapping.unfolding import Unfolded, mappable
 from carotidmap.carotid.scan import MAIN, RING_POINTS, SIDE, CarotidScan, Stack
-from carotidmap.core.arrays import Floats, Ints, unit
+from carotidmap.carotid.signed_distance import SignedDistance
+from carotidmap.core.arrays import Floats, Ints, length, unit
 
 SAMPLE_SPACING = 1.0
 """mm between the points at which surfaces are compared."""
 SAMPLES_A_RING = 12
 SLOPE_SMOOTHING = 2.0
 """mm. Slice-to-slice tracing error tilts the raw normals, and a fit that trusts them aligns that error."""
-REACH = (-20.0, 15.0)
-"""Heights used for registration. Further out the neck bends in more ways than are modelled."""
+MOUTH = (-10.0, 3.0)
+"""Heights between which the ECA's side of a scan that has one is unlike that of a scan that has none."""
+MINOR_SAY = 1e-3
+"""Of a visit with no ECA in the shared map, beside one that has."""
+FURTHEST_PROJECTION = 3.0
+"""mm. A landmark that lands further than this from a visit's wall has no fellow there."""
 FADE = 4.0
 """mm before its end over which a visit's say in the shared map dies away."""
 
@@ -32,8 +37,13 @@ def _local_slopes(heights: Floats) -> Floats:
     return weights * offsets / (np.sum(weights * offsets**2, 1, keepdims=True) + 1e-9)
 
 
-def surface_samples(scan: CarotidScan, stack: Stack) -> tuple[Floats, Floats, Floats, Ints]:
-    """Points (n, 3) over every readable branch of one boundary, and their normals, areas and places."""
+def surface_samples(
+    scan: CarotidScan, stack: Stack, reach: tuple[float, float], with_eca: bool
+) -> tuple[Floats, Floats, Floats, Ints]:
+    """Points (n, 3) over what was observed of one boundary, and their normals, areas and places.
+
+    They lie between the heights `reach`. Unless `with_eca`, the ECA and its mouth are left out.
+    """
     heights, index = stack.heights, stack.index[0]
     rings = stack.rings[index, :: RING_POINTS // SAMPLES_A_RING].astype(float)
     slopes, below = np.zeros_like(rings), heights < stack.split
@@ -42,36 +52,70 @@ def surface_samples(scan: CarotidScan, stack: Stack) -> tuple[Floats, Floats, Fl
         slopes[tube, place] = np.tensordot(_local_slopes(heights[tube]), rings[tube, place], 1)
     stride = max(1, round(SAMPLE_SPACING / np.median(np.diff(heights))))
     used = (np.arange(len(heights)) - np.searchsorted(heights, 0)) % stride == 0
-    level, places = np.nonzero((index >= 0) & (used & (heights > REACH[0]) & (heights < REACH[1]))[:, None])
+    tops = np.array([reach[1], CORE[1] if with_eca else -np.inf])
+    level, places = np.nonzero(
+        (index >= 0) & (used & (heights > reach[0]))[:, None] & (heights[:, None] < tops)
+    )
     rings, slopes = rings[level, places], slopes[level, places]
     x, y = np.moveaxis(np.roll(rings, -1, 1) - np.roll(rings, 1, 1), 2, 0) / 2
     spans = np.dstack([y, -x, x * slopes[..., 1] - y * slopes[..., 0]])
     areas = np.linalg.norm(spans, axis=2) * stride * np.minimum(np.gradient(heights), 3)[level, None]
     points = np.dstack([rings, np.broadcast_to(heights[level, None], areas.shape)])
-    keep = ~unreadable(scan, points.reshape(-1, 3)).reshape(areas.shape)
-    return points[keep], unit(spans[keep]), areas[keep], np.broadcast_to(places[:, None], keep.shape)[keep]
+    points, spans, places = points.reshape(-1, 3), spans.reshape(-1, 3), np.repeat(places, areas.shape[1])
+    keep = ~unreadable(scan, points)
+    if not with_eca:
+        keep &= (points[:, 0] > 1) | (points[:, 2] < MOUTH[0]) | (points[:, 2] > MOUTH[1])
+    if stack.course:
+        points = stack.in_space(points, places)
+        spans = np.einsum("na,nad->nd", spans, stack.course.in_stack(points, places)[1])
+    keep &= ~unobserved(scan, points)
+    return points[keep], unit(spans[keep]), areas.ravel()[keep], places[keep]
 
 
-def mean_map(chart: Chart, own: Sequence[Unfolded], carries: Sequence[Carry]) -> Floats:
+def observed_distance(scan: CarotidScan, stack: Stack) -> Callable[[Floats, Ints], Floats]:
+    """Signed distance to one boundary of a scan; NaN where that was filled in, not observed."""
+    field = SignedDistance(stack)
+    if scan.unobserved is None:
+        return field.distance
+    return lambda points, places: np.where(unobserved(scan, points), np.nan, field.distance(points, places))
+
+
+def mean_map(
+    chart: Chart, scans: Sequence[CarotidScan], own: Sequence[Unfolded], carries: Sequence[Carry]
+) -> Floats:
     """(n, 3) the mean of the visits' own maps, each carried to one space, at the chart's used pixels."""
     used = chart.used
-    weights = np.stack([_say(surface)[used] for surface in own])[..., None]
+    weights = (
+        np.stack(
+            [
+                _coverage_weight(each)[used] * (1 if scan.has_eca else MINOR_SAY)
+                for scan, each in zip(scans, own, strict=True)
+            ]
+        )[..., None]
+        + 1e-9
+    )
     moved = np.stack([carry(surface.position[used]) for carry, surface in zip(carries, own, strict=True)])
     return np.sum(weights * moved, 0) / weights.sum(0)
 
 
-def let_down(scan: CarotidScan, chart: Chart, expected: Floats) -> Unfolded:
+def project_to_wall(scan: CarotidScan, chart: Chart, expected: Floats) -> Unfolded:
     """A `mean_map` that has been carried into a scan, moved onto that scan's own wall."""
     used = chart.used
-    on_wall, reached = Field(scan.outer).project(expected, chart.places[used])
+    on_wall, reached = SignedDistance(scan.outer).project(expected, scan.own_places(chart.places[used]))
+    reached &= length(on_wall - expected) < FURTHEST_PROJECTION
     position, covered = np.zeros((*used.shape, 3)), np.zeros_like(used)
     position[used], covered[used] = np.where(reached[:, None], on_wall, expected), reached
-    return Unfolded(np.where(used[..., None], position, position[chart.below]), covered)
+    return Unfolded(
+        np.where(used[..., None], position, position[chart.below]), covered & mappable(scan, chart)
+    )
 
 
-def _say(surface: Unfolded) -> Floats:
-    """(H, W) weights that fall to almost nothing where a visit's coverage ends inside the chart."""
+def _coverage_weight(surface: Unfolded) -> Floats:
+    """(H, W) weights that fall to nothing where a visit's coverage ends inside the chart.
+
+    The ECA's mouth keeps its weight even where it is not covered, since nothing else may have any there.
+    """
     rows = np.arange(len(surface.covered))
     gaps = rows[~surface.covered[:, -1]]
     distance = np.abs(rows[:, None] - gaps).min(1, initial=len(rows)) * ROW_STEP
-    return np.minimum(distance / FADE, 1)[:, None] * surface.covered + 1e-6
+    return np.minimum(distance / FADE, 1)[:, None] * np.maximum(surface.covered, 1e-3)

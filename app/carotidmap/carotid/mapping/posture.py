@@ -1,11 +1,15 @@
 """How an artery's shape may differ between visits when only the neck and the probe have moved."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 from itertools import combinations_with_replacement
 
 import numpy as np
+from scipy.special import expit
 
-from carotidmap.core.arrays import Floats
+from carotidmap.carotid.scan import MAIN, CarotidScan
+from carotidmap.core.arrays import Floats, known_mean, length
 
 LENGTH = 15.0
 """mm. Standard deviations below are displacements, in mm, at this distance from the bifurcation."""
@@ -14,6 +18,15 @@ STRAIN, CURVED_STRAIN = 0.05, 0.08
 RIPPLE = 0.1
 """mm, of a smooth field with no particular form. A first guess: registration learns it."""
 RIPPLE_WIDTH = 6.5
+CORE = (-20.0, 15.0)
+"""Heights within which the neck's bends are smooth enough for polynomials."""
+JOINTS = (-18.0, -28.0, -38.0, -48.0, 12.0, 20.0, 28.0, 36.0, 44.0, 52.0)
+"""Heights further out at which the CCA or the ICA may bend some more, as at a joint."""
+JOINT_WIDTH = 2.5
+"""mm over which it does."""
+JOINT_TURN, JOINT_SHIFT = np.radians(3), 0.1
+OVERHANG = 5.0
+"""mm. A joint needs this much artery beyond it, and the polynomials stop growing this far past the end."""
 
 _PAIRS = list(combinations_with_replacement(range(3), 2))
 _KNOTS = np.array([-7.0, 0, 7]), np.array([-3.5, 3.5]), np.array([-17.5, -10.5, -3.5, 3.5, 10.5])
@@ -22,7 +35,7 @@ RIPPLE_MODES = 3 * int(np.prod([len(knots) for knots in _KNOTS]))
 """The bumps come last among the modes."""
 
 
-def functions(points: Floats) -> Floats:
+def _core_functions(points: Floats, heights: tuple[float, float]) -> Floats:
     """(n, B): 1; x, y, z; their products; z³; a hinge for each branch; Gaussian bumps."""
     rows = np.ascontiguousarray(points.T, np.float32)
     scaled, hinge, side = rows / LENGTH, np.logaddexp(0, rows[2]) / LENGTH, np.tanh(rows[0] / 2)
@@ -30,16 +43,17 @@ def functions(points: Floats) -> Floats:
         np.exp(-(((rows[d] - _KNOTS[d][:, None].astype(np.float32)) / RIPPLE_WIDTH) ** 2)) for d in range(3)
     )
     bumps = (bx[:, None, None] * by[:, None] * bz).reshape(RIPPLE_MODES // 3, -1)
-    products = [scaled[i] * scaled[j] for i, j in _PAIRS]
+    held = np.vstack([scaled[:2], np.clip(scaled[2], *np.float32(heights) / LENGTH)])
+    products = [held[i] * held[j] for i, j in _PAIRS]
     hinges = [hinge * (1 + side) / 2, hinge * (1 - side) / 2]
     return np.vstack(
-        [np.ones_like(side), scaled, *products, scaled[2] * products[-1], *hinges, bumps], dtype=float
+        [np.ones_like(side), scaled, *products, held[2] * products[-1], *hinges, bumps], dtype=float
     ).T
 
 
 @cache
-def mixing() -> Floats:
-    """(B, 3, K) each mode of deformation as weights on `functions`, scaled to its standard deviation."""
+def _core_mixing() -> Floats:
+    """(B, 3, K) each mode as weights on `_core_functions`, scaled to its standard deviation."""
 
     def product(i: int, j: int) -> int:
         return _QUADRATIC + _PAIRS.index((i, j))
@@ -65,3 +79,43 @@ def mixing() -> Floats:
         for (b, d), weight in mode.items():
             weights[b, d, k] = weight
     return weights
+
+
+@dataclass(frozen=True, eq=False)
+class Posture:
+    """The deformations of an artery that is compared between two `heights`."""
+
+    heights: tuple[float, float]
+    joints: Floats  # (J, 3) the centre of the vessel at each of the `JOINTS` that it reaches
+
+    def functions(self, points: Floats) -> Floats:
+        """(n, B): for each joint a step, and that step times x, y and z from it; then the core's."""
+        core = _core_functions(points, (self.heights[0] - OVERHANG, self.heights[1] + OVERHANG))
+        if not len(self.joints):
+            return core
+        columns, distance, z = [], length(points), points[:, 2]
+        for joint in self.joints:
+            step = expit((distance - length(joint)) * 2 / JOINT_WIDTH)
+            step *= expit((z - CORE[0] / 2) * (-1 if joint[2] < CORE[0] / 2 else 1))  # on its own side
+            columns += [step[:, None], step[:, None] * (points - joint)]
+        return np.hstack([*columns, core])
+
+    def mixing(self) -> Floats:
+        """(B, 3, K) each mode as weights on `functions`, scaled to its standard deviation."""
+        core, count = _core_mixing(), len(self.joints)
+        weights = np.pad(core, [(4 * count, 0), (0, 0), (6 * count, 0)])
+        for joint, d in np.ndindex(count, 3):
+            i, j = (d + 1) % 3, (d + 2) % 3
+            weights[4 * joint, d, 6 * joint + d] = JOINT_SHIFT
+            weights[4 * joint + 1 + np.array([i, j]), [j, i], 6 * joint + 3 + d] = JOINT_TURN, -JOINT_TURN
+        return weights
+
+
+def posture_of(scans: Sequence[CarotidScan], mapped: tuple[float, float]) -> Posture:
+    """For visits that are `mapped` between two heights: the core, and as much more as two of them share."""
+    ends = np.array([scan.outer.heights[scan.outer.index[0, :, MAIN] >= 0][[0, -1]] for scan in scans])
+    low = min(CORE[0], max(np.sort(ends[:, 0])[1], mapped[0] - OVERHANG / 2))
+    high = max(CORE[1], min(np.sort(ends[:, 1])[-2], mapped[1] + OVERHANG / 2))
+    heights = np.array([h for h in JOINTS if low + OVERHANG < h < high - OVERHANG])
+    centres = [scan.outer.centre_line(MAIN, heights) for scan in scans]
+    return Posture((float(low), float(high)), known_mean(np.array(centres)))

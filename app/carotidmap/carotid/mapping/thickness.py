@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from carotidmap.carotid.field import Field, levels_of
 from carotidmap.carotid.rings import joined, match, nearest_all, point_at
 from carotidmap.carotid.scan import MAIN, SIDE, Stack
+from carotidmap.carotid.signed_distance import SignedDistance, levels_of
 from carotidmap.core.arrays import Floats, Ints, unit
 
 OVERRUN = 0.75
@@ -30,7 +30,7 @@ class Lines:
 
 def along_normals(lumen: Stack, points: Floats, places: Ints, normals: Floats) -> Lines:
     """From each point straight in along the wall's outward `normals`, to the lumen."""
-    field = Field(lumen)
+    field = SignedDistance(lumen)
     gap, gradient = field(points, places)
     steepness = np.linalg.norm(gradient, axis=1)
     lengths = np.where(np.isnan(gap), np.nan, 0.0)
@@ -45,7 +45,7 @@ def along_normals(lumen: Stack, points: Floats, places: Ints, normals: Floats) -
         value, gradient = field(
             points[active] - lengths[active, None] * normals[active], places[active], OVERRUN
         )
-    x, _, z = points.T
+    x, _, z = lumen.in_stack(points, places).T
     from_divider = np.hypot(x, z - np.clip(z, min(lumen.split, 0) - GROOVE, 0))
     detour = 1 + (DETOUR - 1) * np.minimum(from_divider / GROOVE, 1) ** 2
     slanting = np.flatnonzero(lengths * np.maximum(steepness, 1) > detour * np.abs(gap))
@@ -56,16 +56,25 @@ def along_normals(lumen: Stack, points: Floats, places: Ints, normals: Floats) -
     return Lines(-normals, lengths)
 
 
-def _shortest(field: Field, points: Floats, places: Ints, gap: Floats) -> Floats:
+def _shortest(field: SignedDistance, points: Floats, places: Ints, gap: Floats) -> Floats:
     """3D distance to a surface that is `gap` away in plane, by trying the planes above and below."""
     rises = gap[:, None] * np.linspace(-1, 1, 17)
-    tried = (points[:, None] + rises[..., None] * [0, 0, 1]).reshape(-1, 3)
+    tried = (points[:, None] + rises[..., None] * field.upward(points, places)[:, None]).reshape(-1, 3)
     gaps = field(tried, np.repeat(places, rises.shape[1]))[0].reshape(rises.shape)
     return np.fmin.reduce(np.hypot(np.maximum(gaps, 0), rises), axis=1)
 
 
 def in_plane(wall: Stack, lumen: Stack, points: Floats, places: Ints, normals: Floats) -> Lines:
     """As published: between matched points of the mean contours, interpolated between slices."""
+    if wall.course is None:
+        return _in_slices(wall, lumen, points, places, normals)
+    flat = wall.in_stack(points, places)
+    outward = wall.in_stack(points + 0.01 * normals, places) - flat
+    lines = _in_slices(wall.straightened(), lumen.straightened(), flat, places, unit(outward))
+    return Lines(unit(wall.in_space(flat + lines.directions, places) - points), lines.lengths)
+
+
+def _in_slices(wall: Stack, lumen: Stack, points: Floats, places: Ints, normals: Floats) -> Lines:
     vectors = np.full((len(points), 3), np.nan)
     for place in (MAIN, SIDE):
         levels = np.flatnonzero(levels_of(wall, place) & levels_of(lumen, place))
@@ -81,7 +90,7 @@ def in_plane(wall: Stack, lumen: Stack, points: Floats, places: Ints, normals: F
                 ring, lines = _slice_lines(wall, lumen, level, place)
                 index = nearest_all(ring, np.ascontiguousarray(points[near, :2]))[:, 1]
                 vectors[near] += weight[weight > 0, None] * point_at(lines, index)
-    gap = Field(lumen)(points, places)[0]
+    gap = SignedDistance(lumen)(points, places)[0]
     lengths = np.where(np.isnan(gap), np.nan, np.where(gap > 0, vectors[:, 2], 0))
     inward = np.where(vectors[:, 2:] > 0.05, vectors, -normals) * [1, 1, 0]
     return Lines(unit(inward), lengths)
@@ -102,8 +111,10 @@ def _slice_lines(wall: Stack, lumen: Stack, level: int, place: int) -> tuple[Flo
 
 def repeat_offsets(stack: Stack, points: Floats, places: Ints, directions: Floats) -> Floats:
     """(n, R) how far along each line, inward from points of the mean boundary, each repeat cuts it."""
-    mean, gradient = Field(stack)(points, places, OVERRUN)
+    mean, gradient = SignedDistance(stack)(points, places, OVERRUN)
     closing = np.maximum(-np.sum(gradient * directions, 1), 0.5 * np.linalg.norm(gradient, axis=1) + 0.05)
-    values = [Field(stack, repeat)(points, places, OVERRUN)[0] for repeat in range(1, len(stack.index))]
+    values = [
+        SignedDistance(stack, repeat)(points, places, OVERRUN)[0] for repeat in range(1, len(stack.index))
+    ]
     offsets = (np.column_stack(values) - mean[:, None]) / closing[:, None]
     return np.where(np.abs(offsets) < STRAY, offsets, np.nan)

@@ -4,18 +4,17 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from carotidmap.carotid.field import MAX_GAP
-from carotidmap.carotid.mapping.measuring import sector_angles, unreadable
+from carotidmap.carotid.mapping.hidden import sector_angles, unreadable
 from carotidmap.carotid.mapping.unfolding import cut_lines
+from carotidmap.carotid.meshes import stack_mesh
 from carotidmap.carotid.scan import MAIN, SIDE, CarotidScan, Sector, Stack
+from carotidmap.carotid.signed_distance import MAX_GAP
 from carotidmap.core.arrays import Floats
 from carotidmap.core.manifest import ScanKey
-from carotidmap.core.motions import rigid
 from carotidmap.core.tracing import Mesh
 from carotidmap.figures.geometry.camera import Camera
 from carotidmap.figures.geometry.raster import level_segments
 from carotidmap.figures.geometry.sections import Cut, Section, section_image
-from carotidmap.figures.geometry.traced import stack_mesh
 from carotidmap.layers.scan import LayerScan
 from carotidmap.study.model import MappedStudy, Scan
 
@@ -71,6 +70,11 @@ class Anatomy:
     def extent(self, height: float) -> tuple[float, float, float, float]:
         """A square round a slice. It grows only where the branches spread too far for it."""
         points = self.points
+        if self.carotid:
+            stack = self.carotid.outer
+            level, place = np.nonzero(stack.index[0] >= 0)
+            rings = stack.rings[stack.index[0, level, place], ::4]
+            points = np.c_[rings.reshape(-1, 2), np.repeat(stack.heights[level], rings.shape[1])]
         half = 0.55 * np.ptp(points[:, :2], axis=0).max()
         if self.carotid:
             half = 0.6 * np.ptp(points[np.abs(points[:, 2]) < MAX_GAP, :2], axis=0).max()
@@ -90,7 +94,11 @@ class Anatomy:
                 for m in (self.outer, self.inner)
             )
             return Slice(height, outer, inner)
-        stacks, centres = (scan.wall, scan.lumen), scan.outer.centres()[level]
+        stacks, centres = [scan.wall, scan.lumen], scan.outer.centres()[level]
+        if scan.outer.course and scan.outer.course.turned_at(np.array([height])).any():
+            main = np.array([True, False])  # the ECA's slice lies in another plane
+            stacks = [each and replace(each, index=np.where(main, each.index, -1)) for each in stacks]
+            centres[SIDE] = np.nan
         outer, inner = (_rings(stack, level, slice(1)) for stack in stacks)
         called = ("ICA" if height > scan.outer.split else "CCA", "ECA")
         return Slice(
@@ -107,11 +115,23 @@ class Anatomy:
             return None, None
         scan = replace(scan, unreadable=(*scan.unreadable, *filter(None, [proposed])))
         stack = scan.outer
-        main = stack_mesh(replace(stack, index=np.where([True, False], stack.index, -1)), -np.inf, np.inf)
+        tube = replace(stack.straightened(), index=np.where([True, False], stack.index, -1))
+        main = stack_mesh(tube, -np.inf, np.inf)
         inside = unreadable(scan, main.vertices)
         edges = main.faces[:, :2]
         edges = edges[inside[edges].all(1) & (np.ptp(main.vertices[edges, 2], axis=1) == 0)]
-        return replace(main, faces=main.faces[inside[main.faces].all(1)]), main.vertices[edges]
+        return Mesh(self.in_space(main.vertices), main.faces[inside[main.faces].all(1)]), main.vertices[edges]
+
+    def in_space(self, points: Floats) -> Floats:
+        """Points (..., 3) given as x and y in a slice and its height, where the 3D view draws them."""
+        if self.carotid is None:
+            return points
+        flat = points.reshape(-1, 3)
+        return self.carotid.outer.in_space(flat, np.full(len(flat), MAIN)).reshape(points.shape)
+
+    def in_slices(self, point: Floats) -> Floats:
+        """The inverse of `in_space`, for one point."""
+        return self.carotid.outer.in_stack(point[None], np.array([MAIN]))[0] if self.carotid else point
 
     def sector_between(self, corners: Floats) -> Sector:
         """The sector that has two points (2, 3) as opposite corners, the shorter way round."""
@@ -153,12 +173,16 @@ def anatomy_of(key: ScanKey, scan: Scan) -> Anatomy:
     trunk = centres[known[:, MAIN] & ~divided, MAIN]
     ica, eca = (centres[known[:, place] & divided, place] for place in (MAIN, SIDE))
     trunk = trunk[: max((trunk[:, 2] < -FORK_LENGTH).sum(), 1)]
-    names = [("CCA", trunk[0] - (0, 0, 2))]
+    names = [("CCA", trunk[0] - (0, 0, 2), MAIN)]
     for name, place, outward, line in (("ICA", MAIN, 1, ica), ("ECA", SIDE, -1, eca)):
         if len(line):  # beside the branch: further up, the two may cross
             x, y, z = line[np.abs(line[:, 2] - NAMED_AT).argmin()]
             ring = stack.rings[stack.index[0, np.searchsorted(stack.heights, z), place]]
-            names.append((name, np.array([x + outward * (np.ptp(ring[:, 0]) / 2 + 3), y, z])))
+            names.append((name, np.array([x + outward * (np.ptp(ring[:, 0]) / 2 + 3), y, z]), place))
+
+    def placed(points: Floats, place: int) -> Floats:
+        return stack.in_space(points, np.full(len(points), place))
+
     outer, inner = (stack_mesh(each, -np.inf, np.inf) if each else None for each in (scan.wall, scan.lumen))
     return Anatomy(
         key,
@@ -167,9 +191,9 @@ def anatomy_of(key: ScanKey, scan: Scan) -> Anatomy:
         stack.heights,
         Camera((0.3, -1, 0.2), (0, 0, 1)),
         scan,
-        _segments(np.r_[trunk, ica], np.r_[trunk[-1:], eca]),
+        _segments(placed(np.r_[trunk, ica], MAIN), placed(np.r_[trunk[-1:], eca], SIDE)),
         _segments(*cut_lines(scan)),
-        tuple(names),
+        tuple((name, placed(point[None], place)[0]) for name, point, place in names),
     )
 
 
@@ -177,7 +201,7 @@ def slice_image(mapped: MappedStudy, anatomy: Anatomy, height: float) -> Floats 
     """The scan's image over `anatomy.extent`, as `section_image` gives it."""
     if anatomy.carotid is None or anatomy.key not in mapped.keys:
         return None
-    to_file = np.linalg.inv(rigid(np.eye(3), np.array([0, 0, height])) @ anatomy.carotid.pose)
+    to_file = np.linalg.inv(anatomy.carotid.pose) @ anatomy.carotid.outer.plane_at(height)
     none = np.zeros((0, 2, 2))
     plane = Cut(mapped.keys.index(anatomy.key), "", none, none, none, none, none, none, to_file)
     return section_image(mapped, Section("", (), anatomy.extent(height)), plane)

@@ -110,17 +110,21 @@ class ScanViews(QWidget):
             self._draw_slice()
 
     def _pick(self, pane: int, name: str, point: Floats) -> None:
-        self.go_to(point[2])
-        self.pointed.emit(point)
+        if self.anatomy:
+            point = self.anatomy.in_slices(point)
+            self.go_to(point[2])
+            self.pointed.emit(point)
 
     def _draw_slice(self) -> None:
         if (anatomy := self.anatomy) is None:
             return
         cut, scene, plane = anatomy.slice_at(self.level.value()), self.view.scenes[0], self.plane
         outline = cut.outer if len(cut.outer) else cut.inner
-        scene.show_lines("slice", np.insert(outline, 2, cut.height, axis=2), theme.colours.accent, 3)
+        scene.show_lines(
+            "slice", anatomy.in_space(np.insert(outline, 2, cut.height, axis=2)), theme.colours.accent, 3
+        )
         fork = [("◆", np.array([0, 0, anatomy.fork]))] if anatomy.carotid else []
-        scene.names = [*anatomy.names, *fork, *self._corner]
+        scene.names = [*anatomy.names, *fork, *((mark, anatomy.in_space(at)) for mark, at in self._corner)]
         self.view.redraw()
         plane.extent = anatomy.extent(cut.height)
         plane.show_lines("tracings", cut.tracings, theme.colours.muted, 1, 0.4)

@@ -8,9 +8,9 @@ import numpy as np
 
 from carotidmap.carotid.rings import CLOSE, nearest
 from carotidmap.carotid.scan import MAIN, SIDE, Stack
-from carotidmap.core.arrays import Floats, Ints, Mask, kernel
+from carotidmap.core.arrays import Floats, Ints, Mask, kernel, unit
 
-MAX_GAP = 5.0
+MAX_GAP = 5.1
 """mm. Between slices further apart than this, nothing is known."""
 
 
@@ -61,25 +61,36 @@ def levels_of(stack: Stack, place: int, repeat: int = 0) -> Mask:
     return present[:, place] | (present.any(1) & (stack.heights < top))
 
 
-class Field:
+class SignedDistance:
     """One repeat of a stack; 0 is the mean. Each point is looked up along the branch (place) it is on."""
 
     def __init__(self, stack: Stack, repeat: int = 0) -> None:
-        self._rings = stack.rings
-        levels = [levels_of(stack, place, repeat) for place in (MAIN, SIDE)]
-        self._slices = [(stack.heights[at], stack.index[repeat, at]) for at in levels]
+        self._stack, self._slices = stack, []
+        index = stack.index[repeat]
+        apart = stack.course.turned_at(stack.heights).any(1) if stack.course else np.zeros(len(index), bool)
+        for place in (MAIN, SIDE):
+            own, at = index.copy(), levels_of(stack, place, repeat)
+            own[apart & (stack.heights > stack.split), 1 - place] = -1  # the two lie in different planes
+            self._slices.append((stack.heights[at], own[at]))
 
     def __call__(self, points: Floats, places: Ints, margin: float = 1e-6) -> tuple[Floats, Floats]:
-        """In-plane signed distance (n,) at points (n, 3) and its gradient (n, 3).
+        """In-plane signed distance (n,) at points (n, 3) of the standard frame, and its gradient (n, 3).
 
         They are NaN more than `margin` mm beyond the last slice.
         """
         out, points = np.full((len(points), 4), np.nan), np.ascontiguousarray(points, float)
+        course, rings = self._stack.course, self._stack.rings
+        if course:
+            points, slopes = course.in_stack(points, places)
         for place, (heights, index) in enumerate(self._slices):
-            _evaluate(
-                heights, index, self._rings, points, np.flatnonzero(places == place), place, margin, out
-            )
-        return out[:, 0], out[:, 1:]
+            _evaluate(heights, index, rings, points, np.flatnonzero(places == place), place, margin, out)
+        return out[:, 0], np.einsum("na,nad->nd", out[:, 1:], slopes) if course else out[:, 1:]
+
+    def upward(self, points: Floats, places: Ints) -> Floats:
+        """(n, 3) normals of the slices through points."""
+        if self._stack.course:
+            return unit(self._stack.course.in_stack(points, places)[1][:, 2])
+        return np.broadcast_to([0.0, 0.0, 1.0], points.shape)
 
     def distance(self, points: Floats, places: Ints) -> Floats:
         """Signed 3D distance (n,), to first order."""
@@ -104,4 +115,5 @@ class Field:
     def reaches(self, points: Floats, places: Ints) -> Mask:
         """Whether points lie between the first and last slices of their branch, to within 0.02 mm."""
         ends = np.array([(h[0], h[-1]) if len(h) else (np.inf, -np.inf) for h, _ in self._slices])[places]
-        return (points[:, 2] > ends[:, 0] - 0.02) & (points[:, 2] < ends[:, 1] + 0.02)
+        heights = self._stack.in_stack(points, places)[:, 2]
+        return (heights > ends[:, 0] - 0.02) & (heights < ends[:, 1] + 0.02)

@@ -1,0 +1,82 @@
+"""Another vessel whose wall is joined to the artery's: a vein, a side branch, the other limb of a hairpin.
+
+Lumens stay apart where walls touch, so they say whose wall is whose.
+"""
+
+import numpy as np
+
+from carotidmap.carotid.anatomy.branches import Fork, solid_sections
+from carotidmap.carotid.anatomy.sections import Outline, Sections, bridged
+from carotidmap.core.arrays import Floats, Ints, Mask, length, unit
+
+SMALLEST_VESSEL = 2.0
+"""mm² of lumen. Anything smaller is a flaw of the segmentation."""
+REACH = 2.5
+"""mm along the axis. A wall closes over the end of its lumen within this."""
+CLEARANCE = 1.0
+"""mm. Wall is the artery's own only where its lumen is nearer than the other by this much."""
+LEAST_SHARE = 0.35
+"""Of an outline, what must be left for the rest to be filled in."""
+FACING_AWAY = np.cos(np.radians(75))
+"""Of one outline drawn round two lumens, a lumen's own wall is at least this far round from the other."""
+
+
+def other_lumens(lumen: Fork) -> Ints:
+    """The sections of a lumen that are large enough to be a vessel, but are not the artery."""
+    other = solid_sections(lumen.sections) & (lumen.sections.areas > SMALLEST_VESSEL)
+    other[lumen.used] = False
+    heights = lumen.sections.centres[:, 2]
+    beside = np.abs(heights[:, None] - heights[lumen.used]).min(1, initial=np.inf) < 0.25
+    return np.flatnonzero(other & beside)
+
+
+def holding(walls: Sections, centres: Floats, reach: float = REACH) -> Mask:
+    """(C,) which sections surround one of the points (n, 3) that is within `reach` mm of their height."""
+    wall, point = np.nonzero(np.abs(walls.centres[:, 2, None] - centres[:, 2]) < reach)
+    held = np.zeros(len(walls), bool)
+    held[wall[walls.depths(centres[point], wall) < 0]] = True
+    return held
+
+
+def without_neighbours(walls: Sections, lumens: Sections, own: Ints, others: Ints) -> Sections:
+    """Wall sections less the parts that surround the lumens `others`, given the artery's `own` lumens."""
+    if not len(others) or not len(own):
+        return walls
+    from scipy.spatial import KDTree
+
+    joined = np.flatnonzero(holding(walls, lumens.centres[others]))
+    mine, theirs = (KDTree(lumens.points[lumens.of_points(some)]) for some in (own, others))
+    removed, added = [], []
+    for number in joined:
+        outline = walls.outline(number)
+        kept = mine.query(outline.points)[0] + CLEARANCE < theirs.query(outline.points)[0]
+        if not kept.all():
+            removed.append(number)
+            added += part_of(outline, kept)
+    return walls.edited(removed, added)
+
+
+def part_of(outline: Outline, kept: Mask) -> list[Outline]:
+    """The outline with all but its `kept` points filled in as an arc; none if too little of it is left."""
+    order = np.roll(np.arange(len(kept)), -int(kept.argmin()))
+    runs = [run[kept[run]] for run in np.split(order, np.flatnonzero(~kept[order]))]
+    runs = [run for run in runs if len(run) > 2]
+    if not runs:
+        return []
+    whole = bridged([Outline(outline.points[r], outline.normals[r], outline.filled[r]) for r in runs])
+    sides = length(whole.points - np.roll(whole.points, 1, 0))
+    return [whole] if sides[~whole.filled].sum() > LEAST_SHARE * sides.sum() else []
+
+
+def divided_by_lumens(walls: Sections, lumen: Fork, above: float) -> Sections:
+    """Wall sections `above` a height that were drawn round both branches, each as one section a branch."""
+    heights, centres = walls.centres[:, 2], lumen.sections.centres
+    beside = [centres[arm[np.abs(heights[:, None] - centres[arm, 2]).argmin(1)]] for arm in lumen.arms]
+    inside = np.all([walls.depths(each, np.arange(len(walls))) < 0 for each in beside], 0)
+    shared, added = np.flatnonzero(inside & (heights > above)), []
+    for number in shared.tolist():
+        outline = walls.outline(number)
+        for own, other in (beside, beside[::-1]):
+            toward = unit((other - own)[number, :2])
+            added += part_of(outline, unit((outline.points - own[number])[:, :2]) @ toward < FACING_AWAY)
+    return walls.edited(shared, added)

@@ -1,0 +1,88 @@
+"""Bringing a scan with no ECA roughly into line with another visit, before the two are registered.
+
+Nothing in such a scan fixes its level or its angle well, so every level and angle is tried.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from carotidmap.carotid.anatomy.placing import inner_side
+from carotidmap.carotid.scan import MAIN, RING_POINTS, SIDE, CarotidScan, Stack
+from carotidmap.core.arrays import Floats
+from carotidmap.core.motions import rigid
+
+ANGLES = 48
+STEP = 0.5
+"""mm between the levels that are tried."""
+SPAN = (-25.0, 20.0)
+"""Heights that are compared."""
+LEVEL_SD = {"stated": 1.5, "proposed": 5.0}
+"""mm by which a level may be out."""
+ANGLE_SD = np.radians(60)
+PRIOR_WEIGHT = 0.05
+"""Share by which the misfit counts as larger at one standard deviation. It settles a featureless tube."""
+LARGEST_MISFIT = 1.0
+"""mm. A slice that fits worse counts no more: it has changed, or shows the ECA in one scan only."""
+LEAST_OVERLAP = 8.0
+"""mm"""
+
+
+def _resampled(stack: Stack, heights: Floats) -> Floats:
+    """(H, ANGLES) the CCA and ICA's rings as complex numbers; NaN beyond its ends."""
+    levels = np.flatnonzero(stack.index[0, :, MAIN] >= 0)
+    rings = stack.rings[stack.index[0, levels, MAIN], :: RING_POINTS // ANGLES] @ np.array([1, 1j])
+    return np.column_stack(
+        [np.interp(heights, stack.heights[levels], each, np.nan, np.nan) for each in rings.T]
+    )
+
+
+def aligned_with(anchor: CarotidScan, scan: CarotidScan) -> CarotidScan:
+    """A scan with no ECA, turned and shifted to where its rings are most like those of `anchor`."""
+    sd = float(np.hypot(LEVEL_SD[scan.level], LEVEL_SD.get(anchor.level, 0)))
+    reach = round(min(3 * sd, 15) / STEP)
+    heights = np.arange(SPAN[0], SPAN[1], 1.0)
+    wider = np.arange(SPAN[0] / STEP - reach, SPAN[1] / STEP + reach) * STEP
+    pairs = [(a, b) for a, b in ((anchor.wall, scan.wall), (anchor.lumen, scan.lumen)) if a and b]
+    fixed = np.stack([_resampled(a, heights) for a, _ in pairs], 1)
+    moving = np.stack([_resampled(b, wider) for _, b in pairs], 1)
+    turns = np.angle(np.exp(2j * np.pi * np.arange(ANGLES) / ANGLES))
+    best = (np.inf, 0.0, 0.0)
+    for start in range(2 * reach + 1):
+        rise, tried = (reach - start) * STEP, moving[start :: round(1 / STEP)][: len(heights)]
+        both = np.isfinite(fixed + tried).all((1, 2))
+        if both.sum() < LEAST_OVERLAP:
+            continue
+        costs = _misfits(fixed[both], tried[both], heights[both], turns)
+        costs *= 1 + PRIOR_WEIGHT * ((rise / sd) ** 2 + (turns / ANGLE_SD) ** 2)
+        best = min(best, (float(costs.min()), rise, float(turns[costs.argmin()])))
+    return _reposed(scan, *best[1:])
+
+
+def _misfits(fixed: Floats, moving: Floats, heights: Floats, turns: Floats) -> Floats:
+    """(ANGLES,) mean squared distance between rings (H, boundaries, ANGLES) at each turn.
+
+    The neck's tilt and bend only move the rings aside, so a parabola through their offsets is not counted.
+    """
+    centres = [rings[:, 0].mean(1) for rings in (fixed, moving)]
+    trend = np.linalg.qr(np.vander(heights, 3))[0]
+    fixed, moving = (
+        rings - (trend @ (trend.T @ centre))[:, None, None]
+        for rings, centre in zip((fixed, moving), centres, strict=True)
+    )
+    overlap = np.fft.ifft(np.fft.fft(fixed) * np.fft.fft(moving).conj()) * np.exp(-1j * turns)
+    squares = np.sum(np.abs(fixed) ** 2 + np.abs(moving) ** 2, 2, keepdims=True)
+    return np.minimum((squares - 2 * overlap.real) / ANGLES, LARGEST_MISFIT**2).mean((0, 1)) + 1e-3
+
+
+def _reposed(scan: CarotidScan, rise: float, turn: float) -> CarotidScan:
+    """Turned about z and raised, with its origin and its division at the new bifurcation."""
+    motion = np.eye(4)
+    motion[:2, :2], motion[2, 3] = [[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]], rise
+    scan = scan.moved(motion)
+    scan = scan.moved(rigid(np.eye(3), inner_side(scan.outer, 0.0)))
+    wall, lumen = (
+        replace(each, split=0.0) if each and (each.index[0, :, SIDE] < 0).all() else each
+        for each in (scan.wall, scan.lumen)
+    )
+    return replace(scan, wall=wall, lumen=lumen)

@@ -1,0 +1,167 @@
+"""Arteries traced as people trace them give their true wall, and nothing where none was seen."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+
+from carotidmap.carotid.anatomy.detection import find_anatomy
+from carotidmap.carotid.biomarkers import profile
+from carotidmap.carotid.mapping.chart import ECA_COLUMNS
+from carotidmap.carotid.mapping.extent import chart_for
+from carotidmap.carotid.mapping.measuring import measure
+from carotidmap.carotid.mapping.unfolding import unfold
+from carotidmap.carotid.scan import Sector
+from carotidmap.core.errors import InputError
+from carotidmap.core.motions import transform
+from carotidmap.core.tracing import Mesh, Tracing
+from tests.carotid.arteries import moved, polygons, rigid
+from tests.carotid.retracing import BENT_WAYS, WAYS, Artery, Tube, forked
+
+ARTERY, HAIRPIN = forked(1), forked(2, "hairpin")
+
+
+@cache
+def tracing(way):
+    return WAYS[way](ARTERY) if way in WAYS else BENT_WAYS[way](HAIRPIN)
+
+
+def whole_map(scan, thickness="normal"):
+    """The chart, each pixel's thickness, and its place in the file."""
+    chart = chart_for([scan], (None, None))
+    surface = measure(scan, chart, unfold(scan, chart), thickness)
+    return (
+        chart,
+        surface.values["thickness"],
+        transform(np.linalg.inv(scan.pose), surface.position.astype(float)),
+    )
+
+
+def errors(artery, thickness, points):
+    known = np.isfinite(thickness)
+    return np.abs(thickness[known][::9] - artery.thickness(points[known][::9]))
+
+
+def level(scan):
+    return np.linalg.inv(scan.pose)[2, 3]
+
+
+@pytest.mark.parametrize(
+    ("way", "least_known"),
+    [
+        ("CCA and ICA as one tube", 0.9),
+        ("the ICA alone above the bulb", 0.9),
+        ("the ECA on one slice", 0.95),
+        ("the ECA with only a lumen", 0.8),
+        ("one wall round both branches", 0.75),
+        ("overlapping rings on slices", 0.95),
+        ("tubes that intersect", 0.95),
+        ("the same, 4 mm apart", 0.9),
+        ("eight rings", 0.75),
+        ("eight rings, two with one boundary", 0.5),
+        ("a touching vein", 0.65),
+        ("a touching vein and no ECA", 0.6),
+        ("a break in the ICA", 0.75),
+        ("a flap", 0.9),
+        ("the ICA occluded at its origin", 0.45),
+    ],
+)
+def test_each_way_of_tracing_gives_the_true_wall_at_the_true_bifurcation(way, least_known):
+    scan = find_anatomy([tracing(way)])
+    chart, thickness, points = whole_map(scan)
+    wrong = errors(ARTERY, thickness, points)
+    assert np.nanmean(wrong) < 0.05 and np.nanpercentile(wrong, 95) < 0.2
+    assert np.isfinite(thickness[(chart.s > -11) & (chart.s < 12)]).any(1).mean() > least_known
+    assert np.isfinite(thickness[chart.used]).mean() > least_known - 0.1
+    assert abs(level(scan) - level(find_anatomy([tracing("the ECA on one slice")]))) < 2.5
+    assert scan.pose[0, 0] > 0.9
+
+
+def test_rings_in_any_planes_map_alike_in_any_pose():
+    rings = tracing("the same, 4 mm apart")
+    first, second = (whole_map(find_anatomy([each]))[1] for each in (rings, moved(rings, rigid(5))))
+    assert np.nanmax(np.abs(first - second)) < 0.05
+
+
+@pytest.mark.parametrize("way", ["as meshes", "as rings"])
+def test_a_hairpin_is_followed_with_s_along_the_vessel(way):
+    scan = find_anatomy([tracing(way)])
+    chart, thickness, points = whole_map(scan)
+    assert np.nanmean(errors(HAIRPIN, thickness, points)) < 0.03
+    rows = (chart.s > 5) & (chart.s < 45)
+    assert np.isfinite(thickness[rows, ECA_COLUMNS:]).mean() > 0.9
+    line = HAIRPIN.tubes[0].line
+    centres = points[rows, ECA_COLUMNS:].mean(1)
+    along = line[np.linalg.norm(centres[:, None] - line[:, :3], axis=2).argmin(1), 4]
+    assert along - along[0] == pytest.approx(chart.s[rows] - chart.s[rows][0], abs=1.5)
+    slices, radius = profile(scan), HAIRPIN.tubes[0].line[-1, 3]
+    area = np.pi * (radius**2 - (radius - HAIRPIN.tubes[0].wall) ** 2)
+    assert slices.volume(slices.wall, 22, 42) == pytest.approx(20 * area, rel=0.06)
+    assert np.nanmedian(whole_map(scan, "in-plane")[1][chart.s > 22]) == pytest.approx(
+        HAIRPIN.tubes[0].wall, abs=0.03
+    )
+
+
+def test_swapping_twice_keeps_a_bent_artery_where_it_is():
+    scan = find_anatomy([tracing("as rings")])
+    once, twice = scan.swapped(), scan.swapped().swapped()
+    assert whole_map(twice)[2] == pytest.approx(whole_map(scan)[2], abs=1e-3)
+    assert np.nanmean(errors(HAIRPIN, *whole_map(once)[1:])) < 0.03
+
+
+def test_the_level_with_no_eca_comes_from_the_manifest_the_file_or_the_labels_before_the_bulb():
+    tube = tracing("CCA and ICA as one tube")
+    names = tuple("cca" if polygon[0, 2] < 3.5 else "ica" for polygon in polygons(tube.outer))
+    labelled = replace(tube, outer=replace(tube.outer, branches=names))
+    filed = replace(labelled, bifurcation=(9.0, 9.0, -2.5))
+    scans = [
+        find_anatomy([tube]),
+        find_anatomy([labelled]),
+        find_anatomy([filed]),
+        find_anatomy([filed], bifurcation=(0, 0, 1.5)),
+    ]
+    assert [scan.level for scan in scans] == ["proposed", "stated", "stated", "stated"]
+    assert [level(scan) for scan in scans[1:]] == pytest.approx([3.5, -2.5, 1.5], abs=0.05)
+    assert all("angle round the artery" in " ".join(scan.notices) for scan in scans)
+
+
+def test_moving_a_proposed_level_keeps_the_whole_tube_on_the_map():
+    scan = find_anatomy([tracing("CCA and ICA as one tube")])
+    chart, thickness, points = whole_map(replace(scan, shift=-4.0))
+    assert np.nanmean(errors(ARTERY, thickness, points)) < 0.03
+    girths = np.linalg.norm(np.diff(points[:, ECA_COLUMNS:], axis=1), axis=2).sum(1)
+    assert girths[chart.below + 2] > 0.95 * 2 * np.pi * 3.9 * ARTERY.tubes[0].line[0, 3] / 4
+
+
+def test_an_unreadable_sector_is_one_patch_with_smooth_sides_across_the_bifurcation():
+    scan = replace(find_anatomy([tracing("the ECA on one slice")]), unreadable=(Sector(-6, 6, 50, 110),))
+    chart, thickness, points = whole_map(scan)
+    rows = np.flatnonzero(np.abs(chart.s) < 5.5)
+    middles = np.array([points[row, np.isnan(thickness[row]) & chart.used[row]].mean(0) for row in rows])
+    assert np.linalg.norm(np.diff(middles, axis=0), axis=1).max() < 0.8
+
+
+def _parallel(*offsets):
+    return Artery(tuple(Tube(np.array([(x, 0, -50, 3.5), (x, 0, 0, 3.5), (x, 0, 50, 3.5)])) for x in offsets))
+
+
+def _open_along_its_length():
+    whole = ARTERY.meshed()
+    kept = whole.outer.vertices[whole.outer.faces, 1].max(1) < 0
+    return Tracing(Mesh(whole.outer.vertices, whole.outer.faces[kept]), whole.inner)
+
+
+@pytest.mark.parametrize(
+    ("make", "options", "cause"),
+    [
+        (lambda: _parallel(0).sliced(2.0), {}, "no bulb.*bifurcation column"),
+        (lambda: _parallel(0, 9).sliced(2.0), {}, "side by side.*vein"),
+        (lambda: _parallel(0).sliced(2.0), {"bifurcation": (0, 0, 80)}, "stated bifurcation is not within"),
+        (_open_along_its_length, {}, "wall is open along its length"),
+        (lambda: ARTERY.rings([(0, 20), (0, 45), (0, 70)]), {}, "rings make no vessel"),
+    ],
+)
+def test_a_refusal_names_its_true_cause(make, options, cause):
+    with pytest.raises(InputError, match=cause):
+        find_anatomy([make()], **options)
