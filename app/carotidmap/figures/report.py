@@ -44,6 +44,11 @@ def write_report(
         monitor: Receives the progress.
         drawn: A folder that `write_figures` has filled, whose figures then need not be drawn again.
         choices: The size, wording and labels of the figures.
+
+    Example:
+        >>> import carotidmap as cm
+        >>> result = cm.analyze(cm.demo_study(subjects=2), spacing=1)
+        >>> cm.write_report(result, "report.html")
     """
     check_export(analysis.study, path)
     monitor, study, findings = monitor or Monitor(), analysis.study, analysis.findings

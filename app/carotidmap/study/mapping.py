@@ -27,8 +27,21 @@ def map_study(
 ) -> MappedStudy:
     """Lay every scan on the template, registering visits if the method is `paired`.
 
-    The result has no warps yet, unless those of `previous` are still valid. A study that was extended
-    with its template frozen stays so until something other than a statistical setting changes.
+    Args:
+        study: From `load_study`.
+        settings: How the scans are mapped; the defaults if None.
+        previous: An earlier result, of which all that is still valid is kept. A frozen one stays frozen until
+            something changes that its maps depend on.
+        monitor: Receives progress.
+
+    Returns:
+        A mapped study, for `optimise`. It has no warps yet, unless those of `previous` are still valid.
+
+    Example:
+        >>> import carotidmap as cm
+        >>> study = cm.demo_study(subjects=2)
+        >>> cm.map_study(study, cm.Settings(spacing=1)).settings.method
+        'paired'
     """
     began = time.perf_counter()
     check_corrections(study)
@@ -55,9 +68,25 @@ def map_study(
 
 
 def extend(mapped: MappedStudy, study: Study, monitor: Monitor | None = None) -> MappedStudy:
-    """Add the new scans of `study` with the template frozen. Every existing map stays exactly as it is.
+    """Add scans to a finished study with its template frozen. Every existing map stays exactly as it is.
 
     A later visit takes its artery's warp; a new artery's warp is optimised against the fixed others.
+
+    Args:
+        mapped: The finished study.
+        study: All its scans, unchanged, and the new ones.
+        monitor: Receives progress.
+
+    Returns:
+        A mapped study, for `conclude`.
+
+    Example:
+        >>> import carotidmap as cm
+        >>> manifest = cm.write_cohort(cm.simulate(cm.Design(subjects=1, repeats=1)), "cohort")
+        >>> first = cm.analyze(cm.load_study(manifest), spacing=1)
+        >>> manifest = cm.write_cohort(cm.simulate(cm.Design(subjects=2, repeats=1)), "cohort")
+        >>> len(cm.conclude(cm.extend(first, cm.load_study(manifest))).keys)
+        4
     """
     from carotidmap.study.stamps import same_scan
 

@@ -20,7 +20,18 @@ from carotidmap.study.settings import Settings
 
 
 def optimise(mapped: MappedStudy, monitor: Monitor | None = None) -> MappedStudy:
-    """Start the optimiser, or continue one that was stopped. A finished study comes back as it is."""
+    """Start the optimiser, or continue one that was stopped. A finished study comes back as it is.
+
+    Args:
+        mapped: From `map_study`, or from an earlier call that was stopped.
+        monitor: Receives each iteration, and can stop the optimiser.
+
+    Example:
+        >>> import carotidmap as cm
+        >>> study = cm.demo_study(subjects=2)
+        >>> cm.optimise(cm.map_study(study, cm.Settings(spacing=1))).correspondence.finished
+        True
+    """
     start, settings = mapped.correspondence, mapped.settings
     if start.finished:
         return mapped
