@@ -225,7 +225,7 @@ def _read_metaimage(path: Path, slab: Slab) -> Volume:
     start = max(skipped, 0) if files else header_bytes
     is_text = "BinaryData" in fields and not is_set("BinaryData")
     if rank == 3 and channels == 1 and len(files) < 2 and skipped >= 0 and not is_text:
-        wanted = slab(affine, sizes, "LPS")
+        wanted = slab(affine, sizes.tolist(), "LPS")
         if not is_set("CompressedData"):
             with (files or [path])[0].open("rb") as stream:
                 stream.seek(start)

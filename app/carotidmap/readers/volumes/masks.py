@@ -157,7 +157,9 @@ def bridged(voxels: Voxels) -> tuple[Voxels, int]:
             both = np.moveaxis(masks[:2], axis + 1, 1)
             for place, slices in enumerate(both):
                 if slices[low].any() and slices[high].any():  # the wall is interpolated with its lumen in it
-                    below, above = (_depth(filled(both[place:, end].any(0)), in_plane) for end in (low, high))
+                    below, above = (
+                        _depth(filled(np.max(both[place:, end], 0)), in_plane) for end in (low, high)
+                    )
                     slices[low + 1 : high] = (1 - weight) * below + weight * above > 0
             count += high - low - 1
     return Voxels(masks, voxels.affine), count

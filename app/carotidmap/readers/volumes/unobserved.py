@@ -31,7 +31,7 @@ FLATTER = 1.4  # times flatter than the lumen under it: a thin patch that is suc
 def where_observed(wall: Mesh, lumen: Mesh, voxels: Voxels, axis: int, repairs: list[str]) -> Mesh:
     """The outer surface without what was not observed. Masks are (outer, lumen), running along `axis`."""
     thickness, nearest = KDTree(lumen.vertices, balanced_tree=False).query(wall.vertices)
-    voxel = float(np.delete(voxels.spacing, axis).max())
+    voxel = float(np.delete(voxels.spacing, axis).min())
     vanished = _vanished(wall, voxels, thickness)
     if vanished.all():
         raise InputError("the wall label covers almost none of the lumen")
@@ -41,7 +41,7 @@ def where_observed(wall: Mesh, lumen: Mesh, voxels: Voxels, axis: int, repairs: 
     wide = gaps[KDTree(gaps).query_ball_point(gaps, 3 * voxel, return_length=True) > PINHOLE]
     broken = (_distance(wall.vertices, gaps, voxel) < voxel) | (_distance(wall.vertices, wide, usual) < usual)
     broken |= thin & (_distance(wall.vertices, wide, TAPER) < TAPER)
-    cut = _distance(wall.vertices, _cut_faces(voxels, axis), voxel) < voxel
+    cut = _distance(transform(np.linalg.inv(voxels.affine), wall.vertices), _cut_faces(voxels, axis), 1) < 1
     cut |= _shaved(wall, thin & (thickness < usual - voxel / 2), lumen.vertices[nearest], voxel)
     flawed = np.isfinite(_distance(wall.vertices, wall.vertices[broken | cut], MARGIN * voxel))
     kept = np.count_nonzero((vanished | flawed)[wall.faces], axis=1) == 0
@@ -85,7 +85,7 @@ def _gaps(voxels: Voxels, axis: int, usual: float) -> Floats:
 
 
 def _cut_faces(voxels: Voxels, axis: int) -> Floats:
-    """(n, 3) mm: the voxels at which a plane of the grid cuts the label off, as a crop box does."""
+    """(n, 3) the voxels at which a plane of the grid cuts the label off, as a crop box does."""
     outer = voxels.masks[0]
     sides = [side for side in range(3) if side != axis]
     runs = {side: _run_lengths(outer, side) for side in sides}
@@ -97,7 +97,7 @@ def _cut_faces(voxels: Voxels, axis: int) -> Floats:
                 each.transpose(order)[..., ::way] for each in (outer, runs[across], runs[outward], cut)
             )
             found |= _cut_from_above(mask, widths, depths, voxels.spacing[list(order)])
-    return transform(voxels.affine, np.argwhere(cut))
+    return np.argwhere(cut)
 
 
 def _run_lengths(mask: Mask, axis: int) -> Ints:
