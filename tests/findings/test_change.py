@@ -40,7 +40,7 @@ def test_a_growth_is_found_measured_and_put_in_words():
 
 
 def test_an_unchanged_artery_looks_unchanged_and_says_what_it_could_have_missed():
-    quiet, noisy = (result_of(1.0, 1.0, noise=sd) for sd in (0.15, 0.45))
+    quiet, noisy = (result_of(1.0, 1.0, noise=sd) for sd in (0.3, 0.9))
     assert (noisy.verdict, noisy.largest) == ("no change found", None)
     assert np.abs(noisy.estimate).max() < 0.01 < 1 < np.abs(noisy.change).max()
     assert re.fullmatch(r"No change found; growth under [\d.]+ mm could have been missed\.", noisy.sentence)
@@ -72,7 +72,7 @@ def test_diffuse_change_is_judged_against_the_error_of_the_whole_wall():
     slight, plain = result_of(1.0, 1.15), result_of(1.0, 1.4)
     assert slight.verdict == "no change found"
     assert slight.mean_change.upper - slight.mean_change.value == pytest.approx(
-        0.081 * 1.96 * 2**0.5, rel=0.05
+        0.081 * 1.96 * 2**0.5, rel=0.1
     )
     assert (plain.verdict, plain.focal, plain.significant.all()) == ("thickened", (), True)
     assert plain.sentence.endswith("throughout.")

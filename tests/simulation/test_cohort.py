@@ -36,7 +36,7 @@ def test_only_the_treated_arm_changes_and_the_written_truth_says_so(tmp_path, ch
 
 def test_a_real_study_is_never_overwritten(tmp_path):
     (tmp_path / "study.csv").write_text("mine")
-    with pytest.raises(InputError, match="already here"):
+    with pytest.raises(InputError, match="not simulated here"):
         write_cohort(simulate(Design(subjects=1, repeats=1)), tmp_path)
     assert (tmp_path / "study.csv").read_text() == "mine"
 

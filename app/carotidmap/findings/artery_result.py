@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, Ints, Mask
+from carotidmap.core.arrays import Floats, Ints, Mask, extreme
 
 Verdict = Literal["thickened", "thinned", "mixed", "no change found", "withheld", ""]
 """Empty where there is nothing to compare, as with one visit."""
@@ -71,7 +71,7 @@ class ArteryResult:
     unit: str
     verdict: Verdict
     sentence: str  # the verdict in plain words, or why there is none
-    estimate: Floats  # the change with the noise taken out: zero where none was found
+    estimate: Floats  # the change with the noise taken out: near zero where none was found
     lower: Floats  # its 95 % interval
     upper: Floats
     significant: Mask  # the default overlay
@@ -104,13 +104,13 @@ class ArteryResult:
 
     @property
     def largest_change(self) -> Interval:
-        """The largest focal change; else the diffuse one; else zero, with no interval."""
+        """The largest significant focal change; else the diffuse one; else the estimate's extreme."""
         if self.focal:
             return self.focal[0].peak
         if self.diffuse_significant:
             return self.diffuse
-        known = self.estimate[np.isfinite(self.estimate)]
-        return Interval(float(known[np.abs(known).argmax()])) if len(known) else Interval()
+        landmark = extreme(self.estimate)
+        return Interval() if landmark is None else self.at(landmark)
 
     @property
     def trend(self) -> Interval:

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from carotidmap.core.arrays import Floats, Mask
+from carotidmap.core.arrays import Floats, Mask, robust_sd
 from carotidmap.findings.artery_result import ArteryResult, FocalChange, Interval, blank_result
 from carotidmap.findings.plaques import find_plaques
 from carotidmap.findings.series import ChangeMap, Series
 from carotidmap.statistics.clusters import connected
-from carotidmap.statistics.focal import FOCAL_ALPHA, FocalModel
+from carotidmap.statistics.focal import DIFFUSE_Z, IRREGULARITY, FocalModel
 from carotidmap.statistics.focal_estimate import FocalEstimate, estimate_focal, point_sd, sum_sd
 from carotidmap.statistics.map_error import Belief, borrowed
 from carotidmap.statistics.pointwise import ALPHA
@@ -19,10 +19,12 @@ FEWEST_LANDMARKS = 30
 """A smaller map cannot show its own error."""
 TOO_LITTLE = "The visits have too little of the surface in common to test for change."
 NOTHING_SHARED = "The visits have no part of the surface in common."
-DIFFUSE_Z = float(-special.ndtri((ALPHA - FOCAL_ALPHA) / 2))
-"""The diffuse test has what the focal one leaves of the chance of any false finding."""
 NORMAL_95 = float(-special.ndtri(ALPHA / 2))
 MOST_LENDING_VISITS = 3
+WORST_WITNESS = 1.6
+"""If the boundaries' displacement scatters this many times more than thickness, posture was not undone."""
+TOWERING = 5.0
+"""SDs of the error, above which the estimate starts to follow the measured map."""
 LOWEST_OUTLINE = 0.2
 """Of a change's height. Below it, the fitted flank is more the model's than the wall's."""
 
@@ -43,15 +45,30 @@ Job = tuple[Series, OutsideError, float | None]
 def spectrum_of(series: Series) -> Belief:
     """The spectrum of one artery's error, for others to borrow."""
     change = ChangeMap(series)
-    return _model(change, change.trend).spectrum
+    return _alone(change, change.trend).spectrum
 
 
-def _model(
-    change: ChangeMap, values: Floats, spectra: tuple[Belief, ...] = (), sd: float = 0.0
-) -> FocalModel:
-    modes = change.modes
+def _alone(change: ChangeMap, values: Floats) -> FocalModel:
+    return FocalModel(change.modes, change.modes.to_cells(values), change.foreknown)
+
+
+def _model(change: ChangeMap, outside: OutsideError) -> FocalModel:
+    """The trend's model, with all that it can borrow."""
+    values, shifts = change.modes.to_cells(change.trend), change.displacement()
+    spectra, witness = outside.spectra + _between_visits(change), None
+    if shifts is not None and robust_sd(shifts) <= WORST_WITNESS * max(
+        robust_sd(values), change.foreknown.least_sd
+    ):
+        witness = FocalModel(change.modes, shifts, change.foreknown)
+        spectra += (witness.spectrum,)
     return FocalModel(
-        modes, modes.to_cells(values), change.covariates, change.least_sd, sd, borrowed(spectra)
+        change.modes,
+        values,
+        change.foreknown,
+        prior=borrowed(spectra),
+        stated_sd=_stated_sd(change, outside),
+        offset_sd=outside.diffuse_sd,
+        witness=witness,
     )
 
 
@@ -65,7 +82,7 @@ def _between_visits(change: ChangeMap) -> tuple[Belief, ...]:
         weights = np.array([share - 1, 1, -share])
         departure = weights @ change.values[visit - 1 : visit + 2] * np.sqrt(variance / (weights @ weights))
         if np.isfinite(departure).mean() > 0.9:
-            found.append(_model(change, np.nan_to_num(departure, nan=np.nanmedian(departure))).spectrum)
+            found.append(_alone(change, np.nan_to_num(departure, nan=np.nanmedian(departure))).spectrum)
     return tuple(found)
 
 
@@ -90,22 +107,28 @@ def assess(job: Job) -> ArteryResult:
         return find_plaques(series, blank, plaque_thickness)
     change = ChangeMap(series)
     modes = change.modes
-    model = _model(
-        change, change.trend, outside.spectra + _between_visits(change), _stated_sd(change, outside)
-    )
-    focal = estimate_focal(model)
+    model = _model(change, outside)
+    focal, (diffuse, diffuse_se) = estimate_focal(model), model.offset_estimate()
 
     whole_sd = float(np.nan_to_num(outside.diffuse_sd))
-    offset_se = float(np.hypot(focal.offset_se, outside.diffuse_sd))
-    score = abs(focal.offset) / offset_se / DIFFUSE_Z
-    belief = float(np.nan_to_num(min(score, 1) ** 6))  # all but nothing until the offset nears significance
-    offset = belief * focal.offset
-    offset_margin = NORMAL_95 * np.sqrt(belief * whole_sd**2 + (1 - belief) * focal.offset**2 / 2)
+    nearness = 1.0 if model.diffuse else np.nan_to_num(min(abs(diffuse) / diffuse_se / DIFFUSE_Z, 1))
+    belief = nearness**4  # all but nothing until the offset nears significance
+    offset = belief * diffuse
+    offset_margin = NORMAL_95 * np.sqrt(
+        belief * np.nan_to_num(diffuse_se) ** 2 + (1 - belief) * diffuse**2 / 4
+    )
 
-    bumps = modes.to_landmarks(focal.value) if model.bumps else np.zeros(len(change.areas))
-    estimate = bumps + offset + _bend(change)
+    bumps, point_se = modes.to_landmarks(focal.value), modes.spreading @ point_sd(model)
+    # A change that towers over the error has a shape of its own, which the measured map shows best.
+    detail = IRREGULARITY * np.maximum(np.abs(bumps) - TOWERING * point_se, 0)
+    measured = detail**2 / (detail**2 + point_se**2)
+    estimate = bumps + offset + measured * (change.trend - bumps - offset) + _bend(change)
     below, above = (
-        np.hypot(modes.spreading @ np.abs(limit - focal.value), offset_margin)
+        np.sqrt(
+            (modes.spreading @ (limit - focal.value)) ** 2
+            + offset_margin**2
+            + measured * (NORMAL_95 * point_se) ** 2
+        )
         for limit in (focal.lower, focal.upper)
     )
     detectable = modes.spreading @ focal.detectable
@@ -117,13 +140,13 @@ def assess(job: Job) -> ArteryResult:
         estimate=change.spread(estimate),
         lower=change.spread(estimate - below),
         upper=change.spread(estimate + above),
-        significant=shared & (score >= 1),
-        se=change.spread(np.hypot(modes.spreading @ point_sd(model), whole_sd)),
+        significant=shared & model.diffuse,
+        se=change.spread(np.hypot(point_se, whole_sd)),
         df=np.full(1, np.inf, np.float32),
         detectable=change.spread(detectable),
         smallest_detectable=float(np.median(focal.detectable)),
-        diffuse=_interval(focal.offset, offset_se),
-        diffuse_significant=bool(score >= 1),
+        diffuse=_interval(diffuse, diffuse_se),
+        diffuse_significant=model.diffuse,
         mean_change=_interval(
             series.mean_change(),
             np.hypot(sum_sd(model, modes.weights / modes.weights.sum()), outside.diffuse_sd),
@@ -145,23 +168,27 @@ def _interval(value: float, se: float) -> Interval:
 
 def _bend(change: ChangeMap) -> Floats | float:
     """(M,) what the last visit less the first has beyond the straight line, where that is significant."""
-    beyond = change.values[-1] - change.values[0] - change.trend
-    if np.abs(beyond).max() < change.least_sd:
+    weights = -change.weights
+    weights[[0, -1]] += [[-1], [1]]
+    size = np.sqrt(np.median(np.sum(weights**2, 0)) / 2)  # of its error, against that of a plain difference
+    if size < 0.05:
         return 0.0
-    return change.modes.to_landmarks(estimate_focal(_model(change, beyond)).value)
+    beyond = np.nansum(weights * change.values, 0) / size
+    return size * change.modes.to_landmarks(estimate_focal(_alone(change, beyond)).value)
 
 
 def _with_focal_changes(
     result: ArteryResult, change: ChangeMap, model: FocalModel, focal: FocalEstimate, bumps: Floats
 ) -> ArteryResult:
     """Outline each bump at half its height, or lower if it is so tall that its flanks are significant too."""
-    if not model.bumps:
+    significant = sorted((bump for bump in model.bumps if bump.significant), key=lambda bump: bump.p)
+    if not significant:
         return result
     modes, adjacency = change.modes, change.series.template.adjacency
     threshold, landmarks = modes.spreading @ focal.threshold, np.flatnonzero(change.at)
     spared: Mask = np.zeros(len(change.at), bool)
-    outlined, found = spared.copy(), []
-    for bump in sorted(model.bumps, key=lambda bump: bump.p):
+    outlined, found = spared.copy(), list[FocalChange]()
+    for bump in significant:
         sign, own = np.sign(bump.height), np.flatnonzero(modes.cells == bump.cell)
         centre = own[np.argmax(sign * bumps[own])]
         top = sign * bumps[centre]

@@ -55,7 +55,7 @@ def identity_notices(mapped: MappedStudy) -> list[str]:
                     f"lumen alike, in the median of {count} arteries. That looks like a wrong voxel size or "
                     "another scanner, and it biases every change: check the calibration."
                 )
-    return notices + [f"{artery} is withheld: {'; '.join(why)}." for artery, why in withheld(mapped).items()]
+    return notices + [f"{artery}: withheld: {'; '.join(why)}." for artery, why in withheld(mapped).items()]
 
 
 def _sized(scale: float) -> str:

@@ -14,7 +14,7 @@ from carotidmap.findings.artery_result import ArteryResult, Interval, Plaque
 from carotidmap.findings.series import Series
 from carotidmap.statistics.clusters import connected
 
-SMOOTHING = 0.5
+SMOOTHING = 0.45
 """mm: the SD of a light blur, so that one slipped contour neither makes a plaque nor sets its peak."""
 LEAST_AREA = 5.0
 """mm². A smaller area is not counted as a plaque."""
@@ -65,7 +65,7 @@ def _smoothed(series: Series) -> Floats:
     )
     links = (series.template.adjacency + sparse.eye_array(len(values), dtype=bool)).astype(np.float32)
     values, counts = np.nan_to_num(values), np.maximum(links @ known.astype(np.float32), 1)
-    for _ in range(round(2 * SMOOTHING**2 / typical)):  # a step adds a variance of half a landmark's area
+    for _ in range(int(2 * SMOOTHING**2 / typical)):  # a step adds a variance of half a landmark's area
         values = np.where(known, (links @ values) / counts, 0)
     return np.where(known, values, np.nan).T
 

@@ -82,6 +82,11 @@ def _results(mapped: MappedStudy, wanted: Sequence[Scans], monitor: Monitor) -> 
             memory.results[scans] = blank_result(
                 size, unit, withheld_sentence(why), verdict="withheld", doubts=why
             )
+        elif mapped.measure.incomparable:
+            sentence = f"No change can be shown: {artery} has {mapped.measure.incomparable}."
+            memory.results[scans] = blank_result(
+                size, unit, sentence, verdict="withheld" if scans[1:] else ""
+            )
         elif mapped.settings.measure is None:
             memory.results[scans] = blank_result(size, unit, NO_MEASURE)
         else:

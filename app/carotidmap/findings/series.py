@@ -1,21 +1,24 @@
 """One artery's maps over time, cut loose from the study so that a worker process can test them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, Mask, known_mean, unit
+from carotidmap.core.arrays import Floats, Mask, dot, known_mean, unit
 from carotidmap.core.measures import Measure
 from carotidmap.core.template import Template
 from carotidmap.findings.selection import years_of
-from carotidmap.statistics.map_error import Covariate
+from carotidmap.statistics.map_error import Covariate, Foreknown
 from carotidmap.statistics.pointwise import slope_weights
 from carotidmap.statistics.surface_modes import SurfaceModes
 from carotidmap.study.model import MappedStudy
 
-LEAST_ERROR = 0.04
-"""Of the measure's usual value. Mapping alone errs by this much, however well two scans agree."""
+LEAST_ERROR = 0.08
+"""Of the measure's value. Posture and mapping may change it by this much, however well two scans agree."""
+CHANCE_DISAGREEMENT = 1.2
+"""Repeated tracings whose variance is under this many times the usual one say nothing of a place."""
 MOSTLY_ZERO, SPARSE_ERROR = 0.3, 0.15
 """A measure that is zero over this share of the surface, such as calcification, shows too little of its
 own error. That is then at least this share of its value where it is not zero."""
@@ -35,20 +38,17 @@ class Series:
     areas: tuple[Floats, ...]  # each (N,)
     outer: tuple[Floats, ...]  # each (N, 3)
     inner: tuple[Floats, ...]  # each (N, 3)
+    postures: tuple[Callable[[Floats], Floats] | None, ...] = ()  # `StudyKind.posture` of each
 
     @classmethod
     def of(cls, mapped: MappedStudy, scans: tuple[int, ...]) -> "Series":
         maps, measure = mapped.maps, mapped.measure
         arrays = (maps.values[measure.name], maps.thickness_se, maps.areas, maps.shapes, maps.inner)
-        values, se, *geometry = (tuple(array[i] for i in scans) for array in arrays)
-        return cls(
-            mapped.template,
-            measure,
-            years_of(mapped, scans),
-            values,
-            se if measure.has_repeats else (),
-            *geometry,
-        )
+        values, se, areas, outer, inner = (tuple(array[i] for i in scans) for array in arrays)
+        years, postures = years_of(mapped, scans), tuple(mapped.kind.posture(mapped, i) for i in scans)
+        if not measure.has_repeats:  # it is no distance between two traced boundaries
+            se = postures = ()
+        return cls(mapped.template, measure, years, values, se, areas, outer, inner, postures)
 
     @property
     def shared(self) -> Mask:
@@ -98,35 +98,58 @@ class ChangeMap:
         sizes = np.abs(self.values[[0, -1]])
         return float(np.median(sizes[sizes > 0])) if sizes.any() else 1.0
 
-    @property
-    def least_sd(self) -> float:
-        sparse = np.mean(np.abs(self.values[[0, -1]]).max(0) < 0.1 * self.level) > MOSTLY_ZERO
-        return self.level * (SPARSE_ERROR if sparse else LEAST_ERROR)
+    @cached_property
+    def _visits(self) -> list[Floats]:
+        """The first and the last on the cells, over `level`."""
+        return [self.modes.to_cells(each) / self.level for each in self.values[[0, -1]]]
 
     @cached_property
-    def covariates(self) -> list[Covariate]:
-        """On the cells. Each takes the lesser of two visits, so that no change raises its own bar."""
+    def _thickness(self) -> Floats:
+        """(n,) at least one. Of the lesser visit, here and below, so that no change raises its own bar."""
+        return np.maximum(np.min([self.modes.smoothed(np.abs(each), 1) for each in self._visits], 0), 1)
+
+    @cached_property
+    def _normals(self) -> Floats:
+        return unit(self._on_cells(np.nan_to_num(self.series.template.normals(self.shape))))
+
+    def _on_cells(self, vectors: Floats) -> Floats:
+        return np.column_stack([self.modes.to_cells(each) for each in vectors[self.at].T])
+
+    @cached_property
+    def foreknown(self) -> Foreknown:
+        """What the scans say of the error before their difference is looked at."""
         modes = self.modes
-        visits = [modes.to_cells(each) / self.level for each in self.values[[0, -1]]]
-        thick = np.min([modes.smoothed(np.abs(each), 1) for each in visits], 0)
-        smooth = [modes.smoothed(each, 0.5) for each in visits]
+        smooth = [modes.smoothed(each, 0.5) for each in self._visits]
         slopes = np.min([modes.smoothed(each**2, 1) - modes.smoothed(each, 1) ** 2 for each in smooth], 0)
-        found = [
-            Covariate(np.log(np.maximum(thick, 1)), 0.5, 0.4),
-            Covariate(np.log1p(np.maximum(slopes, 0) / STEEP**2), 0.3, 0.3),
-            Covariate(
-                np.log(modes.to_cells(np.sum(self.weights**2, 0))), 1.0, 0.01
-            ),  # where a visit is missing
+        visits_missed = np.log(modes.to_cells(np.sum(self.weights**2, 0)))
+        covariates = [
+            Covariate(np.log(self._thickness), effect=0.4, doubt=0.4),
+            Covariate(np.log1p(np.maximum(slopes, 0) / STEEP**2), effect=0.3, doubt=0.3),
+            Covariate(visits_missed, effect=1.0, doubt=0.01),
         ]
-        tracing = known_mean(np.array([each[self.at] ** 2 for each in self.series.tracing_se] or [[np.nan]]))
+        tracing = known_mean(np.reshape(self.series.tracing_se, (-1, len(self.at)))[:, self.at] ** 2)
         if np.isfinite(tracing).any() and (usual := np.nanmedian(tracing)) > 0:
             local = modes.smoothed(modes.to_cells(np.nan_to_num(tracing / usual, nan=1)), 1.3)
-            found.append(Covariate(np.log(np.maximum(local, 0.3)), 0.3, 0.15))
+            disagreement = np.log(np.maximum((1 + local) / (1 + CHANCE_DISAGREEMENT), 1))
+            covariates.append(Covariate(disagreement, effect=1.0, doubt=0.3))
         # Error may depend on the wall's angle to a beam or to the slices, whose direction is not known.
-        normals = unit(np.column_stack([modes.to_cells(each) for each in self._normals().T]))
         for i, j in zip(*np.triu_indices(3), strict=True):
-            found.append(Covariate(normals[:, i] * normals[:, j] * (1 if i == j else 2**0.5), 0.0, 0.6))
-        return found
+            product = self._normals[:, i] * self._normals[:, j] * (1 if i == j else 2**0.5)
+            covariates.append(Covariate(product, effect=0.0, doubt=0.6))
+        sparse = np.mean(np.abs(self.values[[0, -1]]).max(0) < 0.1 * self.level) > MOSTLY_ZERO
+        return Foreknown(covariates, self.level * (SPARSE_ERROR if sparse else LEAST_ERROR), self._thickness)
 
-    def _normals(self) -> Floats:
-        return np.nan_to_num(self.series.template.normals(self.shape)[self.at])
+    def displacement(self) -> Floats | None:
+        """(n,) how far the two boundaries together moved outward once posture is undone; None if unknown.
+
+        The boundaries err separately, so its error is independent of the error in thickness. A wall that
+        grows only inward, or only outward, shows in it as plainly as in thickness.
+        """
+        series = self.series
+        if not series.postures or not (series.postures[0] and series.postures[-1]):
+            return None
+        first, last = (
+            series.postures[0](self._on_cells(series.outer[0])),
+            series.postures[-1](self._on_cells(series.outer[-1])),
+        )
+        return 2 * dot(last - first, self._normals) - self.modes.to_cells(self.values[-1] - self.values[0])

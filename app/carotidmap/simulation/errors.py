@@ -6,7 +6,7 @@ import numpy as np
 
 from carotidmap.core.arrays import Floats, unit
 
-ORDINARY_NOISE, ORDINARY_SHARED_ERROR = 0.125, 0.075
+ORDINARY_NOISE, ORDINARY_SHARED_ERROR = 0.12, 0.077
 """mm. With five tracings these give Chen and Chiu's (2016) rescans: half of all point changes within
 ±0.1 mm, and 15 % of the wall flagged by the published test."""
 SHARED_LENGTH = 4.0

@@ -2,7 +2,7 @@
 
 The map is an offset, a few bumps and error. Bumps of several widths are scored at every cell by generalised
 least squares. The best go into the model, so that a real change does not inflate the error that it is
-judged by; then the weakest is dropped until all that remain are significant over the whole search.
+judged by; then the weakest is dropped until all that remain are likely to be real.
 """
 
 from collections.abc import Sequence
@@ -11,31 +11,48 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from carotidmap.core.arrays import Floats
+from carotidmap.core.arrays import Floats, Mask, robust_sd
 from carotidmap.statistics.map_error import (
     UNINFORMED,
     Belief,
-    Covariate,
+    Foreknown,
     fit_variances,
     knot_weights,
     local_size,
 )
+from carotidmap.statistics.pointwise import ALPHA
+from carotidmap.statistics.search_threshold import Search
 from carotidmap.statistics.surface_modes import SurfaceModes
 
 FOCAL_ALPHA = 0.03
 """The focal test's share of the chance of any false finding."""
 WIDTHS = (1.1, 1.65, 2.4, 3.6)
 """SDs of the bumps, in pitches."""
-WIDTH_SHARES = (0.1, 0.6, 0.2, 0.1)
+WIDTH_SHARES = (0.01, 0.6, 0.25, 0.14)
 """Their shares of that chance. Slips of the hand are narrow, and drifts of gain wide."""
-TAIL_FREEDOM = 40.0
-"""Error has heavier tails than a Gaussian, so no score has more degrees of freedom than this."""
+DIFFUSE_Z = float(-special.ndtri((ALPHA - FOCAL_ALPHA) / 2))
+"""The test of the offset has the rest."""
+USUAL_CRITICAL = 4.0
+"""Roughly the normal deviate at which a bump is significant."""
+TAIL_DOUBT = 0.15
+"""Error has heavier tails than a Gaussian. That is allowed for as this much more doubt in every log SE."""
+FINE = 0.6
+"""Radians a pitch. A wide change leaves higher wavenumbers alone, so the error's first guess uses them."""
 FIRST_BUMPS, MOST_BUMPS = 3, 10
 """Several changes can hide each other, so the first few candidates enter the model whatever their score."""
-ENTRY_P = 0.5
-IRREGULARITY, DETAIL = 0.15, 0.6
+ENTRY_P = 0.7
+"""The corrected p-value under which a further candidate enters the model."""
+TOGETHER = 2.0
+"""How many times larger the weakest candidate's p-value may be, to stay in the model, for each other one."""
+SPREAD_MARGIN = 1.4
+"""Irregular changes that no bump has taken up would pass for error. So the smooth part of the error is held
+to this many times the map's robust spread, which the unchanged majority of the wall sets."""
+IRREGULARITY, DETAIL = 0.2, 0.6
 """A real change is no Gaussian. Narrower bumps round it, of this share of its height and of its width,
 take up the difference."""
+WITNESS_WEIGHT, WITNESS_MOST = 0.45, 1.0
+"""The most weight that a witness's score has against the map's own, and the most of it that counts, as a
+multiple of the map's own. So a witness can confirm a change, and never make one."""
 NEGLIGIBLE = 0.01
 """Modes that hold less of a bump than this are left out of the search."""
 
@@ -48,9 +65,13 @@ class Bump:
     width: int  # its place in `WIDTHS`
     height: float
     se: float
-    critical: float  # the height over SE at which it is significant
+    margin: float  # by how much its score exceeds the critical one
     p: float  # corrected for the search
     columns: Floats  # (n, m) coefficients of the bump itself, then of its details at their prior SD
+
+    @property
+    def significant(self) -> bool:
+        return self.p <= FOCAL_ALPHA
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,54 +80,56 @@ class Scores:
 
     heights: Floats
     se: Floats
-    freedom: float
-    looks: float  # how many independent places the search amounts to
-
-
-def _corrected(t: float, freedom: float, looks: float, share: float) -> float:
-    """The chance that a smooth t field exceeds ±t anywhere, by its expected Euler characteristic."""
-    tail = max(special.stdtr(freedom, -abs(t)), 1e-300)
-    return float(2 * tail * (1 + looks * special.ndtri(tail) ** 2 / 2) / share)
-
-
-def critical_score(scores: Scores, share: float) -> float:
-    """The t at which `_corrected` falls to `FOCAL_ALPHA`."""
-    z = 4.0
-    for _ in range(4):
-        tail = FOCAL_ALPHA * share / (2 + scores.looks * z**2)
-        z = -special.ndtri(tail)
-    return float(-special.stdtrit(scores.freedom, tail))
+    search: Search
 
 
 class FocalModel:
-    """One map (n,) on the cells: its significant `bumps`, and its error once they are allowed for.
+    """One map (n,) on the cells: its likely `bumps`, and its error once they are allowed for.
 
-    `least_sd` is a floor on the error, below which a difference is the mapping's own. `stated_sd`, if
-    known from elsewhere, is a floor on the error's SD at a typical cell. `prior` is of the log spectrum.
+    Args:
+        modes: The cells and their basis.
+        values: The map.
+        known: What goes with the error, and its floor.
+        prior: Of the error's log spectrum.
+        stated_sd: A floor on the error's SD at a typical cell, from elsewhere.
+        offset_sd: Of the error that the whole surface shares. NaN leaves the offset free and untested.
+        witness: A map with independent error, in which a change may show too, with either sign.
     """
 
     def __init__(
         self,
         modes: SurfaceModes,
         values: Floats,
-        covariates: Sequence[Covariate],
-        least_sd: float,
-        stated_sd: float = 0.0,
+        known: Foreknown,
+        *,
         prior: Belief = UNINFORMED,
+        stated_sd: float = 0.0,
+        offset_sd: float = np.nan,
+        witness: "FocalModel | None" = None,
     ) -> None:
-        self.modes, self.values, self.prior, self.stated_sd = modes, values, prior, stated_sd
+        self.modes, self.values, self.prior = modes, values, prior
+        self.stated_sd, self.offset_sd = stated_sd, offset_sd
+        self.bumps: list[Bump] = []
+        self.runner_up: Bump | None = None  # the last candidate to be dropped
+        self.diffuse = False  # the offset is significant
+        self.witnessed = witness is not None
+        self._witness = (
+            [np.abs(each.heights) / each.se for each in witness.scores(WIDTHS, [])] if witness else []
+        )
         self._knots = knot_weights(modes)
         usual = np.exp(self._knots @ UNINFORMED.mean)
-        self._floor = least_sd**2 * usual / usual.mean()
-        self._rescale(local_size(modes, covariates, None))
+        self._floor = known.least_sd**2 * usual / usual.mean()
+        self._rescale(local_size(modes, known.covariates, None))
         level = np.log(np.mean(self.data[1:] ** 2 / usual[1:]) + self._floor[0])
         self.spectrum = replace(UNINFORMED, mean=UNINFORMED.mean + level)
-        self.bumps: list[Bump] = []
-        self._learn()
+        self._learn(modes.wavenumbers > FINE)
         self._add_bumps()
-        residual = self.residual()[0] / np.sqrt(self.variances)
-        whitened = modes.synthesise(residual) ** 2 * modes.weights + np.mean(self._floor / self.variances)
-        self._rescale(local_size(modes, covariates, whitened * self.size**2))
+
+        self.whitened: Floats = self._whitened()
+        size = local_size(modes, known.covariates, self.whitened + (witness.whitened if witness else 0))
+        power = modes.blur(WIDTHS[1]) ** 2 / self.variances
+        floor_share = np.sqrt(power @ (self._floor / self.variances) / power.sum())
+        self._rescale(np.maximum(size, known.least_size * floor_share))
         self._learn()
         self._drop_bumps()
 
@@ -114,12 +137,19 @@ class FocalModel:
         self.size = size
         self.data, self.offset = self.modes.analyse(self.values / size), self.modes.analyse(1 / size)
 
-    def fitting(self, bumps: Sequence[Bump]) -> tuple[Floats, Floats]:
+    def fitting(self, bumps: Sequence[Bump], free: bool = False) -> tuple[Floats, Floats]:
         """The design (n, p) of the offset and those bumps, and the covariance (p, p) of its coefficients."""
         design = np.column_stack([self.offset, *(bump.columns for bump in bumps)])
-        ridge = np.concatenate([[0], *(np.arange(bump.columns.shape[1]) > 0 for bump in bumps)])
+        held = 0 if free or self.diffuse or not self.offset_sd > 0 else self.offset_sd**-2
+        ridge = np.concatenate([[held], *(np.arange(bump.columns.shape[1]) > 0 for bump in bumps)])
         information = (design.T / self.variances) @ design
         return design, np.linalg.inv(information + np.diag(ridge + 1e-6 * information.diagonal()))
+
+    def offset_estimate(self) -> tuple[float, float]:
+        """What the whole surface shares beside the bumps, and its SE, which is NaN without `offset_sd`."""
+        design, covariance = self.fitting(self.bumps, free=True)
+        offset = covariance[0] @ (design.T @ (self.data / self.variances))
+        return float(offset), float(np.sqrt(covariance[0, 0] + self.offset_sd**2))
 
     def residual(self) -> tuple[Floats, Floats]:
         """(n,) the coefficients that the model leaves, and the degrees of freedom left in each."""
@@ -128,14 +158,37 @@ class FocalModel:
         fitted = spread @ (design.T @ (self.data / self.variances))
         return self.data - fitted, 1 - np.sum(spread * design, 1) / self.variances
 
-    def _learn(self) -> None:
+    def _whitened(self) -> Floats:
+        """(2, n) each cell's squared residual once the spectrum is flat, and its degrees of freedom."""
+        design, covariance = self.fitting(self.bumps)
+        columns = np.column_stack([self.residual()[0], design @ np.linalg.cholesky(covariance)])
+        squares = (
+            self.modes.synthesise(columns / np.sqrt(self.variances)[:, None]) ** 2
+            * self.modes.weights[:, None]
+        )
+        freedom = np.maximum(1 - squares[:, 1:].sum(1), 0.05)
+        unseen = freedom * np.mean(self._floor / self.variances)  # error under the floor leaves no residual
+        return np.array([(squares[:, 0] + unseen) * self.size**2, freedom])
+
+    def _learn(self, used: Mask | None = None) -> None:
         """Restricted maximum likelihood of the spectrum, with the present bumps in the model."""
         self.variances = np.exp(self._knots @ self.spectrum.mean) + self._floor
+        if used is None:
+            offset, se = self.offset_estimate()
+            self.diffuse = bool(abs(offset) >= DIFFUSE_Z * se)
+        at = np.s_[:] if used is None else used
         for _ in range(2):
             residual, freedom = self.residual()
             squares = residual**2 + 1e-3 * self._floor
-            self.spectrum = fit_variances(squares, freedom, self._knots, self.prior, self.spectrum.mean)
+            self.spectrum = fit_variances(
+                squares[at], freedom[at], self._knots[at], self.prior, self.spectrum.mean
+            )
             self.variances = np.maximum(np.exp(self._knots @ self.spectrum.mean), self._floor)
+        blur = self.modes.blur(1.0)
+        typical = SPREAD_MARGIN * robust_sd(self.modes.synthesise(blur * self.data))
+        excess = np.mean(blur[1:] ** 2 * self.variances[1:]) / max(typical**2, 1e-30)
+        if excess > 1:
+            self.variances = np.maximum(self.variances / excess**blur, self._floor)
         self.variances *= max(self.stated_sd**2 / np.mean(self.variances), 1)
 
     def scores(self, widths: Sequence[float], others: Sequence[Bump]) -> list[Scores]:
@@ -153,10 +206,12 @@ class FocalModel:
             peaks, whole = (modes.squares[:, kept] @ np.column_stack([blur, power]).astype(np.float32)).T
             information = np.maximum(whole - np.einsum("np,np->n", sums[:, 1:], sums[:, 1:]), 1e-3 * whole)
             slope = power @ self._knots[kept] / power.sum()
-            freedom = 1 / (slope @ self.spectrum.covariance @ slope / 2 + 1 / TAIL_FREEDOM)
+            doubt = np.sqrt(slope @ self.spectrum.covariance @ slope / 4 + TAIL_DOUBT**2)
             looks = power.sum() ** 2 / np.sum(power**2)
+            if self._witness:  # the search is over the witness's weight too
+                looks *= 1 + 2 * np.arctan(WITNESS_WEIGHT) * USUAL_CRITICAL / np.sqrt(2 * np.pi)
             found.append(
-                Scores(peaks * sums[:, 0] / information, peaks / np.sqrt(information), freedom, looks)
+                Scores(peaks * sums[:, 0] / information, peaks / np.sqrt(information), Search(looks, doubt))
             )
         return found
 
@@ -166,15 +221,21 @@ class FocalModel:
         scores = self.scores(WIDTHS, others)
         for width, each in enumerate(scores):
             t = np.abs(each.heights) / each.se
+            if self._witness:
+                second = np.minimum(self._witness[width], WITNESS_MOST * t)
+                weight = np.minimum(second / np.maximum(t, 1e-9), WITNESS_WEIGHT)
+                t = (t + weight * second) / np.hypot(1, weight)
             if near:
                 close = np.linalg.norm(centres - centres[near.cell], axis=1) <= self._mm(near.width)
                 t = np.where(close & (each.heights * near.height > 0), t, 0)
             options.append((width, int(t.argmax()), float(t.max())))
-        p = min(_corrected(t, scores[w].freedom, scores[w].looks, WIDTH_SHARES[w]) for w, _, t in options)
-        width, cell, _ = max(options, key=lambda option: option[2] ** 2 / 2 + np.log(WIDTH_SHARES[option[0]]))
+        p = min(float(scores[w].search.p(t)) / WIDTH_SHARES[w] for w, _, t in options)
+        width, cell, score = max(
+            options, key=lambda option: option[2] ** 2 / 2 + np.log(WIDTH_SHARES[option[0]])
+        )
         height, se = float(scores[width].heights[cell]), float(scores[width].se[cell])
-        critical = critical_score(scores[width], WIDTH_SHARES[width])
-        return Bump(cell, width, height, se, critical, p, self._columns(cell, width, height))
+        margin = score - scores[width].search.critical(FOCAL_ALPHA * WIDTH_SHARES[width])
+        return Bump(cell, width, height, se, margin, p, self._columns(cell, width, height))
 
     def _mm(self, width: int) -> float:
         return WIDTHS[width] * self.modes.pitch
@@ -198,11 +259,13 @@ class FocalModel:
             self._learn()
 
     def _drop_bumps(self) -> None:
+        """Several fair candidates at once are unlikely by chance, so each lowers the bar for the weakest."""
         while self.bumps:
             for place, bump in enumerate(self.bumps):
                 self.bumps[place] = self._best(self.bumps[:place] + self.bumps[place + 1 :], bump)
             weakest = max(self.bumps, key=lambda bump: bump.p)
-            if weakest.p <= FOCAL_ALPHA:
+            if weakest.p <= min(FOCAL_ALPHA * TOGETHER ** (len(self.bumps) - 1), ENTRY_P):
                 return
             self.bumps.remove(weakest)
+            self.runner_up = weakest
             self._learn()

@@ -1,18 +1,22 @@
 """Change with the noise taken out: the significant bumps of a `FocalModel`, with intervals."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
 from carotidmap.core.arrays import Floats
-from carotidmap.statistics.focal import WIDTH_SHARES, WIDTHS, Bump, FocalModel, critical_score
+from carotidmap.statistics.focal import FOCAL_ALPHA, WIDTH_SHARES, WIDTHS, Bump, FocalModel
 from carotidmap.statistics.pointwise import ALPHA
 
 PLAQUE_WIDTH = 2.5
 """mm: the SD of the focal change that `detectable` is stated for, if the cells are fine enough for it."""
 POWER = 0.8
-CURSE = 1.2
+WITNESS_GAIN = 1.12
+"""What a witness adds to a score: between nothing and a quarter, by how the change is shared."""
+HINT_P = 0.4
+"""The estimate keeps part of a bump that is not significant, down to nothing at this corrected p-value."""
+CURSE = 1.4
 """Scales the correction for selection, which was of the place and the width as well as the height."""
 
 
@@ -20,13 +24,11 @@ CURSE = 1.2
 class FocalEstimate:
     """Maps (n,) on the cells, in the measure's unit, leaving out what the whole surface shares."""
 
-    value: Floats  # zero away from the significant bumps
+    value: Floats  # zero away from the bumps
     lower: Floats  # the 95 % interval
     upper: Floats
     threshold: Floats  # the height at which a bump of `PLAQUE_WIDTH` there becomes significant
     detectable: Floats  # and at which it is found four times in five
-    offset: float  # what the whole surface shares
-    offset_se: float
 
 
 def selection_bias(bump: Bump) -> float:
@@ -34,45 +36,51 @@ def selection_bias(bump: Bump) -> float:
 
     It is the mean of a normal variable beyond the threshold, less its true mean (Zhong and Prentice 2008).
     """
-    margin = abs(bump.height) / bump.se - bump.critical
+    margin = bump.margin
     return CURSE * float(
         np.exp(-(max(margin, 0) ** 2) / 2) / np.sqrt(2 * np.pi) / special.ndtr(max(margin, 0))
     )
 
 
+def credence(bump: Bump) -> float:
+    """How much of a bump the estimate keeps: all if it is significant."""
+    return float(np.clip(np.log(HINT_P / max(bump.p, 1e-30)) / np.log(HINT_P / FOCAL_ALPHA), 0, 1))
+
+
 def estimate_focal(model: FocalModel) -> FocalEstimate:
     """Near a bump the interval is that of its fit; elsewhere, of a bump that might have been missed there."""
     modes = model.modes
-    design, covariance = model.fitting(model.bumps)
+    bumps = [*model.bumps, model.runner_up] if model.runner_up and model.runner_up.p < HINT_P else model.bumps
+    design, covariance = model.fitting(bumps)
     fitted = covariance @ (design.T @ (model.data / model.variances))
     shapes = modes.synthesise(design[:, 1:])
     se = np.sqrt(np.maximum(np.sum((shapes @ covariance[1:, 1:]) * shapes, 1), 0))
     (value, corrected, nearness), start = np.zeros((3, len(se))), 0
-    for bump in model.bumps:
+    for bump in bumps:
         own = np.s_[start : start + bump.columns.shape[1]]
         shape = shapes[:, own] @ fitted[1:][own]
         value += shape
-        corrected += shape * (1 - selection_bias(bump) * bump.se / abs(bump.height))
-        nearness = np.maximum(nearness, np.clip(2 * shapes[:, start], 0, 1))
+        corrected += shape * credence(bump) * (1 - selection_bias(bump) * bump.se / abs(bump.height))
+        nearness = np.maximum(nearness, np.clip(4 * shapes[:, start], 0, 1))
         start = own.stop
 
     width = np.clip(PLAQUE_WIDTH / modes.pitch, WIDTHS[0], WIDTHS[2])
-    (missed,), (first,) = model.scores([width], model.bumps), model.scores([width], [])
-    quantile = -special.stdtrit(missed.freedom, ALPHA / 2)
-    centre = nearness * corrected + (1 - nearness) * (corrected + missed.heights)
-    margin = quantile * (nearness * se + (1 - nearness) * np.hypot(se, first.se))
-    doubt = value - corrected  # the correction may itself be too small, or not needed
-    lower = np.minimum(centre - margin - np.abs(doubt), corrected)
-    upper = np.maximum(centre + margin + np.abs(doubt), corrected)
-    critical = critical_score(first, max(WIDTH_SHARES))
-    found_mostly = critical + special.ndtri(POWER) * np.sqrt(1 + critical**2 / (2 * first.freedom))
+    (missed,), (first,) = model.scores([width], bumps), model.scores([width], [])
+    quantile = replace(missed.search, looks=0).critical(ALPHA)
+    centre = corrected + (1 - nearness) * missed.heights
+    margin = quantile * np.hypot(se, np.sqrt(1 - nearness) * first.se)
+    cut = value - corrected  # what was taken off may have been too little, or not needed
+    lower = np.minimum(centre - margin - np.abs(cut), corrected)
+    upper = np.maximum(centre + margin + np.abs(cut), corrected)
+    critical = first.search.critical(FOCAL_ALPHA * max(WIDTH_SHARES))
+    if model.witnessed:
+        critical /= WITNESS_GAIN
+    found_mostly = critical + special.ndtri(POWER) * np.hypot(1, critical * first.search.doubt)
     return FocalEstimate(
         *(
             model.size * each
             for each in (corrected, lower, upper, critical * first.se, found_mostly * first.se)
         ),
-        offset=float(fitted[0]),
-        offset_se=float(np.sqrt(covariance[0, 0])),
     )
 
 

@@ -14,9 +14,9 @@ from carotidmap.statistics.surface_modes import SurfaceModes
 
 KNOTS = np.array([0.0, 0.35, 0.65, 1.0, 1.45, 2.1, 3.2])
 """Wavenumbers, in radians a pitch, between which the spectrum's logarithm is straight."""
-USUAL_FALL = np.array([0.6, 1.0, 1.0, 0.8, 0.7, 0.7])
+USUAL_FALL = np.array([0.7, 1.1, 1.2, 1.2, 1.2, 1.2])
 """By how much that logarithm falls from each knot to the next, before any data are seen."""
-FALL_SD, FALL_CORRELATION = 0.7, 0.6
+FALL_SD, FALL_CORRELATION = 0.5, 0.6
 """How far the falls may differ from those, and how alike neighbouring ones do."""
 LEVEL_SD = 30.0
 """Nothing is assumed about the error's size."""
@@ -24,7 +24,7 @@ OVERDISPERSION = 1.5
 """Coefficients are neither quite independent nor Gaussian, so each counts as less than one observation."""
 BETWEEN_LEVEL_SD, BETWEEN_FALL_SD = 0.4, 0.2
 """The least by which the log spectra of two maps of one study are taken to differ."""
-PATCH_WIDTH, PATCH_SD, PATCH_MODES = 2.5, 0.35, 40
+PATCH_WIDTH, PATCH_SD, PATCH_MODES = 2.5, 0.25, 40
 """Variation in the log variance that no covariate explains: its width in pitches, its SD, and its basis."""
 LEAST_SIZE, MOST_SIZE = 0.85, 3.0
 """Limits on the local size. Beyond the second, it is likelier that a change has sharp edges."""
@@ -42,9 +42,18 @@ class Belief:
 class Covariate:
     """Something about each place that may go with the error there."""
 
-    values: Floats  # (N,) or, once on the cells, (n,)
+    values: Floats  # (n,)
     effect: float  # on the log variance for each unit, as expected beforehand
     doubt: float  # the SD of that expectation
+
+
+@dataclass(frozen=True, eq=False)
+class Foreknown:
+    """What is known of a map's error without looking at the map."""
+
+    covariates: Sequence[Covariate]
+    least_sd: float  # a floor on its SD at a typical cell, below which a difference is the mapping's own
+    least_size: Floats  # (n,) that floor in each cell, over `least_sd`
 
 
 def _spectrum_covariance(level_sd: float, fall_sd: float) -> Floats:
@@ -103,6 +112,6 @@ def local_size(modes: SurfaceModes, covariates: Sequence[Covariate], whitened: F
     if whitened is not None:
         doubts = np.array([LEVEL_SD, *(each.doubt for each in covariates), *np.full(count - 1, PATCH_SD)])
         prior = Belief(found, np.diag(doubts**2))
-        found = fit_variances(whitened, np.ones(len(design)), design, prior, found).mean
+        found = fit_variances(whitened[0], whitened[1], design, prior, found).mean
     logs = design @ found
     return np.clip(np.exp((logs - np.median(logs)) / 2), LEAST_SIZE, MOST_SIZE)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import cast
 
 from carotidmap.carotid import meshes
@@ -10,7 +11,7 @@ from carotidmap.carotid.mapping.template import CarotidTemplate
 from carotidmap.carotid.scan import CarotidScan
 from carotidmap.carotid.signature import CarotidSignature
 from carotidmap.carotid.slice_biomarkers import SliceBiomarkers
-from carotidmap.core.arrays import Mask
+from carotidmap.core.arrays import Floats, Mask
 from carotidmap.core.composition import CALCIFICATION, HAEMORRHAGE, HOUNSFIELD, INTENSITY, LIPID, Composition
 from carotidmap.core.correspondence import Correspondence
 from carotidmap.core.measures import RADIUS, THICKNESS, Measure
@@ -18,6 +19,7 @@ from carotidmap.core.scan import Scan
 from carotidmap.core.tracing import Mesh, Space
 from carotidmap.correspondence import published
 from carotidmap.study import carotid_corrections, carotid_layout, carotid_schema
+from carotidmap.study.carotid_visits import POSTURE
 from carotidmap.study.kinds import OwnBiomarkers, Place, StudyKind, Words
 from carotidmap.study.model import MappedStudy
 
@@ -97,6 +99,13 @@ class CarotidKind(StudyKind):
         region, wall, level = template.locate(landmark, direction)
         owner = region if region.isupper() else region.lower()
         return Place(f"{region}, {wall}, {level}", f"of the {owner}'s {wall}, {level}")
+
+    def posture(self, mapped: MappedStudy, scan: int) -> Callable[[Floats], Floats] | None:
+        artery = mapped.keys[scan].artery
+        fit, visits = mapped.layout.registrations.get(artery), sorted(mapped.study.arteries[artery])
+        if fit is None or len(fit.deformations) != len(visits):  # a visit was added to a frozen study
+            return None
+        return partial(POSTURE.to_common, coefficients=fit.deformations[visits.index(scan)])
 
     def signature(self, scan: Scan) -> CarotidSignature:
         return CarotidSignature.of(cast(CarotidScan, scan))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
-from carotidmap.core.arrays import Mask, known_mean
+from carotidmap.core.arrays import Floats, Mask, known_mean
 from carotidmap.core.composition import Composition
 from carotidmap.core.correspondence import Correspondence
 from carotidmap.core.errors import InputError
@@ -133,6 +133,10 @@ class StudyKind(ABC):
         """A landmark's place on the organ of those `scans`."""
         label = mapped.template.describe(landmark)
         return Place(label, label)
+
+    def posture(self, mapped: "MappedStudy", scan: int) -> Callable[[Floats], Floats] | None:
+        """What carries a scan's points (n, 3) to the space that its organ's visits were registered in."""
+        return None
 
     def signature(self, scan: Scan) -> Signature | None:
         """What tells a scan's organ from another. With None, no visit is checked against another."""

@@ -3,6 +3,7 @@
 from tests.benchmarks.patient.scans import Exponential, Patchy, Row, Slips
 
 ONCE = {"repeats": 1}
+INWARD = (0.0, 0.0)
 UNEVEN = {"side_wall_error": 2.0, "plaque_error": 2.0}
 
 UNCHANGED = {
@@ -18,23 +19,24 @@ UNCHANGED = {
     "side walls and plaque, one tracing": Row(size=0.7, design=UNEVEN | ONCE),
     "voxels": Row(voxels=0.5, design=ONCE, size=0.6),
     "real shapes": Row(real=True),
-    "gain error": Row(design={"gain_error": 0.06}),
+    "gain error": Row(design={"gain_error": 0.08}),
     "exponential correlation": Row(form=Exponential, design={"repeats": 3}),
     "patchy size": Row(form=Patchy),
     "slipped contours": Row(form=Slips, design=ONCE),
-    "four visits": Row(visits=4, design=ONCE),
+    "three visits": Row(visits=3, design=ONCE),
 }
 CHANGED = {
-    "0.5 mm": Row(heights=(0.5,)),
+    "0.5 mm inward": Row(heights=(0.5,), outward=INWARD),
+    "0.8 mm inward": Row(heights=(0.8,), outward=INWARD),
     "0.8 mm": Row(heights=(0.8,)),
-    "0.9 mm, one tracing": Row(heights=(0.9,), design=ONCE),
+    "0.9 mm inward, one tracing": Row(heights=(0.9,), outward=INWARD, design=ONCE),
+    "1.2 mm inward, one tracing": Row(heights=(1.2,), outward=INWARD, design=ONCE),
     "1.2 mm, one tracing": Row(heights=(1.2,), design=ONCE),
-    "0.8 mm, SD 5 mm": Row(heights=(0.8,), width=5.0),
+    "1 mm, SD 5 mm": Row(heights=(1.0,), width=5.0),
     "three of 1 mm": Row(heights=(1.0, 1.0, 1.0)),
     "shrinking 0.8 mm": Row(heights=(-0.8,)),
-    "2.5 mm": Row(heights=(2.5,)),
+    "2.5 mm": Row(heights=(2.5,), outward=(0.4, 1.0)),
     "diffuse 0.3 mm": Row(diffuse=0.3),
-    "0.9 mm, one tracing, four visits": Row(heights=(0.9,), design=ONCE, visits=4),
 }
 WRONG = {
     "another artery": Row(wrong="other"),

@@ -21,9 +21,8 @@ from carotidmap.simulation.scanner import Scene, trace
 from carotidmap.storage.studies import load_study
 from carotidmap.study.loading import study_from
 
-DATA = next(
-    (p / "shared/data" for p in (*Path(__file__).parents, Path.cwd()) if (p / "shared").is_dir()), None
-)
+PUBLIC = Path(__file__).parents[4] / "shared" / "data"
+DATA = PUBLIC if PUBLIC.is_dir() else None
 REAL_LUMENS = (
     {"lumen": "carotid-smooth/carotid_fluid_geo.stl", "side": "left"},
     {"lumen": "carotid-coarse/car.stl", "side": "left", "units": "cm"},
@@ -45,6 +44,7 @@ class Row:
     real: bool = False  # a public lumen, with a wall put round it
     heights: tuple = ()  # of focal changes by the last visit
     width: float = 2.5  # their SD
+    outward: tuple = (0.0, 1.0)  # the share of their height that grows outward lies between these
     diffuse: float = 0.0
     visits: int = 2
     wrong: str = ""  # the follow-up is of an "other" artery, or a "mirror" image
@@ -172,7 +172,7 @@ def _growths(row, rng):
     for n, height in enumerate(row.heights):
         z = rng.uniform(spans[n] + 2, spans[n + 1] - 2)
         angle = rng.uniform(-np.pi, np.pi) if z < -6 else rng.uniform(-1.4, 1.4)
-        yield Plaque(height, z, angle, row.width, row.width / 3.85, rng.uniform(0.4 * (height > 2), 1))
+        yield Plaque(height, z, angle, row.width, row.width / 3.85, rng.uniform(*row.outward))
 
 
 def scenes_of(row, rng):

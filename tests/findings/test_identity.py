@@ -1,0 +1,94 @@
+"""The same-artery check, through the real pipeline."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+
+from carotidmap.core.manifest import Artery, Manifest, ScanKey, ScanRecord
+from carotidmap.findings.change import subject_change
+from carotidmap.findings.contrasts import Contrast
+from carotidmap.findings.identity import doubts, identity_notices, withheld
+from carotidmap.findings.people import gather
+from carotidmap.findings.subjects import subject_table
+from carotidmap.simulation.artery import ArteryShape, Plaque
+from carotidmap.study.decisions import Correction
+from carotidmap.study.loading import study_from
+from carotidmap.study.mapping import map_study
+from carotidmap.study.settings import Settings
+from tests.carotid.arteries import moved, scene, traced
+
+VISITS = ("baseline", "follow-up")
+ARTERY = Artery("a", "left")
+ONE = ArteryShape(plaques=(Plaque(1.5, 0, 0.9, 3.5, 0.8, 0.3),))
+OTHER = ArteryShape(cca=9, sinus=7, ica=6.2, eca=4.2, ica_angle=0.5, plaques=(Plaque(1.5, -8, 3, 3, 0.8),))
+
+
+@cache
+def scan(shape, seed, scale=(1, 1, 1)):
+    (tracing,) = traced(scene(shape, seed, amount=0.5), noise=0.08, seed=seed)
+    return (moved(tracing, np.diag([*scale, 1.0])),)
+
+
+def mapped_from(**people):
+    tracings = {
+        ScanKey(subject, "left", visit): each
+        for subject, scans in people.items()
+        for visit, each in zip(VISITS, scans, strict=False)
+    }
+    records = tuple(ScanRecord(key, (), VISITS.index(key.visit)) for key in tracings)
+    return map_study(study_from(Manifest("carotid", records, VISITS), tracings), Settings(spacing=1))
+
+
+@pytest.mark.parametrize(
+    ("later", "words"),
+    [
+        ((OTHER, 2), "does not look like the same artery"),
+        ((ONE, 2, (1, -1, 1)), "mirror image"),
+        ((ONE, 2, (1.1, 1.1, 1.1)), "% larger than baseline"),
+        ((ONE, 2, (0.9, 0.9, 1)), "% smaller than baseline"),
+    ],
+)
+def test_a_wrong_follow_up_is_withheld_and_shows_no_change(later, words):
+    mapped = mapped_from(a=(scan(ONE, 1), scan(*later)))
+    result, row = subject_change(mapped, ARTERY), subject_table(mapped).iloc[0]
+    assert result.verdict == row.verdict == "withheld"
+    assert words in result.sentence and words in row["flags"]
+    assert np.isnan([result.change, result.estimate, result.p, result.p_published]).all()
+    assert row.filter(like="change").isna().all()
+    assert not gather(mapped, Contrast()).sides
+
+
+@pytest.mark.parametrize(
+    "grown",
+    [
+        replace(ONE, plaques=(*ONE.plaques, Plaque(2.5, -8, -0.9, 2.5, 0.65, outward=0.0))),
+        replace(ONE, plaques=(*ONE.plaques, Plaque(2.5, 3, -0.5, 2.5, 0.65, outward=1.0))),
+        replace(ONE, intima=1.1),
+        replace(ONE, plaques=(*ONE.plaques, Plaque(0.4, 0, 0, 1000, np.inf, outward=1.0))),
+    ],
+)
+def test_real_progression_passes(grown):
+    assert subject_change(mapped_from(a=(scan(ONE, 1), scan(grown, 2))), ARTERY).verdict == "thickened"
+
+
+def test_an_impossible_calibre_is_withheld_at_a_single_visit():
+    assert "mm wide" in withheld(mapped_from(a=(scan(ONE, 1, (1.7, 1.7, 1)),)))[ARTERY][0]
+
+
+def test_swapped_follow_ups_name_each_other_and_a_reviewer_can_accept_one():
+    mapped = mapped_from(a=(scan(ONE, 1), scan(OTHER, 2)), b=(scan(OTHER, 1), scan(ONE, 2)))
+    assert "follow-up matches b/left/baseline" in doubts(mapped)[ARTERY][0]
+    study = mapped.study.logged(Correction(mapped.keys[0], "accept", "the same patient"))
+    accepted = map_study(study, mapped.settings, previous=mapped)
+    assert list(withheld(accepted)) == [Artery("b", "left")]
+    assert list(gather(accepted, Contrast()).sides) == ["a"]
+    row = subject_table(accepted).iloc[0]
+    assert row.verdict != "withheld" and "accepted in review" in row["flags"]
+
+
+@pytest.mark.parametrize(("scale", "told"), [(1.0, False), (1.04, True)])
+def test_a_visit_that_is_scaled_as_a_whole_is_told(scale, told):
+    people = {f"p{n}": (scan(ONE, 10 + n), scan(ONE, 20 + n, (scale,) * 3)) for n in range(5)}
+    assert any("check the calibration" in each for each in identity_notices(mapped_from(**people))) == told
