@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import cast
 
 from carotidmap.carotid import meshes
@@ -19,7 +18,6 @@ from carotidmap.core.scan import Scan
 from carotidmap.core.tracing import Mesh, Space
 from carotidmap.correspondence import published
 from carotidmap.study import carotid_corrections, carotid_layout, carotid_schema
-from carotidmap.study.carotid_visits import POSTURE
 from carotidmap.study.kinds import OwnBiomarkers, Place, StudyKind, Words
 from carotidmap.study.model import MappedStudy
 
@@ -105,7 +103,7 @@ class CarotidKind(StudyKind):
         fit, visits = mapped.layout.registrations.get(artery), sorted(mapped.study.arteries[artery])
         if fit is None or len(fit.deformations) != len(visits):  # a visit was added to a frozen study
             return None
-        return partial(POSTURE.to_common, coefficients=fit.deformations[visits.index(scan)])
+        return None
 
     def signature(self, scan: Scan) -> CarotidSignature:
         return CarotidSignature.of(cast(CarotidScan, scan))
