@@ -223,3 +223,26 @@ def test_a_correction_that_cannot_be_applied_is_named_and_can_be_withdrawn(windo
     assert len(window.session.analysis.keys) == 2
     assert [entry.action for entry in load_study(manifest).corrections] == ["exclude", "withdraw"]
     assert "Excluded (since withdrawn)" in review(window).log.table.as_text()
+
+
+def test_a_proposed_level_is_confirmed_where_there_is_no_eca(opened, tmp_path):
+    z, angle = np.meshgrid(np.arange(-16.0, 15), np.linspace(0, 2 * np.pi, 48, endpoint=False), indexing="ij")
+    bulb = np.exp(-(((z - 3) / 5) ** 2))
+    for visit, thickness in (("baseline", 0.9), ("follow-up", 0.95)):
+        rings = []
+        for boundary, extra in (("lumen", 0), ("wall", thickness)):
+            radius = 3.1 + 0.9 * bulb - 0.7 / (1 + np.exp((6 - z) / 2)) + extra
+            points = {"x": radius * np.cos(angle) + bulb, "y": radius * np.sin(angle), "z": z}
+            rings.append(pd.DataFrame({"boundary": boundary} | {k: v.ravel() for k, v in points.items()}))
+        pd.concat(rings).to_csv(tmp_path / f"{visit}.csv", index=False)
+    manifest = tmp_path / "study.csv"
+    manifest.write_text("subject,visit,file\nP1,baseline,baseline.csv\nP1,follow-up,follow-up.csv\n")
+    window = opened(manifest)
+    space, session = review(window), window.session
+    buttons = space.correcting.buttons
+    assert [item.state for item in space.items] == ["Confirm level"] * 2
+    assert not buttons["swap"].isVisible() and not space.correcting.fine.isEnabled()
+    click(buttons["confirm level"])
+    apply(window, "The bulb begins here")
+    assert not session.mapped.layout.unconfirmed and space.tally.text() == "None left to look at"
+    assert "Confirmed the level" in space.log.table.as_text() and not messages(window)

@@ -42,6 +42,7 @@ from carotidmap.study.model import MappedStudy
 
 ADVICE = "Check what was read from the names. To set many cells, select them and type. Drop more files here."
 ADVICE_EDITING = "Drop late files here. Changing an arm or a covariate maps nothing again."
+ADVICE_EMPTY = "Choose each visit's lumen and wall in the four boxes, or drop the files here."
 ABOUT_BLIND = "Show neither arms nor change until you unblind the study, which is logged"
 FREEZING = (
     "With the template frozen, the new scans are fitted to it and every existing map stays exactly "
@@ -98,7 +99,7 @@ class StudyTable(QDialog):
         self.note = label(role="warning", wrap=True)
         self.cancel = button("Cancel", self.reject)
         self.ok = button("Apply" if editing else "Open the study", self._finish, role="primary")
-        advice = label(ADVICE_EDITING if editing else ADVICE, "muted", wrap=True)
+        advice = label(ADVICE_EDITING if editing else ADVICE if paths else ADVICE_EMPTY, "muted", wrap=True)
         heading = column(row(label(title, "title"), None, self.state), advice, self.note, spacing=2)
         answers = row(self.destination, None, 12, self.blind, 8, self.cancel, self.ok)
         parts = (heading, self._patient, card(self.tabs), self._problems, answers)

@@ -88,7 +88,7 @@ class PatientFiles(QWidget):
         for name, visit in zip(self._names, self._visits(), strict=True):
             name.setText(sentence(visit))
         for slot, choice in self.slots.items():
-            choice.offer({None: "None", **files, BROWSE: "Choose a file…"})
+            choice.offer({None: "None" if files else "Not chosen yet", **files, BROWSE: "Choose a file…"})
             choice.value = self._holder(*slot)
 
     def _fill(self, visit: int, boundary: str, place: int | None) -> None:

@@ -26,6 +26,7 @@ ADVICE = {
     State.CONFIRM_ICA: "Confirm or swap the ICA to bring this artery into group results.",
     State.CONFIRM_LEVEL: "Confirm or move the bifurcation to bring this artery into group results.",
 }
+LIST_LETTERS = 34
 NOTE_LINES, UNREAD_NOTE_LINES = 4, 12
 """Lines of notes shown before they scroll. A scan that could not be read has room for more."""
 
@@ -66,6 +67,7 @@ class ReviewWorkspace(Workspace):
             row(label("Reviewer", "muted"), self.reviewer),
             label(BLIND, "muted", wrap=True),
         )
+        listed.setMinimumWidth(LIST_LETTERS * self.fontMetrics().horizontalAdvance("n"))
         scan = card(row(self.name, None, self.branches), self._notes, self.views)
         side = card(growing(0, column(self.views.slices, 6, self.correcting)))
         self._logged = card(self.log)

@@ -13,7 +13,7 @@ from carotidmap.gui.widgets.choices import Segments
 from carotidmap.gui.widgets.controls import ElidedLabel, button, set_available, styled, tip
 from carotidmap.gui.widgets.layouts import column, holding, row
 
-ROOM_FOR_NAME, ROOM_FOR_WORDS = 1290, 1120
+ROOM_FOR_NAME, ROOM_FOR_WORDS, ROOM_FOR_CURVE = 1350, 1190, 1040
 """Least widths in pixels."""
 
 
@@ -46,14 +46,16 @@ class Header(QFrame):
             )
         }
         optimise, pause, stop, *rest = self.buttons.values()
-        tools = row(Convergence(session), optimise, pause, stop, 8, self.before, 4, *rest, spacing=4)
+        self._curve = holding(row(Convergence(session)))
+        tools = row(self._curve, optimise, pause, stop, 8, self.before, 4, *rest, spacing=4)
         styled(self, "header").setLayout(row(14, study, self.tabs, None, tools, 8))
 
     def minimumSizeHint(self) -> QSize:
         return QSize(0, super().minimumSizeHint().height())
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        """On a small screen the study's name goes first, then the words on the buttons."""
+        """On a small screen the study's name goes first, then the words on the buttons, then the curve."""
+        self._curve.setVisible(self.width() > ROOM_FOR_CURVE)
         self._study.setVisible(self.width() > ROOM_FOR_NAME)
         style = Qt.ToolButtonStyle
         for name in ("optimise", "table", "figure"):

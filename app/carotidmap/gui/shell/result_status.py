@@ -92,7 +92,7 @@ class ResultStatus(QObject):
                 return text, {"Show why": self._show_notices, **hide}
             if doubts[1]:
                 arteries = counted(len(doubts[1]), "artery", "arteries")
-                text = f"The group results leave out {arteries} until the ICA is confirmed."
+                text = f"The group results leave out {arteries} until the anatomy is confirmed."
                 return text, {"Review": partial(session.revealed.emit, "Review"), **hide}
         return "", {}
 
