@@ -21,7 +21,7 @@ from carotidmap.core.arrays import Floats
 from carotidmap.core.manifest import ScanKey
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.review.views import ScanViews
-from carotidmap.gui.review.worklist import Item, State, has_proposed_level
+from carotidmap.gui.review.worklist import Item, State
 from carotidmap.gui.widgets.controls import button, label, set_available, styled
 from carotidmap.gui.widgets.layouts import column, grid_of, holding, row
 from carotidmap.study.carotid_corrections import FARTHEST_MOVE
@@ -93,7 +93,8 @@ class CorrectionForm(QWidget):
             for name, (text, about, _) in ACTIONS.items()
         }
         self.fine = button("No change needed", self._pass, role="primary", about=ABOUT_FINE)
-        styled(self.buttons["accept"], "primary")
+        for name in ("accept", CONFIRM_LEVEL):
+            styled(self.buttons[name], "primary")
         for one in (self.fine, *self.buttons.values()):
             one.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         accept, level, confirm, swap, move, unreadable, exclude = self.buttons.values()
@@ -139,7 +140,7 @@ class CorrectionForm(QWidget):
         offered = {*study.kind.corrections}
         if not getattr(scan, "has_eca", True):
             offered -= {"confirm", "swap"}
-        if has_proposed_level(scan):
+        if item.state is State.CONFIRM_LEVEL:
             offered.add(CONFIRM_LEVEL)
         if item.state is State.WITHHELD:
             offered.add("accept")
@@ -147,7 +148,7 @@ class CorrectionForm(QWidget):
             set_available(one, reasons[name])
             one.setVisible(name in offered)
         set_available(self.fine, reasons["reviewed"])
-        self.fine.setVisible(item.state is not State.WITHHELD)
+        self.fine.setVisible(item.state not in (State.WITHHELD, State.CONFIRM_LEVEL))
         if item.key != self.key or reasons.get(self.action):
             self.key = item.key
             self.begin()
@@ -172,7 +173,6 @@ class CorrectionForm(QWidget):
         asked = item.state in (State.CONFIRM_ICA, State.CONFIRM_LEVEL)
         if not (why or asked) and any(correction.action in OF_BRANCHES for correction in made):
             reasons["confirm"] = "The ICA has been confirmed."
-            reasons[CONFIRM_LEVEL] = "The level has been confirmed."
         if not why and (asked or item.state is State.WITHHELD):
             reasons["reviewed"] = "This artery needs a decision first."
         elif not why and item.state is State.REVIEWED:

@@ -24,7 +24,6 @@ BLIND = "Arm and change are hidden here, and visits are lettered in no order of 
 ADVICE = {
     State.WITHHELD: "Compare its scans. If they are of one artery, accept it; if not, exclude the wrong one.",
     State.CONFIRM_ICA: "Confirm or swap the ICA to bring this artery into group results.",
-    State.CONFIRM_LEVEL: "Confirm or move the bifurcation to bring this artery into group results.",
 }
 LIST_LETTERS = 34
 NOTE_LINES, UNREAD_NOTE_LINES = 4, 12

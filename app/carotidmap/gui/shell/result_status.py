@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject
 
@@ -13,6 +14,9 @@ from carotidmap.gui.model.results import Phase
 from carotidmap.gui.shell.banner import Banner
 from carotidmap.gui.shell.commands import Commands
 from carotidmap.gui.widgets.controls import ElidedLabel, label
+
+if TYPE_CHECKING:
+    from carotidmap.study.model import MappedStudy
 
 UPDATING = "The results shown are out of date, and are being updated."
 
@@ -85,15 +89,32 @@ class ResultStatus(QObject):
         if mapped and mapped.outdated and not session.job and mapped.layout is not self._kept_outdated:
             text = f"These results were computed by CarotidMap {mapped.layout.computed_by}."
             return text, {"Analyse again": session.analyser.restart, "Keep them": self._keep_outdated}
-        if mapped and (doubts := (set(mapped.study.unread), mapped.layout.unconfirmed)) != self._dismissed:
-            hide = {"Hide": partial(self._dismiss, doubts)}
-            if doubts[0]:
-                text = f"The results leave out {counted(len(doubts[0]), 'scan')} that could not be read."
-                return text, {"Show why": self._show_notices, **hide}
-            if doubts[1]:
-                arteries = counted(len(doubts[1]), "artery", "arteries")
-                text = f"The group results leave out {arteries} until the anatomy is confirmed."
-                return text, {"Review": partial(session.revealed.emit, "Review"), **hide}
+        return self._left_out(mapped) if mapped else ("", {})
+
+    def _left_out(self, mapped: "MappedStudy") -> tuple[str, dict[str, Callable[[], object]]]:
+        from carotidmap.findings.identity import withheld
+
+        unread, held, unconfirmed = doubts = (
+            set(mapped.study.unread),
+            set(withheld(mapped)),
+            mapped.layout.unconfirmed,
+        )
+        if doubts == self._dismissed:
+            return "", {}
+        hide = {"Hide": partial(self._dismiss, doubts)}
+        review: dict[str, Callable[[], object]] = {
+            "Review": partial(self.session.revealed.emit, "Review"),
+            **hide,
+        }
+        if unread:
+            text = f"The results leave out {counted(len(unread), 'scan')} that could not be read."
+            return text, {"Show why": self._show_notices, **hide}
+        if held:
+            arteries = counted(len(held), "artery", "arteries")
+            return f"The results are withheld for {arteries} whose scans may not belong together.", review
+        if unconfirmed:
+            arteries = counted(len(unconfirmed), "artery", "arteries")
+            return f"The group results leave out {arteries} until the anatomy is confirmed.", review
         return "", {}
 
     def _dismiss(self, doubts: object) -> None:
