@@ -121,7 +121,13 @@ def _job(mapped: MappedStudy, memory: _Memory, scans: Scans) -> Job:
         local_sd=float(local),
         diffuse_sd=diffuse_sd(mapped, series, memory.mean_changes),
     )
-    return series, outside, mapped.kind.plaque_thickness if settings.measure == THICKNESS else None
+    if settings.measure != THICKNESS:
+        return series, outside, None
+    return (
+        replace(series, postures=mapped.kind.postures(mapped, scans)),
+        outside,
+        mapped.kind.plaque_thickness,
+    )
 
 
 def _completed(

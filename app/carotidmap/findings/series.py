@@ -1,6 +1,5 @@
 """One artery's maps over time, cut loose from the study so that a worker process can test them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,6 +12,7 @@ from carotidmap.findings.selection import years_of
 from carotidmap.statistics.map_error import Covariate, Foreknown
 from carotidmap.statistics.pointwise import slope_weights
 from carotidmap.statistics.surface_modes import SurfaceModes
+from carotidmap.study.kinds import Carry
 from carotidmap.study.model import MappedStudy
 
 LEAST_ERROR = 0.08
@@ -38,17 +38,15 @@ class Series:
     areas: tuple[Floats, ...]  # each (N,)
     outer: tuple[Floats, ...]  # each (N, 3)
     inner: tuple[Floats, ...]  # each (N, 3)
-    postures: tuple[Callable[[Floats], Floats] | None, ...] = ()  # `StudyKind.posture` of each
+    postures: tuple[Carry, ...] = ()  # `StudyKind.postures`, if the measure is thickness
 
     @classmethod
     def of(cls, mapped: MappedStudy, scans: tuple[int, ...]) -> "Series":
         maps, measure = mapped.maps, mapped.measure
         arrays = (maps.values[measure.name], maps.thickness_se, maps.areas, maps.shapes, maps.inner)
         values, se, areas, outer, inner = (tuple(array[i] for i in scans) for array in arrays)
-        years, postures = years_of(mapped, scans), tuple(mapped.kind.posture(mapped, i) for i in scans)
-        if not measure.has_repeats:  # it is no distance between two traced boundaries
-            se = postures = ()
-        return cls(mapped.template, measure, years, values, se, areas, outer, inner, postures)
+        se = se if measure.has_repeats else ()
+        return cls(mapped.template, measure, years_of(mapped, scans), values, se, areas, outer, inner)
 
     @property
     def shared(self) -> Mask:
@@ -146,10 +144,7 @@ class ChangeMap:
         grows only inward, or only outward, shows in it as plainly as in thickness.
         """
         series = self.series
-        if not series.postures or not (series.postures[0] and series.postures[-1]):
+        if not series.postures:
             return None
-        first, last = (
-            series.postures[0](self._on_cells(series.outer[0])),
-            series.postures[-1](self._on_cells(series.outer[-1])),
-        )
+        first, last = (series.postures[v](self._on_cells(series.outer[v])) for v in (0, -1))
         return 2 * dot(last - first, self._normals) - self.modes.to_cells(self.values[-1] - self.values[0])

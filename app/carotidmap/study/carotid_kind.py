@@ -10,7 +10,7 @@ from carotidmap.carotid.mapping.template import CarotidTemplate
 from carotidmap.carotid.scan import CarotidScan
 from carotidmap.carotid.signature import CarotidSignature
 from carotidmap.carotid.slice_biomarkers import SliceBiomarkers
-from carotidmap.core.arrays import Floats, Mask
+from carotidmap.core.arrays import Mask
 from carotidmap.core.composition import CALCIFICATION, HAEMORRHAGE, HOUNSFIELD, INTENSITY, LIPID, Composition
 from carotidmap.core.correspondence import Correspondence
 from carotidmap.core.measures import RADIUS, THICKNESS, Measure
@@ -18,7 +18,8 @@ from carotidmap.core.scan import Scan
 from carotidmap.core.tracing import Mesh, Space
 from carotidmap.correspondence import published
 from carotidmap.study import carotid_corrections, carotid_layout, carotid_schema
-from carotidmap.study.kinds import OwnBiomarkers, Place, StudyKind, Words
+from carotidmap.study.carotid_posture import to_common_space
+from carotidmap.study.kinds import Carry, OwnBiomarkers, Place, StudyKind, Words
 from carotidmap.study.model import MappedStudy
 
 OWN_SCALES = "images that are not known to share a scale; if they do, give them one name under `image_scale`"
@@ -98,12 +99,14 @@ class CarotidKind(StudyKind):
         owner = region if region.isupper() else region.lower()
         return Place(f"{region}, {wall}, {level}", f"of the {owner}'s {wall}, {level}")
 
-    def posture(self, mapped: MappedStudy, scan: int) -> Callable[[Floats], Floats] | None:
-        artery = mapped.keys[scan].artery
-        fit, visits = mapped.layout.registrations.get(artery), sorted(mapped.study.arteries[artery])
-        if fit is None or len(fit.deformations) != len(visits):  # a visit was added to a frozen study
-            return None
-        return None
+    def postures(self, mapped: MappedStudy, scans: tuple[int, ...]) -> tuple[Carry, ...]:
+        artery, settings = mapped.keys[scans[0]].artery, mapped.settings
+        fit, order = mapped.layout.registrations.get(artery), sorted(mapped.study.arteries[artery])
+        if fit is None:
+            return ()
+        visits = [_scans(mapped)[i] for i in order]
+        carries = to_common_space(visits, fit, (settings.cca_length, settings.ica_length))
+        return tuple(carries[order.index(scan)] for scan in scans) if carries else ()
 
     def signature(self, scan: Scan) -> CarotidSignature:
         return CarotidSignature.of(cast(CarotidScan, scan))

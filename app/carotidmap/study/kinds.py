@@ -23,6 +23,9 @@ from carotidmap.study.settings import Settings
 if TYPE_CHECKING:
     from carotidmap.study.model import Layout, MappedStudy, Study
 
+Carry = Callable[[Floats], Floats]
+"""Takes points (n, 3) from one space to another."""
+
 
 @dataclass(frozen=True)
 class Words:
@@ -134,9 +137,9 @@ class StudyKind(ABC):
         label = mapped.template.describe(landmark)
         return Place(label, label)
 
-    def posture(self, mapped: "MappedStudy", scan: int) -> Callable[[Floats], Floats] | None:
-        """What carries a scan's points (n, 3) to the space that its organ's visits were registered in."""
-        return None
+    def postures(self, mapped: "MappedStudy", scans: tuple[int, ...]) -> tuple[Carry, ...]:
+        """For some scans of one organ, what carries each to the space they were registered in, if any."""
+        return ()
 
     def signature(self, scan: Scan) -> Signature | None:
         """What tells a scan's organ from another. With None, no visit is checked against another."""
