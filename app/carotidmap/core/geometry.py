@@ -15,8 +15,9 @@ def sides(mesh: Mesh) -> Floats:
 
 def face_vectors(mesh: Mesh) -> Floats:
     """(F, 3) normals whose lengths are the triangles' areas."""
-    edges = sides(mesh)
-    return np.cross(edges[:, 0], edges[:, 1]) / 2
+    a, b, c = (np.ascontiguousarray(mesh.vertices.T).take(corner, 1) for corner in mesh.faces.T)
+    (x, y, z), (u, v, w) = c - b, a - c  # as rows, which is several times as fast as `np.cross`
+    return np.stack([y * w - z * v, z * u - x * w, x * v - y * u], 1) / 2
 
 
 def face_areas(mesh: Mesh) -> Floats:
@@ -87,9 +88,9 @@ def merged(meshes: list[Mesh]) -> Mesh:
 
 def border_edges(faces: Ints) -> Ints:
     """(K, 2) the edges that only one triangle has."""
-    edges = np.sort(np.stack([faces, np.roll(faces, -1, 1)], -1).reshape(-1, 2), 1).astype(np.int64)
-    _, first, count = np.unique(edges[:, 0] << 32 | edges[:, 1], return_index=True, return_counts=True)
-    return edges[first[count == 1]]
+    start, end = faces.astype(np.int64).ravel(), np.roll(faces, -1, 1).ravel()
+    codes, counts = np.unique(np.minimum(start, end) << 32 | np.maximum(start, end), return_counts=True)
+    return np.stack(np.divmod(codes[counts == 1], 1 << 32), 1)
 
 
 def weights_of(corners: Ints, weights: Floats, landmarks: int) -> sparse.csr_array:

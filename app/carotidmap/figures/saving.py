@@ -5,6 +5,7 @@ That is kept for SVG, for scripts that need shaping or another font, and for cal
 """
 
 import io
+import zlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +21,10 @@ FORMATS = ("pdf", "svg", "png", "tiff")
 LEAST_DPI = 10
 MOST_PIXELS = 150e6
 """A full journal page at 1,200 dpi has 100 million."""
-_COMPRESSION: dict[str, dict[str, Any]] = {"png": {"compress_level": 2}, "tiff": {"compression": "tiff_lzw"}}
+_COMPRESSION: dict[str, dict[str, Any]] = {
+    "png": {"compress_level": 1, "compress_type": zlib.Z_RLE},
+    "tiff": {"compression": "tiff_lzw"},
+}
 _METADATA = {
     "pdf": {"Creator": "CarotidMap", "CreationDate": None},
     "svg": {"Creator": "CarotidMap", "Date": None},

@@ -29,12 +29,20 @@ def _fill(points: Floats, faces: Ints, depth: Floats, owner: Ints, weights: Floa
         area = bx * cy - by * cx
         if not abs(area) > 1e-12:  # NaN too
             continue
-        left, right = max(x + min(0.0, bx, cx), 0.0), min(x + max(0.0, bx, cx), depth.shape[1] - 1.0)
-        top, bottom = max(y + min(0.0, by, cy), 0.0), min(y + max(0.0, by, cy), depth.shape[0] - 1.0)
-        for i in range(int(top), int(bottom) + 1):
-            for j in range(int(left), int(right) + 1):
+        # the pixels whose centres lie in its bounding box
+        left, right = (
+            max(x + min(0.0, bx, cx) - 0.5, 0.0),
+            min(x + max(0.0, bx, cx) - 0.5, depth.shape[1] - 1.0),
+        )
+        top, bottom = (
+            max(y + min(0.0, by, cy) - 0.5, 0.0),
+            min(y + max(0.0, by, cy) - 0.5, depth.shape[0] - 1.0),
+        )
+        per_area = 1 / area
+        for i in range(int(top + 1 - 1e-6), int(bottom + 1 + 1e-6)):
+            for j in range(int(left + 1 - 1e-6), int(right + 1 + 1e-6)):
                 dx, dy = j + 0.5 - x, i + 0.5 - y
-                u, v = (dx * cy - dy * cx) / area, (dy * bx - dx * by) / area
+                u, v = (dx * cy - dy * cx) * per_area, (dy * bx - dx * by) * per_area
                 if u >= -1e-9 and v >= -1e-9 and u + v <= 1 + 1e-9:
                     z = (1 - u - v) * points[a, 2] + u * points[b, 2] + v * points[c, 2]
                     if z < depth[i, j]:

@@ -1,5 +1,7 @@
 """Pictures of 3D surfaces, made with no OpenGL."""
 
+import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,13 +9,14 @@ from PIL import Image, ImageDraw
 
 from carotidmap.core.arrays import Floats, Ints, unit
 from carotidmap.core.geometry import border_edges, merged, vertex_normals, weights_of
-from carotidmap.core.template import Template
 from carotidmap.core.tracing import Mesh
 from carotidmap.figures.geometry.camera import Camera
 from carotidmap.figures.geometry.flat import paint
 from carotidmap.figures.geometry.raster import Raster, rasterise
 from carotidmap.figures.geometry.surfaces import surface
+from carotidmap.figures.geometry.traced import context_mesh
 from carotidmap.figures.panels import Panel
+from carotidmap.study.model import MappedStudy
 
 CONTEXT = (186, 188, 192)
 """Wall that was traced but is not on the map."""
@@ -21,6 +24,8 @@ LIGHT = unit(np.array([-0.35, 0.45, 0.82]))
 """Right, up and toward the eye."""
 LONGEST = 2400
 """Pixels. A larger picture is enlarged from one of this size."""
+SUPERSAMPLING, USUAL_SIZE = 1.6, 700
+BORDER = "#50555c"
 
 
 @dataclass(frozen=True)
@@ -53,10 +58,14 @@ class Lens:
         return (points @ self.camera.axes.T - [left, top, 0]) * [1, -1, -1] * columns / (right - left)
 
 
-def _size(width: int, height: int) -> tuple[int, int]:
-    """Rows and columns to draw: more than asked for, so that edges come out smooth."""
-    factor = min(2.0 if max(width, height) < 500 else 1.5, LONGEST / max(width, height))
-    return max(round(factor * height), 1), max(round(factor * width), 1)
+def _size(lens: Lens, width: int, height: int) -> tuple[int, int]:
+    """Rows and columns to draw: more than asked for, so that edges come out smooth.
+
+    Sizes go up in steps, so that pictures of much the same size can be made from one painting.
+    """
+    step = round(2 * np.log2(SUPERSAMPLING * max(width, height) / USUAL_SIZE))
+    longest = min(USUAL_SIZE * 2 ** (step / 2), LONGEST)
+    return max(round(longest * min(lens.aspect, 1)), 1), max(round(longest / max(lens.aspect, 1)), 1)
 
 
 def _brightness(mesh: Mesh, camera: Camera) -> Floats:
@@ -87,31 +96,56 @@ def _trace(image: Image.Image, depth: Floats, segments: Floats, colour: str, wid
         pen.line(ends, colour, max(round(width), 1))
 
 
-def panel_picture(
-    template: Template, panel: Panel, context: Mesh | None, lens: Lens, pen: float, width: int, height: int
-) -> Image.Image:
-    """A panel on its surface, outlined, with the unmapped wall in grey. `pen` is a share of the width."""
-    mapped, size = surface(template, panel.shape), _size(width, height)
-    mesh, own = merged([mapped, context] if context else [mapped]), len(mapped.vertices)
-    placed = lens.to_pixels(mesh.vertices, size[1])
-    placed[own:, 2] += 0.004 * max(size)  # the map wins where the two all but coincide
-    raster = rasterise(placed, mesh.faces, size)
-    landmarks = np.arange(len(mesh.vertices))[:, None] % len(panel.values)
-    colours = paint(template, panel, raster.blend, weights_of(landmarks, np.ones(1), len(panel.values)))[0]
-    colours[raster.blend.indices[::3] >= own] = (*CONTEXT, 255)
-    image, pen = _lit(raster, colours, _brightness(mesh, lens.camera)), pen * size[1]
-    _trace(image, raster.depth, placed[border_edges(mapped.faces)], "#50555c", 0.6 * pen)
-    outline = lens.to_pixels(mapped.outline(panel.outlined), size[1])
-    _trace(image, raster.depth, outline, "white", 2.2 * pen)
-    _trace(image, raster.depth, outline, "black", 1.2 * pen)
-    return image
+class SurfaceRow:
+    """Panels on their surfaces, at one scale, with the unmapped wall in grey. Any thread may paint them.
+
+    Panels of one scan share their geometry, and the latest painting of each is kept for the next picture.
+    """
+
+    def __init__(self, mapped: MappedStudy, panels: Sequence[Panel], camera: Camera) -> None:
+        self.template, self.panels = mapped.template, panels
+        shapes = {panel.scan: panel.shape for panel in panels}
+        self.contexts = {scan: context_mesh(mapped, scan) for scan in shapes}
+        self._surfaces = {scan: surface(self.template, shape) for scan, shape in shapes.items()}
+        points = [mesh.vertices for mesh in (*self._surfaces.values(), *self.contexts.values()) if mesh]
+        self.lens = Lens.holding(camera, np.concatenate(points))
+        self._locks = {scan: threading.Lock() for scan in shapes}
+        self._paintings: dict[int, tuple[Image.Image, Floats, Floats]] = {}
+
+    def picture(self, place: int, pen: float, width: int, height: int) -> Image.Image:
+        """One panel, outlined. `pen` is a share of the width."""
+        panel, size = self.panels[place], _size(self.lens, width, height)
+        with self._locks[panel.scan]:
+            if place not in self._paintings or self._paintings[place][1].shape != size:
+                self._paint(panel.scan, size)
+            image, depth, border = self._paintings[place]
+        image, pen = image.copy(), pen * size[1]
+        _trace(image, depth, border, BORDER, 0.6 * pen)
+        outline = self.lens.to_pixels(self._surfaces[panel.scan].outline(panel.outlined), size[1])
+        _trace(image, depth, outline, "white", 2.2 * pen)
+        _trace(image, depth, outline, "black", 1.2 * pen)
+        return image
+
+    def _paint(self, scan: int | None, size: tuple[int, int]) -> None:
+        mapped, context, count = self._surfaces[scan], self.contexts[scan], len(self.template.points)
+        mesh, own = merged([mapped, context] if context else [mapped]), len(mapped.vertices)
+        placed = self.lens.to_pixels(mesh.vertices, size[1])
+        placed[own:, 2] += 0.004 * max(size)  # the map wins where the two all but coincide
+        raster, brightness = rasterise(placed, mesh.faces, size), _brightness(mesh, self.lens.camera)
+        reading = weights_of(np.arange(len(mesh.vertices))[:, None] % count, np.ones(1), count)
+        unmapped, border = raster.blend.indices[::3] >= own, placed[border_edges(mapped.faces)]
+        for place, panel in enumerate(self.panels):
+            if panel.scan == scan:
+                colours = paint(self.template, panel, raster.blend, reading)[0]
+                colours[unmapped] = (*CONTEXT, 255)
+                self._paintings[place] = _lit(raster, colours, brightness), raster.depth, border
 
 
 def plain_picture(
     mesh: Mesh, colour: tuple[int, int, int, int], lens: Lens, width: int, height: int
 ) -> Image.Image:
     """A mesh in one RGBA colour."""
-    size = _size(width, height)
+    size = _size(lens, width, height)
     raster = rasterise(lens.to_pixels(mesh.vertices, size[1]), mesh.faces, size)
     return _lit(
         raster, np.tile(np.array(colour, np.uint8), (len(raster.pixels), 1)), _brightness(mesh, lens.camera)

@@ -10,7 +10,7 @@ from carotidmap.core.arrays import Floats, Ints, Mask, known_mean
 from carotidmap.core.motions import rigid_fit, transform
 from carotidmap.core.tracing import Mesh
 from carotidmap.figures.geometry.camera import default_camera
-from carotidmap.figures.geometry.shading import Lens, plain_picture
+from carotidmap.figures.geometry.shading import Lens, SurfaceRow, plain_picture
 from carotidmap.figures.geometry.surfaces import surface
 from carotidmap.figures.group_panels import group_panels
 from carotidmap.figures.pages.grid import (
@@ -112,7 +112,7 @@ def warp(page: Page, request: Request) -> None:
     scan = mapped.study.arteries[view.artery][-1]
     page.heading(f"{mapped.keys[scan]}: what optimisation moved", "Compared with the initial map")
     panels = warp_panels(mapped, initial_shape(mapped, scan, request.monitor), scan, view.look)
-    draw_view(page, mapped, panels, camera_for(request, panels[0]))
+    draw_view(page, mapped, panels, SurfaceRow(mapped, panels, camera_for(request, panels[0])))
     draw_key(page, panels)
 
 

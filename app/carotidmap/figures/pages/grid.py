@@ -10,11 +10,8 @@ from PIL import Image
 from carotidmap.core.arrays import Floats
 from carotidmap.core.template import Template
 from carotidmap.figures.drawing.marks import INK, MUTED, PAPER, Box
-from carotidmap.figures.geometry.camera import Camera
 from carotidmap.figures.geometry.flat import flat_map
-from carotidmap.figures.geometry.shading import Lens, panel_picture
-from carotidmap.figures.geometry.surfaces import surface
-from carotidmap.figures.geometry.traced import context_mesh
+from carotidmap.figures.geometry.shading import Lens, SurfaceRow
 from carotidmap.figures.pages.graph import TICK, number
 from carotidmap.figures.pages.legends import BAR_ROW, TEST_SIZE, draw_bar, draw_scale_bar
 from carotidmap.figures.pages.page import SMALL, Page
@@ -80,24 +77,21 @@ class MapGrid:
                 room=box.width + self.page.em / 2,
             )
 
-    def surfaces(self, panels: Sequence[Panel], camera: Camera, boxes: Sequence[Box] = ()) -> None:
+    def surfaces(self, row: SurfaceRow, boxes: Sequence[Box] = ()) -> None:
         """All at one scale, in a row of their own unless `boxes` are given."""
         page, em = self.page, self.page.em
-        contexts = {scan: context_mesh(self.mapped, scan) for scan in {panel.scan for panel in panels}}
-        meshes = [surface(self.template, panel.shape) for panel in panels]
-        points = [mesh.vertices for mesh in (*meshes, *contexts.values()) if mesh]
-        lens, labelled = Lens.holding(camera, np.concatenate(points)), 1.2 if self.has_axes else 0
+        lens, labelled = row.lens, 1.2 if self.has_axes else 0
         boxes = boxes or self.cells(
             page.row(2 * labelled or 1.5, min(lens.aspect * self.width, 0.34 * page.inner))
         )
-        for cell, panel in zip(boxes, panels, strict=True):
+        for place, (cell, panel) in enumerate(zip(boxes, row.panels, strict=True)):
             box = cell.inset(top=labelled * em, bottom=(labelled or 1.5) * em).fitted(lens.aspect)
             pen = 0.085 * em / box.width
-            page.picture(box, partial(panel_picture, self.template, panel, contexts[panel.scan], lens, pen))
+            page.picture(box, partial(row.picture, place, pen))
             if cell is boxes[0]:
                 foot = box._replace(top=cell.bottom - 0.3 * em - box.height)
                 draw_scale_bar(page, foot, lens.extent, page.margin if self.has_axes else cell.left)
-                self._name_branches(box, lens, self.template.open_ends(panel.shape, contexts[panel.scan]))
+                self._name_branches(box, lens, self.template.open_ends(panel.shape, row.contexts[panel.scan]))
 
     def _name_branches(self, box: Box, lens: Lens, ends: dict[str, Floats]) -> None:
         """Just past each open end, while the surface is seen upright and the names stay apart."""
@@ -239,12 +233,12 @@ class MapGrid:
             draw_bar(self.page, boxes[0]._replace(width=boxes[-1].right - boxes[0].left), *alike)
 
 
-def draw_view(page: Page, mapped: MappedStudy, panels: Sequence[Panel], camera: Camera) -> None:
+def draw_view(page: Page, mapped: MappedStudy, panels: Sequence[Panel], surfaces: SurfaceRow) -> None:
     """Surfaces above their flat maps; a single panel has the two side by side."""
     if len(panels) > 1:
         grid = MapGrid(page, mapped, len(panels))
         grid.titles([panel.title for panel in panels])
-        grid.surfaces(panels, camera)
+        grid.surfaces(surfaces)
         grid.flats(panels)
         grid.bars(panels)
         return
@@ -252,7 +246,7 @@ def draw_view(page: Page, mapped: MappedStudy, panels: Sequence[Panel], camera: 
     axis = grid.axis * em
     row = page.row(grid.axis + 1, min(max(aspect, 0.7), 1) * (0.4 if grid.has_axes else 0.36) * page.inner)
     left, right = row.inset(bottom=0.6 * em).split(2, 2 * em)
-    grid.surfaces(panels, camera, [left])
+    grid.surfaces(surfaces, [left])
     box = right.inset(axis, 0.4 * em, 0.5 * em, axis).fitted(aspect)
     grid.flat(box, panels[0], True, True)
     page.text(

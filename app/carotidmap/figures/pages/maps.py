@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from carotidmap.core.manifest import Artery
 from carotidmap.core.text import sentence
 from carotidmap.figures.geometry.camera import Camera, default_camera
+from carotidmap.figures.geometry.shading import SurfaceRow
 from carotidmap.figures.group_panels import group_panels
 from carotidmap.figures.pages.grid import (
     draw_view,
@@ -22,6 +24,8 @@ from carotidmap.study.model import MappedStudy
 
 MOST_CLUSTERS = 4
 """Significant regions of a group map that are labelled."""
+_SUBJECT_SURFACES: WeakKeyDictionary[Request, SurfaceRow] = WeakKeyDictionary()
+"""A subject's figure and page show the same."""
 
 
 def camera_for(request: Request, panel: Panel) -> Camera:
@@ -55,14 +59,16 @@ def about_artery(mapped: MappedStudy, artery: Artery) -> str:
 
 
 def subject_maps(page: Page, request: Request, panels: Sequence[Panel]) -> None:
-    """The subject's panels and their key, with no heading. The surfaces face the largest change."""
+    """`request.subject_panels`, perhaps labelled, and their key. The surfaces face the largest change."""
     mapped, shown, landmark = request.mapped, _shown(panels), request.change.largest
     single = len(mapped.study.arteries[request.subject_view.artery]) == 1
-    if landmark is None:
-        camera = camera_for(request, next(filter(_has_finding, shown), shown[0]))
-    else:
-        camera = request.camera or default_camera(mapped.template, panels[-1].shape, landmark)
-    draw_view(page, mapped, shown, camera)
+    if request not in _SUBJECT_SURFACES:
+        if landmark is None:
+            camera = camera_for(request, next(filter(_has_finding, shown), shown[0]))
+        else:
+            camera = request.camera or default_camera(mapped.template, panels[-1].shape, landmark)
+        _SUBJECT_SURFACES[request] = SurfaceRow(mapped, shown, camera)
+    draw_view(page, mapped, shown, _SUBJECT_SURFACES[request])
     notes = [panel.caption for panel in panels[: 1 if single else 3]]
     if shown[-1].title.startswith("Estimated"):
         notes.insert(0, "The estimate has the noise taken out")
@@ -109,7 +115,7 @@ def group(page: Page, request: Request) -> None:
     else:
         page.heading(result.description, about_people(request))
     lead = next((panel for panel in shown if panel.significant is not None), shown[0])
-    draw_view(page, mapped, shown, camera_for(request, lead))
+    draw_view(page, mapped, shown, SurfaceRow(mapped, shown, camera_for(request, lead)))
     published = any("published" in f"{panel.title} {panel.significance}".lower() for panel in shown)
     published |= request.view.look.overlay == "published"
     labelled = "A label gives the least corrected p-value of its region" if lead.labels else ""
