@@ -55,3 +55,7 @@ KINDS = {
 @cache
 def analysed(kind):
     return analyze(study_from(*KINDS[kind]()), spacing=0.6, landmarks=160, **QUICK)
+
+
+def words(drawing):
+    return " ".join(text.text for text in drawing.texts)

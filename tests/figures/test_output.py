@@ -1,4 +1,3 @@
-import pickle
 import re
 from dataclasses import replace
 
@@ -6,7 +5,8 @@ import pytest
 from matplotlib.text import Text
 
 from carotidmap.core.errors import InputError
-from carotidmap.figures.layouts import make_figure
+from carotidmap.figures.choices import FigureChoices
+from carotidmap.figures.layouts import make_drawing, make_figure
 from carotidmap.figures.methods import DISCLAIMER, methods
 from carotidmap.figures.output import write_each_subject, write_figures
 from carotidmap.figures.panels import SubjectView
@@ -70,8 +70,11 @@ def test_a_subject_s_page_names_nobody_else():
     assert "blurred" in text and DISCLAIMER in text and other.subject not in text
 
 
-@pytest.mark.parametrize("name", ["subject-page", "correspondence", "quality"])
-def test_a_figure_is_the_same_when_another_process_draws_it(name):
-    figure = make_figure(name, Request(analysed("trial")))
-    sent = pickle.loads(pickle.dumps(figure))
-    assert figure_bytes(sent, "png", 40) == figure_bytes(figure, "png", 40)
+def test_figures_drawn_in_threads_are_those_drawn_alone(tmp_path):
+    mapped = analysed("disk")
+    write_figures(mapped, tmp_path, choices=FigureChoices(dpi=50))
+    assert (tmp_path / "group.png").read_bytes() == figure_bytes(
+        make_drawing("group", Request(mapped)), "png", 50
+    )
+    first = min(tmp_path.glob("subjects/*.png")).read_bytes()
+    assert first == figure_bytes(make_drawing("subject", Request(mapped)), "png", 50)

@@ -58,16 +58,20 @@ def about_artery(mapped: MappedStudy, artery: Artery) -> str:
     return " · ".join(filter(None, [*parts, "Drawn mirrored" if mirrored else ""]))
 
 
+def subject_camera(request: Request) -> Camera:
+    """The requested camera, or one that faces the largest change."""
+    shown, landmark = _shown(request.subject_panels), request.change.largest
+    if request.camera or landmark is None:
+        return camera_for(request, next(filter(_has_finding, shown), shown[0]))
+    return default_camera(request.mapped.template, shown[-1].shape, landmark)
+
+
 def subject_maps(page: Page, request: Request, panels: Sequence[Panel]) -> None:
-    """`request.subject_panels`, perhaps labelled, and their key. The surfaces face the largest change."""
-    mapped, shown, landmark = request.mapped, _shown(panels), request.change.largest
+    """`request.subject_panels`, perhaps labelled, and their key."""
+    mapped, shown = request.mapped, _shown(panels)
     single = len(mapped.study.arteries[request.subject_view.artery]) == 1
     if request not in _SUBJECT_SURFACES:
-        if landmark is None:
-            camera = camera_for(request, next(filter(_has_finding, shown), shown[0]))
-        else:
-            camera = request.camera or default_camera(mapped.template, panels[-1].shape, landmark)
-        _SUBJECT_SURFACES[request] = SurfaceRow(mapped, shown, camera)
+        _SUBJECT_SURFACES[request] = SurfaceRow(mapped, shown, subject_camera(request))
     draw_view(page, mapped, shown, _SUBJECT_SURFACES[request])
     notes = [panel.caption for panel in panels[: 1 if single else 3]]
     if shown[-1].title.startswith("Estimated"):
