@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from carotidmap.core.files import replacing
-from carotidmap.core.surface import sample, standard_error
+from carotidmap.core.surface import sample, seamless_mean, standard_error
+from tests.study.synthetic import TEMPLATE, mapped_study, record
 
 
 def test_sampling_is_bilinear_and_a_missing_pixel_spoils_only_what_touches_it():
@@ -25,3 +28,12 @@ def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):
         draft.write_text("half")
         raise OSError("disk full")
     assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("kept.txt", "old")]
+
+
+def test_the_mean_shape_has_no_step_where_a_scan_ends():
+    """Two straight tubes lie 6 mm apart, and one is short. Their mean is a straight tube between them."""
+    s = TEMPLATE.points[:, 1]
+    maps = mapped_study([(record("a", 0), 1.0), (record("b", 0), np.where(s > 4, np.nan, 1.0))]).maps
+    apart = replace(maps, shapes=maps.shapes + np.array([[[0, 0, 0]], [[6, 0, 0]]]))
+    np.testing.assert_allclose(seamless_mean(TEMPLATE, apart), maps.shapes[0] + [3, 0, 0], atol=1e-4)
+    assert np.ptp((apart.mean_shape - maps.shapes[0])[:, 0]) > 2.9

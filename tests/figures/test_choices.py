@@ -24,7 +24,7 @@ from carotidmap.findings.plan import Plan
 from carotidmap.storage.project import save_project
 from carotidmap.study.settings import Settings
 from tests.figures.studies import analysed, words
-from tests.study.synthetic import cohort, mapped_study
+from tests.study.synthetic import cohort, mapped_study, record
 
 
 @cache
@@ -52,9 +52,18 @@ def test_no_figure_of_a_group_names_anyone_but_the_sheet_and_that_can_be_numbere
 
 def test_the_group_figure_counts_those_left_out_and_remarks_only_on_the_test_shown():
     text = words(drawn("group"))
-    assert "Left out of the group result: 1 (" in text and "009" not in text and "published" not in text
+    assert "Left out of the map: 1 (" in text and "009" not in text and "published" not in text
     published = make_drawing("group", Request(tubes(), view=GroupView(look=Look("published"))))
     assert "published tests need" in words(published)
+
+
+def test_someone_who_counts_in_the_endpoints_alone_is_not_named_either():
+    scans = [(record(f"p{k}", v), 1 + 0.1 * k * v) for k in range(7) for v in range(3)]
+    mapped = conclude(mapped_study(scans[:-1], permutations=99))
+    assert "p6" in " ".join(mapped.findings.group.notes)
+    assert "Left out of the map: 1 (" in drawn("group", mapped).caption and "p6" not in words(
+        drawn("group", mapped)
+    )
 
 
 def test_a_significant_region_carries_its_p():

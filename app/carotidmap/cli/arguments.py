@@ -92,6 +92,7 @@ def _run(parser: ArgumentParser) -> None:
     _output(parser, "the folder for the results; those of an earlier run are replaced")
     add = parser.add_argument
     add("--no-figures", action="store_true", help="write no figures and no report")
+    add("--figure-choices", type=Path, metavar="FILE", help="size, word and label figures as this file says")
     add(
         "--export",
         nargs="+",

@@ -173,7 +173,7 @@ def _plan(options: Namespace) -> Plan:
 
 def _figure_choices(options: Namespace) -> FigureChoices:
     """Those of `--figure-choices`, or else those that were saved with the project."""
-    if getattr(options, "figure_choices", None):
+    if options.figure_choices:
         return read_figure_choices(options.figure_choices)
     projects = [path for path in (options.study, options.frozen) if path and is_project(path)]
     saved = read_choices(projects[0])[1].get("figures") if projects and not options.no_figures else None

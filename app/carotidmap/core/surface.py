@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from carotidmap.core import measures
 from carotidmap.core.arrays import Floats, Mask, dot, kernel, known_mean
@@ -158,3 +159,32 @@ def sample_maps(template: Template, surfaces: Sequence[MappedSurface], displacem
         if surface.repeats is not None:
             se[i, seen], df[i, seen] = standard_error(sample(surface.repeats, pixels))
     return Maps(shapes, np.stack([surface.pose for surface in surfaces]), inner, areas, values, se, df)
+
+
+def seamless_mean(template: Template, maps: Maps) -> Floats:
+    """(N, 3) the mean shape, with no step where a scan ends.
+
+    A plain mean jumps there, since it goes on over fewer arteries, each lying a little to one side. So
+    beyond the landmarks that the most scans reach, it is rebuilt by least squares from the mean of each edge.
+    """
+    from scipy.sparse.linalg import spsolve
+
+    mean, counts = maps.mean_shape, np.isfinite(maps.shapes[..., 0]).sum(0)
+    free = (counts > 0) & (counts < counts.max())
+    start, end = sparse.triu(template.adjacency).nonzero()
+    start, end = (each[free[start] | free[end]] for each in (start, end))
+    if not len(start):
+        return mean
+    sums, seen = np.zeros((len(start), 3)), np.zeros(len(start))
+    for shape in maps.shapes:
+        edges = shape[end] - shape[start]
+        known = np.isfinite(edges[:, 0])
+        sums[known] += edges[known]
+        seen += known
+    start, end, wanted = start[seen > 0], end[seen > 0], sums[seen > 0] / seen[seen > 0, None]
+    unit = sparse.eye_array(len(mean), format="csr")
+    difference = (unit[end] - unit[start])[:, np.flatnonzero(free)]
+    normal = difference.T @ difference + 1e-9 * sparse.eye_array(free.sum())  # an island stays where it is
+    mended = mean.copy()
+    mended[free] += spsolve(normal.tocsc(), difference.T @ (wanted - (mean[end] - mean[start])))
+    return mended

@@ -65,7 +65,7 @@ def group_panels(
 
 
 def _group_panel(mapped: MappedStudy, result: GroupResult, name: str, title: str, look: Look) -> Panel:
-    contrast, shape = result.contrast, mapped.maps.mean_shape
+    contrast, shape = result.contrast, mapped.mean_shape
     if name == "variability":
         spread = mapped.maps.variability
         return Panel(title, spread, shape, look.rising(name, spread), Quantity("RMS deviation", "mm", 2))

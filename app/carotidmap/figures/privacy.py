@@ -10,8 +10,6 @@ from carotidmap.findings.groups import GroupResult
 from carotidmap.findings.people import OTHER_ARM, gather
 from carotidmap.study.model import MappedStudy
 
-LEFT_OUT = "Left out of the group result"
-"""Begins each of a group result's notes that names people."""
 SOMEONE = "another subject's scan"
 
 
@@ -19,14 +17,14 @@ def group_notes(mapped: MappedStudy, result: GroupResult, published: bool = Fals
     """How many were left out and why, then notes on the tests: on the published one if it is shown."""
     if mapped.settings.measure is None:
         return []
-    reasons = Counter(gather(mapped, result.contrast).left_out.values())
-    counts = [f"{count} ({reason})" for reason, count in sorted(reasons.items()) if reason != OTHER_ARM]
-    notes = [f"{LEFT_OUT}: {', '.join(counts)}."] if counts else []
-    return notes + [
-        note
-        for note in result.notes
-        if not note.startswith(LEFT_OUT) and (published or "published" not in note)
-    ]
+    left_out = {a: why for a, why in gather(mapped, result.contrast).left_out.items() if why != OTHER_ARM}
+    counts = [f"{count} ({reason})" for reason, count in sorted(Counter(left_out.values()).items())]
+    notes = [f"Left out of the map: {', '.join(counts)}."] if counts else []
+    lists = tuple(f": {artery}" for artery in mapped.study.arteries)  # as a note begins its names
+    for note in result.notes:
+        if not any(start in note for start in lists) and (published or "published" not in note):
+            notes.append(note)
+    return notes
 
 
 @dataclass(frozen=True, eq=False)

@@ -91,8 +91,8 @@ def visit_panel(mapped: MappedStudy, artery: Artery, visit: str, look: Look) -> 
 
 def _offsets(mapped: MappedStudy, scans: tuple[int, ...]) -> Floats:
     """(V, N) mm along the mean shape's outward normal: what a study of shape alone has to show."""
-    normals = mapped.template.normals(mapped.maps.mean_shape)
-    return np.einsum("vni,ni->vn", mapped.maps.shapes[list(scans)] - mapped.maps.mean_shape, normals)
+    normals = mapped.template.normals(mapped.mean_shape)
+    return np.einsum("vni,ni->vn", mapped.maps.shapes[list(scans)] - mapped.mean_shape, normals)
 
 
 def _as_error(panel: Panel, se: Floats, scale: Scale) -> Panel:

@@ -60,6 +60,13 @@ class Makeup:
         self._volumes = {part.name: np.zeros(maps.areas.shape[1]) for part in self._parts}
         self._caps: list[Floats] = []
         self.cap_limit = np.nan  # mm: a cap under this, which is two voxels, is not resolved
+        if composition is None and self._parts:  # with no voxels, a share of each line has to serve
+            thickness = maps.thickness[scan]
+            under = mapped.template.volumes(maps.shapes[scan], maps.inner[scan], np.isfinite(thickness))
+            for name in self._volumes:
+                self._volumes[name] = np.nan_to_num(
+                    under * maps.values[name][scan] / np.maximum(thickness, 1e-6)
+                )
         tracings = composition.components if composition and self._parts else ()
         if not (found := [each for each in tracings if len(each.vertices)]):
             return

@@ -65,7 +65,7 @@ def map_arrays(mapped: MappedStudy) -> dict[str, Floats]:
         "thickness_se": maps.thickness_se[order],
         "areas": maps.areas[order],
         "poses": maps.poses[order],
-        "mean_shape": mapped.maps.mean_shape,
+        "mean_shape": mapped.mean_shape,
     }
     if others := [name for name in maps.values if name != THICKNESS]:
         arrays["measure_names"] = np.array(others)

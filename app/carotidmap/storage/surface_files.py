@@ -47,7 +47,7 @@ def write_surfaces(
     if isinstance(mapped, Analysis):
         _write(
             mapped,
-            mapped.maps.mean_shape,
+            mapped.mean_shape,
             group_fields(mapped.findings.group) | {"area": mapped.maps.mean_areas},
             group,
         )

@@ -4,12 +4,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from carotidmap import __version__
+from carotidmap.core.arrays import Floats
 from carotidmap.core.correspondence import Correspondence, Registration
 from carotidmap.core.errors import Problem
 from carotidmap.core.manifest import Artery, Manifest, ScanKey, ScanRecord
 from carotidmap.core.measures import THICKNESS, Measure
 from carotidmap.core.scan import Scan
-from carotidmap.core.surface import MappedSurface, Maps
+from carotidmap.core.surface import MappedSurface, Maps, seamless_mean
 from carotidmap.core.template import Template
 from carotidmap.study.copies import Fingerprint, half_twins, twins
 from carotidmap.study.decisions import ANATOMICAL, Correction, in_force, is_blind
@@ -169,6 +170,11 @@ class MappedStudy:
     def measure(self) -> Measure:
         """The one that statistics are run on; thickness, all unknown, in a study of shape alone."""
         return self.kind.measure(self.settings.measure or THICKNESS.name)
+
+    @cached_property
+    def mean_shape(self) -> Floats:
+        """(N, 3) mm: the surface that group maps are drawn on."""
+        return seamless_mean(self.template, self.maps)
 
     @property
     def template(self) -> Template:

@@ -24,7 +24,7 @@ TAPER = 2.0
 """mm over which a warp fades out toward the bifurcation, or toward the end of a short scan."""
 BEHIND = 0.45
 """The artery is seen with its ICA on the right, as on the map, unless a normal points this far back."""
-FORK_TURN = (20.0, 50.0)
+FORK_TURN = (20.0, 65.0)
 """Degrees, least and most, by which it is turned from face on. Further, one branch hides the other."""
 VIEW_RISE = 0.2
 """The tangent of the angle from which it is seen from above."""

@@ -51,6 +51,14 @@ class Box(NamedTuple):
             (self.left, self.bottom),
         ]
 
+    def overlaps(self, other: "Box") -> bool:
+        return (
+            self.left < other.right
+            and other.left < self.right
+            and self.top < other.bottom
+            and other.top < self.bottom
+        )
+
     def inset(self, left: float = 0, top: float = 0, right: float = 0, bottom: float = 0) -> "Box":
         return Box(
             self.left + left,

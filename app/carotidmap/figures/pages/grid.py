@@ -14,7 +14,7 @@ from carotidmap.figures.geometry.flat import flat_map
 from carotidmap.figures.geometry.shading import Lens, SurfaceRow
 from carotidmap.figures.pages.graph import TICK, number
 from carotidmap.figures.pages.legends import BAR_ROW, TEST_SIZE, draw_bar, draw_scale_bar
-from carotidmap.figures.pages.page import SMALL, Page
+from carotidmap.figures.pages.page import SMALL, SQUEEZE, Page
 from carotidmap.figures.panels import Panel
 from carotidmap.figures.scales import lightness, round_up
 from carotidmap.study.model import MappedStudy
@@ -27,6 +27,8 @@ DARK = 56
 """The lightness below which a name on a map is written in white."""
 UPRIGHT = 0.8
 """The cosine of the tilt beyond which the ends of a surface are no longer named."""
+TAG_OFFSETS = (-1.5, 1.5, -2.5, 2.5, -3.5, 3.5, -5, 5)
+"""Ems below its landmark at which a label is tried, the best first."""
 BLACK = "#000000"
 
 
@@ -67,15 +69,24 @@ class MapGrid:
         return row.inset(self._gutter).split(self._columns, self._gap)
 
     def titles(self, titles: Sequence[str]) -> None:
-        for box, title in zip(self.cells(self.page.row(1.7)), titles, strict=True):
-            self.page.text(
-                box.centre,
-                box.top + 0.6 * self.page.em,
-                self.page.lettered(title),
-                bold=True,
-                align="center",
-                room=box.width + self.page.em / 2,
-            )
+        """On two lines, where one is too short."""
+        page, room = self.page, self.width + self.page.em / 2
+        lines = [page.lettered(title) for title in titles]
+        wrapped = [
+            page.wrap(line, room, bold=True) if SQUEEZE * page.measure(line, bold=True) > room else [line]
+            for line in lines
+        ]
+        row = page.row(1.7 if max(map(len, wrapped)) == 1 else 2.9)
+        for box, (first, *rest) in zip(self.cells(row), wrapped, strict=True):
+            for k, line in enumerate((first, " ".join(rest))):
+                page.text(
+                    box.centre,
+                    box.top + (0.6 + 1.2 * k) * page.em,
+                    line,
+                    bold=True,
+                    align="center",
+                    room=room,
+                )
 
     def surfaces(self, row: SurfaceRow, boxes: Sequence[Box] = ()) -> None:
         """All at one scale, in a row of their own unless `boxes` are given."""
@@ -165,20 +176,20 @@ class MapGrid:
             self._name_anatomy(box, panel)
 
     def _label_landmarks(self, box: Box, panel: Panel) -> None:
-        """Each on a white tag at its landmark, moved down if it would cover another."""
+        """Each on a white tag near its landmark, where it hides least of what is marked."""
         page, em, tags = self.page, self.page.em, list[Box]()
+        places = box.place(self.template.flat, flat_map(self.template).extent)
+        marked = places[panel.significant] if panel.significant is not None else places[:0]
+
+        def hidden(tag: Box) -> tuple[int, int]:
+            under = (np.abs(marked - [tag.centre, tag.middle]) < [tag.width / 2, tag.height / 2]).all(1)
+            return sum(map(tag.overlaps, tags)), int(under.sum())
+
         for landmark, text in panel.labels:
-            x, y = box.place(self.template.flat[landmark], flat_map(self.template).extent)
-            width, height = page.measure(text, SMALL) + 0.6 * em, 1.2 * em
-            tag = Box(
-                np.clip(x + 0.5 * em, box.left, box.right - width), max(y - 1.7 * em, box.top), width, height
-            )
-            for other in sorted(tags, key=lambda other: other.top):
-                if (
-                    abs(tag.centre - other.centre) < (tag.width + other.width) / 2
-                    and abs(tag.top - other.top) < height
-                ):
-                    tag = tag._replace(top=other.bottom + 0.1 * em)
+            (x, y), width, height = places[landmark], page.measure(text, SMALL) + 0.6 * em, 1.2 * em
+            left = min(max(x - width / 2, box.left), box.right - width)
+            tops = np.clip(y - height / 2 + em * np.array(TAG_OFFSETS), box.top, box.bottom - height)
+            tag = min((Box(left, top, width, height) for top in tops), key=hidden)
             tags.append(tag)
             page.lines([[(x, y), (tag.centre, tag.middle)]], BLACK, 0.5)
             page.dots((x, y), PAPER, 2.6)
@@ -205,10 +216,7 @@ class MapGrid:
                 page.dots((x, y), INK, 2.2)
                 x, y = x + em, y + 0.55 * em
             y = np.clip(y, box.top + 0.7 * em, box.bottom - 0.7 * em)
-            if any(
-                abs(x - tag.centre) < tag.width / 2 + em and abs(y - tag.middle) < 1.2 * em
-                for tag in self._tags
-            ):
+            if any(map(Box(x - em, y - em / 2, 2 * em, em).overlaps, self._tags)):
                 continue
             distance = np.hypot(*((landmarks - [x, y]) / [em, 0.4 * em]).T)
             dark = lightness(colours[distance <= max(distance.min(), 1), :3] / 255).mean() < DARK

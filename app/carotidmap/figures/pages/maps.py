@@ -49,13 +49,13 @@ def about_artery(mapped: MappedStudy, artery: Artery) -> str:
     """Its arm and visits, and whether it is drawn mirrored."""
     scans = mapped.study.arteries[artery]
     records = [mapped.study.records[mapped.keys[i]] for i in scans]
-    visits = ", ".join(f"{r.key.visit} {r.date[:10]}".strip() for r in records)
+    visits = ", ".join(f"{r.key.visit} ({r.date[:10]})".strip() if r.date else r.key.visit for r in records)
     mirrored = np.linalg.det(mapped.maps.poses[scans[0]]) < 0
     parts = [
         records[0].group and f"Arm: {records[0].group}",
         visits and f"{'Visits' if scans[1:] else 'Visit'}: {visits}",
     ]
-    return " · ".join(filter(None, [*parts, "Drawn mirrored" if mirrored else ""]))
+    return " · ".join(filter(None, [*parts, "Maps drawn mirrored" if mirrored else ""]))
 
 
 def subject_camera(request: Request) -> Camera:

@@ -7,13 +7,13 @@ import numpy as np
 
 from carotidmap.core.manifest import SIMULATED
 from carotidmap.core.text import counted, sentence, true_minus
-from carotidmap.figures.drawing.marks import INK, MUTED, RULE
+from carotidmap.figures.drawing.marks import INK, MUTED, RULE, Box
 from carotidmap.figures.image_view import side_by_side
 from carotidmap.figures.methods import DISCLAIMER, patient_methods
 from carotidmap.figures.pages.images import draw_pair
 from carotidmap.figures.pages.maps import about_artery, subject_maps
-from carotidmap.figures.pages.page import SMALL, Page
-from carotidmap.figures.pages.table import ROW, draw_table
+from carotidmap.figures.pages.page import SMALL, SQUEEZE, Page
+from carotidmap.figures.pages.table import ROW, draw_table, table_width
 from carotidmap.figures.privacy import own_notices, without_others
 from carotidmap.figures.request import Request
 from carotidmap.findings.analysis import Analysis
@@ -25,6 +25,9 @@ MOST_NOTICES, MOST_PLAQUES = 5, 4
 """What the page has room for."""
 SECTION_ROWS = 11.5
 """The least height of the cross-section, in rows of the table beside it."""
+TABLE_SIZE = 0.94
+LONGEST_VISIT = 16
+"""Characters of a visit's name above a column."""
 VOLUME_CHANGE = ["wall_volume_change", "wall_volume_change_lower", "wall_volume_change_upper"]
 
 
@@ -39,9 +42,9 @@ def subject_page(page: Page, request: Request) -> None:
     first, *rest = request.subject_panels
     subject_maps(page, request, [replace(first, labels=numbers), *rest])
     _rule(page)
-    rows = _biomarkers(request, list(side_by_side(scans)))
-    row = page.row(ROW * max(len(rows), SECTION_ROWS))
-    draw_table(page, row.inset(right=0.43 * row.width), rows, 0.94)
+    rows, intervals = _biomarkers(request, list(side_by_side(scans)))
+    row = page.row(ROW * max(len(rows) + 2, SECTION_ROWS))
+    _draw_biomarkers(page, row.inset(right=0.43 * row.width), rows, intervals)
     draw_pair(page, row.inset(0.595 * row.width), request, list(dict.fromkeys([scans[0], scans[-1]])))
     _rule(page)
     notices = [text for text in own_notices(mapped, artery) if text != SIMULATED]
@@ -127,7 +130,7 @@ def _plaques(page: Page, request: Request) -> None:
     draw_table(page, page.row(ROW * len(rows)), [row if followed else row[:-1] for row in rows], SMALL)
     notes = [f"A plaque is {definition}; its number marks it on the first map."]
     if followed:
-        notes.append("Arrows run from the first visit to the last.")
+        notes.append("Arrows run from the first visit to the last. Change is estimated where it is largest.")
     if (more := len(result.plaques) - MOST_PLAQUES) > 0:
         notes.append(f"The plaques table has {counted(more, 'thinner one')}.")
     page.row(0.2)
@@ -140,6 +143,15 @@ def signed_difference(first: float, last: float, digits: int) -> str:
     if np.isnan(difference):
         return "–"
     return true_minus(f"{difference:+.{digits}f}") if round(difference, digits) else f"{0:.{digits}f}"
+
+
+def _shortened(name: str) -> str:
+    """Both ends of a long name, since visits often differ only in their last word."""
+    return (
+        name
+        if len(name) <= LONGEST_VISIT
+        else f"{name[: LONGEST_VISIT // 2]}…{name[1 - LONGEST_VISIT // 2 :]}"
+    )
 
 
 def _intervals(request: Request) -> dict[str, Interval]:
@@ -155,14 +167,24 @@ def _intervals(request: Request) -> dict[str, Interval]:
     return found
 
 
-def _biomarkers(request: Request, scans: list[int]) -> list[list[str]]:
+def _draw_biomarkers(page: Page, box: Box, rows: list[list[str]], intervals: str) -> None:
+    """Visits between the first and the last are left out where there is no room for them."""
+    while len(rows[0]) > 4 and SQUEEZE * table_width(page, rows, TABLE_SIZE) > box.width:
+        rows = [[*row[:2], *row[3:]] for row in rows]
+    draw_table(page, box, rows, TABLE_SIZE)
+    for k, line in enumerate(page.wrap(intervals, box.width, SMALL)[:2]):
+        page.text(box.left, box.top + (ROW * len(rows) + 0.8 + 1.2 * k) * page.em, line, SMALL, colour=MUTED)
+
+
+def _biomarkers(request: Request, scans: list[int]) -> tuple[list[list[str]], str]:
+    """The table, and the intervals of its changes in words."""
     mapped, result = request.mapped, request.change
     extent, whole = Extent(mapped, request.subject_view.artery), {WHOLE: standard_regions(mapped)[WHOLE]}
     visits = [next(extent.rows(scan, whole)) for scan in scans]
     followed = len(result.scans) > 1
-    intervals = _intervals(request)
+    intervals, said = _intervals(request), []
     rows = [["Where all visits reach" if scans[1:] else "Whole map"]]
-    rows[0] += [sentence(mapped.keys[scan].visit) or "Value" for scan in scans]
+    rows[0] += [_shortened(sentence(mapped.keys[scan].visit)) or "Value" for scan in scans]
     if followed:
         rows[0].append("Change")
     for name in (*biomarker_names(mapped), "area"):
@@ -177,6 +199,6 @@ def _biomarkers(request: Request, scans: list[int]) -> list[list[str]]:
                 lower, upper = (
                     values[-1] - values[0] - interval.value + np.array([interval.lower, interval.upper])
                 )
-                change += true_minus(f" ({lower:+z.{digits}f} to {upper:+z.{digits}f})")
+                said.append(f"{about.label} " + true_minus(f"{lower:+z.{digits}f} to {upper:+z.{digits}f}"))
             rows[-1].append(change)
-    return rows
+    return rows, f"95 % intervals: {'; '.join(said)}." if said else ""

@@ -191,7 +191,7 @@ class GroupWorkspace(Workspace):
         scale, self._quantity = outcome_scale(
             mapped, result, result.values[:: len(result.values) // SCALE_SAMPLE + 1], look
         )
-        panel = Panel("", np.zeros_like(result.effect), mapped.maps.mean_shape, scale, self._quantity)
+        panel = Panel("", np.zeros_like(result.effect), mapped.mean_shape, scale, self._quantity)
         self.sheet.show_result(mapped.template, result, panel)
         self.sheet_bar.show_panel(panel)
         self._mark()

@@ -69,5 +69,5 @@ def prepare(mapped: MappedStudy, artery: Artery | None) -> None:
 
 
 def prepare_group(mapped: MappedStudy) -> None:
-    geometry(skin(mapped.template, mapped.maps.mean_shape))
+    geometry(skin(mapped.template, mapped.mean_shape))
     _ = context_mesh(mapped, None), mapped.maps.mean_areas, mapped.maps.variability
