@@ -4,7 +4,6 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from carotidmap.carotid.meshes import stack_mesh as stack_mesh
 from carotidmap.core.arrays import Floats, known_mean
 from carotidmap.core.template import Template
 from carotidmap.core.tracing import Mesh
