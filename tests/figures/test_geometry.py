@@ -11,7 +11,7 @@ from carotidmap.figures.geometry.flat import HATCH, flat_map
 from carotidmap.figures.geometry.raster import rasterise
 from carotidmap.figures.geometry.shading import Lens, plain_picture
 from carotidmap.figures.geometry.surfaces import landmark_normals, surface
-from carotidmap.figures.geometry.traced import context_mesh
+from carotidmap.figures.geometry.traced import context_colours, context_mesh
 from carotidmap.figures.panels import Panel
 from carotidmap.figures.scales import MISSING, Scale
 from carotidmap.findings.quantities import Quantity
@@ -138,3 +138,14 @@ def test_the_image_lies_under_the_section(monkeypatch):
     left, right, bottom, _ = whole.extent
     brightest = [left, bottom] + (np.array([column, row]) + 0.5) * (right - left) / 100
     np.testing.assert_allclose(brightest, whole.cuts[0].mark[0], atol=0.2)
+
+
+def test_the_eca_takes_the_map_s_colour_at_its_origin_and_is_grey_beyond():
+    mapped = analysed("lumen")
+    shown = replace(panel(np.ones(len(mapped.template.points))), shape=mapped.maps.shapes[0])
+    context = context_mesh(mapped, 0)
+    colours = context_colours(mapped.template, shown, context, (9, 9, 9)).astype(int)
+    origin = shown.shape[mapped.template.branch_origin]
+    distance = np.linalg.norm(context.vertices[:, None] - origin, axis=2).min(1)
+    assert np.abs(colours[distance.argmin()] - shown.colours[0]).max() < 25
+    assert (colours[distance > 2.5, :3] == 9).all()

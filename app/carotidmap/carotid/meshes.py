@@ -7,7 +7,7 @@ import numpy as np
 
 from carotidmap.carotid.rings import as_ring, nearest_all
 from carotidmap.carotid.scan import MAIN, RING_POINTS, SIDE, CarotidScan, Stack
-from carotidmap.core.arrays import Floats
+from carotidmap.core.arrays import Floats, dot
 from carotidmap.core.geometry import border_edges, merged, tube, vertex_normals
 from carotidmap.core.template import Template
 from carotidmap.core.tracing import Mesh
@@ -83,14 +83,15 @@ def unmapped_wall(template: Template, shape: Floats, scan: CarotidScan, pose: Fl
     used = np.unique(covered.faces)
     distance, nearest = KDTree(covered.vertices[used]).query(wall.vertices)
     under = (distance < 1 + spacing) & ~np.isin(used[nearest], border_edges(covered.faces))
-    inset = np.where(under, 4 * INSET, INSET)[:, None] * vertex_normals(wall)
+    normals = vertex_normals(wall)
+    under &= dot(normals, vertex_normals(covered)[used[nearest]]) > 0  # not the ECA, where it faces the ICA
+    inset = np.where(under, 4 * INSET, INSET)[:, None] * normals
     return replace(wall, vertices=wall.vertices - inset, faces=wall.faces[~under[wall.faces].all(1)])
 
 
 def mean_eca(template: Template, mean_shape: Floats, scans: Sequence[CarotidScan]) -> Mesh | None:
     """A stub that starts on the mean shape's ECA origin and follows the mean of some scans' ECA."""
-    r, s = template.points.T
-    origin = mean_shape[(s == 0) & (r <= 0)][::-1].astype(float)
+    origin = mean_shape[template.branch_origin][::-1].astype(float)
     heights, stubs = np.arange(1.0, STUB_LENGTH + 1), []
     for scan in scans[:: len(scans) // STUB_SCANS + 1]:
         levels = np.flatnonzero(scan.outer.index[0, :, SIDE] >= 0)

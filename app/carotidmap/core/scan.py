@@ -22,6 +22,9 @@ class Scan(Protocol):
     def notices(self) -> tuple[str, ...]:
         """Every repair."""
 
+    def __hash__(self) -> int:
+        """Scans are immutable, so what is worked out from one can be cached."""
+
     def boundary(
         self, name: BoundaryName, pose: Floats, repeat: int = 0, heights: tuple[float, float] = ALL_HEIGHTS
     ) -> Mesh | None:

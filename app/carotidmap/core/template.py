@@ -182,10 +182,12 @@ class Template(ABC):
         grid = self.grid
         if grid.corners.shape[1:] != (3, 2):
             raise NotImplementedError(f"{type(self).__name__} is not flat, so it must give its own sheet")
-        corners = np.column_stack([grid.corners.reshape(-1, 2), grid.cells.ravel()])
-        points, faces = np.unique(corners, axis=0, return_inverse=True)
-        weights = weights_of(points[:, 2:].astype(int), np.ones(1), len(self.points))
-        return FlatSheet(points[:, :2], faces.reshape(-1, 3), weights)
+        count, faces = len(self.points), grid.cells.copy()
+        across = ~np.isclose(grid.corners, self.points[faces]).all(2)  # corners on the far side of a seam
+        copies, copy = np.unique(np.c_[grid.corners[across], faces[across]], axis=0, return_inverse=True)
+        faces[across] = count + copy
+        weights = weights_of(np.r_[np.arange(count), copies[:, 2].astype(int)][:, None], np.ones(1), count)
+        return FlatSheet(np.r_[self.points, copies[:, :2]], faces, weights)
 
     def grid_lines(self, displacement: Floats) -> Floats:
         """(K, 2, 2) the coarse grid's edges on the sheet, after the landmarks have moved by (N, D)."""
@@ -217,6 +219,11 @@ class Template(ABC):
 
     def _tilted(self, toward: Floats, up: Floats) -> tuple[Floats, Floats]:
         return toward - self.view_tilt * up, up + self.view_tilt * toward
+
+    @property
+    def branch_origin(self) -> Ints:
+        """The landmarks on the edge of the map from which a branch of `StudyKind.context` goes on."""
+        return np.zeros(0, int)
 
     def open_ends(self, shape: Floats, context: Mesh | None) -> dict[str, Floats]:
         """By name, points (n, 3) round each place to label on a shape and its `StudyKind.context`."""

@@ -267,6 +267,11 @@ class CarotidTemplate(Template):
         toward = [np.sin(turn), np.cos(turn) * (1 if facing[1] > BEHIND else -1), VIEW_RISE]
         return np.array(toward), np.array([0.0, 0.0, 1.0])
 
+    @cached_property
+    def branch_origin(self) -> Ints:
+        r, s = self.points.T
+        return np.flatnonzero((s == 0) & (r <= 0))
+
     def open_ends(self, shape: Floats, context: Mesh | None) -> dict[str, Floats]:
         return branch_ends(shape, context, self)
 

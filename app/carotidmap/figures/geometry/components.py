@@ -9,7 +9,7 @@ from carotidmap.core.tracing import Mesh
 from carotidmap.figures.geometry.raster import level_segments
 from carotidmap.study.model import MappedStudy
 
-COLOURS = {CALCIFICATION: "#56b4e9", LIPID: "#f0e442", HAEMORRHAGE: "#d55e00"}
+COLOURS: dict[str, str] = {CALCIFICATION: "#56b4e9", LIPID: "#f0e442", HAEMORRHAGE: "#d55e00"}
 """From Okabe and Ito's set, which people with colour blindness can tell apart."""
 COLOUR_NAMES = {CALCIFICATION: "Sky blue", LIPID: "Yellow", HAEMORRHAGE: "Orange"}
 

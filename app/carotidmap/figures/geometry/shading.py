@@ -14,7 +14,7 @@ from carotidmap.figures.geometry.camera import Camera
 from carotidmap.figures.geometry.flat import paint
 from carotidmap.figures.geometry.raster import Raster, rasterise
 from carotidmap.figures.geometry.surfaces import surface
-from carotidmap.figures.geometry.traced import context_mesh
+from carotidmap.figures.geometry.traced import context_colours, context_mesh
 from carotidmap.figures.panels import Panel
 from carotidmap.study.model import MappedStudy
 
@@ -133,11 +133,16 @@ class SurfaceRow:
         placed[own:, 2] += 0.004 * max(size)  # the map wins where the two all but coincide
         raster, brightness = rasterise(placed, mesh.faces, size), _brightness(mesh, self.lens.camera)
         reading = weights_of(np.arange(len(mesh.vertices))[:, None] % count, np.ones(1), count)
-        unmapped, border = raster.blend.indices[::3] >= own, placed[border_edges(mapped.faces)]
+        unmapped, edges = raster.blend.indices[::3] >= own, border_edges(mapped.faces)
+        border = placed[edges[~np.isin(edges, self.template.branch_origin).all(1)] if context else edges]
+        beyond = raster.blend[unmapped][:, own:]
         for place, panel in enumerate(self.panels):
             if panel.scan == scan:
                 colours = paint(self.template, panel, raster.blend, reading)[0]
-                colours[unmapped] = (*CONTEXT, 255)
+                if context:
+                    colours[unmapped] = np.rint(
+                        beyond @ context_colours(self.template, panel, context, CONTEXT)
+                    )
                 self._paintings[place] = _lit(raster, colours, brightness), raster.depth, border
 
 

@@ -3,12 +3,16 @@
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from scipy.spatial import KDTree
 
-from carotidmap.core.arrays import Floats, known_mean
+from carotidmap.core.arrays import Floats, Ints, known_mean
 from carotidmap.core.template import Template
 from carotidmap.core.tracing import Mesh
+from carotidmap.figures.panels import Panel
 from carotidmap.study.model import Layout, MappedStudy
 
+FADE = 2.5
+"""mm over which the map's colour gives way to grey on a branch."""
 KEPT = 24
 _CONTEXTS: WeakKeyDictionary[Layout, dict[int | None, Mesh | None]] = WeakKeyDictionary()
 
@@ -34,6 +38,18 @@ def context_mesh(mapped: MappedStudy, scan: int | None) -> Mesh | None:
     for oldest in list(kept)[:-KEPT]:
         kept.pop(oldest, None)
     return found
+
+
+def context_colours(template: Template, panel: Panel, context: Mesh, grey: tuple[int, ...]) -> Ints:
+    """(V, 4) uint8 RGBA: grey, fading in from where a branch leaves the map, so that the two are one."""
+    colours = np.tile(np.array([*grey[:3], 255], np.uint8), (len(context.vertices), 1))
+    origin = template.branch_origin[np.isfinite(panel.shape[template.branch_origin, 0])]
+    if len(origin) and not panel.binary:
+        distance, nearest = KDTree(panel.shape[origin]).query(context.vertices, distance_upper_bound=FADE)
+        near = np.isfinite(distance)
+        share = np.cos(np.pi / 2 * distance[near, None] / FADE) ** 2
+        colours[near] = np.rint(share * panel.colours[origin[nearest[near]]] + (1 - share) * colours[near])
+    return colours
 
 
 def branch_names(shape: Floats, context: Mesh | None, template: Template) -> list[tuple[str, Floats]]:

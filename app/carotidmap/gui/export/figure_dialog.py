@@ -87,7 +87,8 @@ class FigureDialog(QDialog):
         self.setWindowTitle("Export a figure")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.session, self.files, self.request = session, files, request
-        self.layouts = QListWidget(wordWrap=True)
+        self.layouts = QListWidget()
+        self.layouts.setWordWrap(True)
         self.layouts.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         for known in LAYOUTS.values():
             QListWidgetItem(known.title, self.layouts).setToolTip(tip(known.title))
@@ -153,7 +154,8 @@ class FigureDialog(QDialog):
         session.previews.start("layouts", self._offer, self._take_offer)
 
     def _words_card(self) -> QWidget:
-        self.caption = QPlainTextEdit(readOnly=True, maximumHeight=150)
+        self.caption = QPlainTextEdit(readOnly=True)
+        self.caption.setMaximumHeight(150)
         self.copy_caption = button(
             "Copy", lambda: QApplication.clipboard().setText(self.caption.toPlainText())
         )
