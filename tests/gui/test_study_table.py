@@ -9,10 +9,12 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QLineEdit
 
 from carotidmap.core.manifest import SIMULATED
-from carotidmap.gui.importing.entries import COVARIATE
+from carotidmap.demo import demo_study
+from carotidmap.gui.importing.entries import COVARIATE, entries_of, gather
 from carotidmap.gui.importing.merge_dialog import MergeDialog
 from carotidmap.gui.importing.merging import match_subjects, plan_merge, propose_uses, read_sheet
 from carotidmap.gui.importing.patient import is_one_patient
+from carotidmap.gui.importing.study_rows import manifest_of, rows_of
 from carotidmap.readers.manifests.files import read_manifest
 from tests.gui.driving import (
     answer,
@@ -191,3 +193,9 @@ def test_a_clinical_sheet_is_merged_by_visit_and_its_contradictions_are_not_take
     assert [entry.get("group") for entry in entries] == ["A", "A", None, None]
     assert merge.contradictions == ["P2, arm (A or B)"] and merge.no_such_scan == ["P1 M24"]
     assert len(merge.replaced) == 2 and "units" not in entries[0]
+
+
+def test_the_carotid_demo_goes_through_the_table_unchanged():
+    manifest = demo_study("carotid", subjects=2).manifest
+    rows, faults = gather(entries_of(rows_of(manifest).rows))
+    assert not faults and manifest_of(rows, manifest).records == manifest.records

@@ -48,12 +48,18 @@ def _row(manifest: Manifest, record: ScanRecord, source: Source) -> Row:
         for name, value in record.covariates.items()
     }
     of_scan = {name: getattr(record, name) for name in ("date", "group", "image", "image_scale", "ica")}
+    if not _has_files(record):
+        del of_scan["image"]  # it is rendered, and is no file either
     return covariates | record.key._asdict() | of_scan | cells
 
 
 def manifest_rows(manifest: Manifest) -> list[Row]:
     """The rows as the study remembers them."""
-    return [_row(manifest, record, source) for record in manifest.records for source in record.sources]
+    return [
+        _row(manifest, record, source)
+        for record in manifest.records
+        for source in record.sources or [Source()]
+    ]
 
 
 def _scan(row: Row) -> tuple[object, ...]:
