@@ -8,7 +8,6 @@ Exits with status 1 if a target is missed.
 import argparse
 import sys
 import time
-from dataclasses import replace
 
 import numpy as np
 from scipy import sparse, stats
@@ -19,12 +18,10 @@ from carotidmap.findings.change import subject_change
 from carotidmap.findings.contrasts import Contrast
 from carotidmap.findings.defaults import find
 from carotidmap.findings.groups import group_test
-from carotidmap.findings.rescans import estimate_rescan_sd
 from carotidmap.findings.trial import learned_region
 from carotidmap.simulation.cohort import Design, simulate
 from carotidmap.statistics.clusters import tfce
 from carotidmap.statistics.permutation import permutation_test
-from carotidmap.statistics.pointwise import weighted_mean
 from carotidmap.statistics.region import separate
 from carotidmap.statistics.regression import DesignMatrix, LinearModel
 from carotidmap.study.loading import study_from
@@ -44,7 +41,6 @@ SCANNING = {
         "repeats": 1,
     },
 }
-HEIGHTS = np.arange(0.5, 4.01, 0.1)
 
 
 def report(name, figure, met=None):
@@ -110,22 +106,10 @@ def analysed(**design):
     return simulated, optimise(map_study(study_from(simulated.manifest, simulated.tracings)))
 
 
-def _detections(mapped):
-    """(arteries, heights) whether a Gaussian bump of SD 2.5 mm, added to the follow-up map, is found."""
-    shape = bump(1, (mapped.template.widths[1] / 2, 2.5), template=mapped.template)
-    later = np.array([key.visit != "baseline" for key in mapped.keys])[:, None]
-    found = []
-    for height in HEIGHTS:
-        values = {"thickness": mapped.maps.thickness + later * height * shape}
-        grown = replace(mapped, maps=replace(mapped.maps, values=values))
-        found.append([subject_change(grown, a).significant[shape > 0.5].any() for a in mapped.study.arteries])
-    return np.transpose(found)
-
-
 def null(quick):
     """Cohorts of 10 unchanged people through the whole pipeline, scanned in four ways by turns."""
     smallest, published = {"one arm": [], "two arms": [], "learned region": []}, []
-    flagged, found, rescan = ({name: [] for name in SCANNING} for _ in range(3))
+    verdicts = []
     for seed in range(4 if quick else 40):
         name = list(SCANNING)[seed % 4]
         _, mapped = analysed(seed=1000 + seed, arms=2, ragged=seed % 8 >= 4, **SCANNING[name])
@@ -134,25 +118,11 @@ def null(quick):
         smallest["two arms"].append(np.nanmin(group_test(mapped).p))
         smallest["learned region"] += [learned.p] if learned else []
         published += [everyone.published.mean()] * ("repeats" not in SCANNING[name])
-        for artery in mapped.study.arteries:
-            own = subject_change(mapped, artery)
-            masks = np.array([own.significant, own.beyond_tracing, own.published]) + 0 * own.change
-            flagged[name].append(weighted_mean(masks, mapped.maps.mean_areas))
-        found[name].extend(_detections(mapped))
-        rescan[name].append(estimate_rescan_sd(mapped))
+        verdicts += [subject_change(mapped, artery).verdict for artery in mapped.study.arteries]
     met = [report_alarms(f"False alarms through the pipeline, {name}", p) for name, p in smallest.items()]
     report("Wall flagged by the published group test", f"{np.mean(published):.1%}")
-    for name, shares in flagged.items():
-        default, beyond, uncorrected = np.mean(shares, 0)
-        figure = f"{default:.3%} of the wall in {len(shares)} subjects"
-        met.append(report(f"Subject map, {name}", figure, default < 0.01))
-        if "repeats" not in SCANNING[name]:
-            report("    beyond tracing error, and published", f"{beyond:.1%} and {uncorrected:.1%}")
-        enough = HEIGHTS[np.mean(found[name], 0) >= 0.8]
-        report(
-            "    focal change found 80 % of the time", f"{enough[0]:.1f} mm" if len(enough) else "over 4 mm"
-        )
-        report("    estimated rescan SD", f"{np.mean(rescan[name]):.2f} mm")
+    false = [0.0 if verdict in ("thickened", "thinned", "mixed") else 1.0 for verdict in verdicts]
+    met.append(report_alarms("False findings in their arteries, which borrow from each other", false))
     return met
 
 
