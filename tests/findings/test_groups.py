@@ -74,7 +74,7 @@ def test_gaps_missed_visits_and_doubtful_arteries_reduce_n():
     np.testing.assert_array_equal(np.isnan(result.p), low)
     assert np.isfinite(result.effect).all()
     assert result.notes == (
-        "Left out of the group result (ICA not confirmed): 000 left.",
+        "Left out of the group result (anatomy not confirmed): 000 left.",
         "Left out of the group result (no scan at follow-up): 008 left.",
     )
 

@@ -76,5 +76,5 @@ def test_every_scan_is_counted_once():
         ["control", "excluded", "no scan at follow-up", 1, 1],
         ["control", "excluded", "the file is empty", 1, 1],
         ["treated", "analysed", "", 1, 2],
-        ["treated", "excluded", "ICA not confirmed", 1, 2],
+        ["treated", "excluded", "anatomy not confirmed", 1, 2],
     ]

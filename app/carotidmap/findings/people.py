@@ -94,7 +94,7 @@ def _check_names(what: str, wanted: tuple[str, ...], known: tuple[str, ...]) -> 
 def in_doubt(mapped: MappedStudy) -> dict[Artery, str]:
     """The arteries that enter no result of the group until a reviewer has decided, and why."""
     held = dict.fromkeys(withheld(mapped), "withheld by the same-artery check")
-    return held | dict.fromkeys(mapped.layout.unconfirmed, "ICA not confirmed")
+    return held | dict.fromkeys(mapped.layout.unconfirmed, "anatomy not confirmed")
 
 
 def _selections(mapped: MappedStudy, contrast: Contrast, with_missed_visits: bool) -> dict[Artery, Selection]:

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from carotidmap.core.arrays import Mask
 from carotidmap.core.errors import InputError
+from carotidmap.core.files import numbered
 from carotidmap.findings.biomarkers import WHOLE, biomarker_names, standard_regions
 from carotidmap.findings.contrasts import Contrast, default_contrast
 from carotidmap.findings.people import gather
@@ -117,14 +118,37 @@ class Plan:
             regions=tuple(each for each in self.regions if each.name != name),
         )
 
-    def masks(self, mapped: MappedStudy) -> dict[str, Mask]:
-        """Each region's landmarks (N,) by name: the whole map, the template's parts, then the plan's."""
-        masks = standard_regions(mapped)
+    def with_region_renamed(self, old: str, new: str) -> "Plan":
+        """The same plan with another name for a region, in its endpoints too."""
+
+        def moved(endpoint: Endpoint) -> Endpoint:
+            return endpoint._replace(region=new) if endpoint.region == old else endpoint
+
+        return replace(
+            self,
+            regions=tuple(replace(each, name=new) if each.name == old else each for each in self.regions),
+            primary=moved(self.primary) if self.primary else None,
+            secondary=tuple(map(moved, self.secondary)),
+        )
+
+    def free_name(self, stem: str) -> str:
+        """A name that none of the plan's regions has: the stem, or the stem and a number."""
+        taken = {region.name.casefold() for region in self.regions}
+        return next(name for name in numbered(stem, " ") if name.casefold() not in taken)
+
+    def region_names(self, mapped: MappedStudy) -> list[str]:
+        """The whole map, the template's parts, then the plan's regions. `InputError` if two share a name."""
+        names = list(standard_regions(mapped))
         for region in self.regions:
-            if region.name.casefold() in {name.casefold() for name in (*masks, LEARNED)}:
+            if region.name.casefold() in {name.casefold() for name in (*names, LEARNED)}:
                 raise InputError(f"there is already a region called {region.name}; choose another name")
-            masks[region.name] = region.mask(mapped.template)
-        return masks
+            names.append(region.name)
+        return names
+
+    def masks(self, mapped: MappedStudy) -> dict[str, Mask]:
+        """The landmarks (N,) of each of the `region_names`."""
+        masks = [*standard_regions(mapped).values(), *(each.mask(mapped.template) for each in self.regions)]
+        return dict(zip(self.region_names(mapped), masks, strict=True))
 
     def checked(self, mapped: MappedStudy) -> "Plan":
         """The plan with its regions spelt as the study spells them. `InputError` if it does not fit."""

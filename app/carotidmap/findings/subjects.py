@@ -39,7 +39,7 @@ def quality_flags(mapped: MappedStudy, artery: Artery) -> tuple[str, ...]:
     if artery in layout.registrations:
         flags.append(layout.registrations[artery].doubt)
     if artery in layout.unconfirmed and not any("ICA" in flag for flag in flags):
-        flags.append("ICA not confirmed")
+        flags.append("anatomy not confirmed")
     return tuple(dict.fromkeys(filter(None, flags)))
 
 

@@ -55,11 +55,3 @@ def sample_sizes(table: pd.DataFrame) -> pd.DataFrame:
     effect, sd = sizes["effect"].to_numpy(float), sizes["sd"].to_numpy(float)
     sizes = sizes.assign(per_arm=sample_size(effect, sd), per_arm_half=sample_size(effect / 2, sd))
     return sizes.dropna().reset_index(drop=True)
-
-
-def endpoints(mapped: MappedStudy, contrast: Contrast, table: pd.DataFrame | None = None) -> pd.DataFrame:
-    """The endpoints of a contrast that is not the plan's."""
-    from carotidmap.findings import endpoints as module
-    from carotidmap.findings.plan import Plan
-
-    return module.endpoints(mapped, Plan().with_contrast(contrast))

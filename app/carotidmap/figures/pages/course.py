@@ -18,6 +18,7 @@ from carotidmap.findings.contrasts import arms
 from carotidmap.findings.flow import ANALYSED, ENROLLED, EXCLUDED, MAPPED, SCANNED
 from carotidmap.findings.quantities import quantity
 from carotidmap.findings.wording import endpoint_name
+from carotidmap.study.model import MappedStudy
 
 DODGE = 0.025
 """Of the axis: how far apart the arms are drawn at one visit, so that their intervals can be seen."""
@@ -39,28 +40,33 @@ def mean_rows(request: Request) -> pd.DataFrame:
     return table[names == next((name for name in wanted if name in names), names[0])]
 
 
-def _in_order(request: Request, groups: pd.Series) -> list[str]:
-    return [arm for arm in (*arms(request.mapped), "") if arm in set(groups)]
+def _in_order(mapped: MappedStudy, groups: pd.Series) -> list[str]:
+    return [arm for arm in (*arms(mapped), "") if arm in set(groups)]
 
 
 def _arm_name(arm: str, order: list[str]) -> str:
     return sentence(arm) or ("No arm" if order[1:] else "Everyone")
 
 
-def visits(page: Page, request: Request) -> None:
-    """The visits stand at their mean times where those are known, and else evenly."""
-    mapped, table = request.mapped, mean_rows(request)
-    biomarker, region = table.iloc[0][["biomarker", "region"]]
-    names = [visit for visit in mapped.study.manifest.visits if visit in set(table["visit"])]
+def _by_arm(mapped: MappedStudy, table: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Each arm's rows of one endpoint's `visit_means`, with a row for every visit."""
+    attended = set(table["visit"])
+    names = [visit for visit in mapped.study.manifest.visits if visit in attended]
+    order = _in_order(mapped, table["group"])
+    return {arm: table[table["group"] == arm].set_index("visit").reindex(names) for arm in order}
+
+
+def mean_graphs(mapped: MappedStudy, table: pd.DataFrame) -> tuple[Graph, Graph]:
+    """One endpoint's `visit_means`, and their change. Visits stand at their mean times, or else evenly."""
+    by_arm, about = _by_arm(mapped, table), quantity(mapped, table["biomarker"].iloc[0])
+    order, names = list(by_arm), list(next(iter(by_arm.values())).index)
     places = table.groupby("visit")["years"].mean()[names].to_numpy(float)
     if not (np.diff(places) > 0).all():
         places = np.arange(len(names), dtype=float)
-    order, about = _in_order(request, table["group"]), quantity(mapped, biomarker)
-    by_arm = [table[table["group"] == arm].set_index("visit").reindex(names) for arm in order]
 
     def graph(title: str, label: str, columns: list[str], *levels: Level) -> Graph:
         series = []
-        for k, (arm, rows) in enumerate(zip(order, by_arm, strict=True)):
+        for k, (arm, rows) in enumerate(by_arm.items()):
             mean, lower, upper = rows[columns].to_numpy(float).T
             x, seen = places + (k - (len(order) - 1) / 2) * DODGE * np.ptp(places), np.isfinite(mean)
             name = _arm_name(arm, order) if order[1:] else ""
@@ -68,12 +74,18 @@ def visits(page: Page, request: Request) -> None:
         ticks = tuple(zip(places, map(sentence, names), strict=True))
         return Graph(title, "Visit", str(replace(about, label=label)), tuple(series), levels, ticks)
 
-    page.heading(f"{endpoint_name(mapped, biomarker, region)} over the visits")
     change = graph("Change from baseline", "Change", ["change", "change_lower", "change_upper"], Level(0))
-    draw_graphs(page, [graph("Mean at each visit", about.label, ["visit_mean", "lower", "upper"]), change])
-    counts = [", ".join(f"{n:.0f}" for n in rows["people"].fillna(0)) for rows in by_arm]
-    if order[1:]:
-        counts = [f"{arm or 'no arm'} {each}" for arm, each in zip(order, counts, strict=True)]
+    return graph("Mean at each visit", about.label, ["visit_mean", "lower", "upper"]), change
+
+
+def visits(page: Page, request: Request) -> None:
+    mapped, table = request.mapped, mean_rows(request)
+    page.heading(f"{endpoint_name(mapped, *table.iloc[0][['biomarker', 'region']])} over the visits")
+    draw_graphs(page, list(mean_graphs(mapped, table)))
+    by_arm = _by_arm(mapped, table)
+    counts = [", ".join(f"{n:.0f}" for n in rows["people"].fillna(0)) for rows in by_arm.values()]
+    if len(by_arm) > 1:
+        counts = [f"{arm or 'no arm'} {each}" for arm, each in zip(by_arm, counts, strict=True)]
     page.footnote(
         "Unadjusted means of those who came, sides averaged, with 95 % intervals",
         f"People at each visit: {'; '.join(counts)}",
@@ -84,7 +96,7 @@ def flow(page: Page, request: Request) -> None:
     """A column of boxes for each arm, in the manner of a CONSORT diagram."""
     assert isinstance(request.mapped, Analysis)
     table, em = request.mapped.findings.flow, page.em
-    order = _in_order(request, table["group"])
+    order = _in_order(request.mapped, table["group"])
     columns = [_stages(table[table["group"] == arm], _arm_name(arm, order)) for arm in order]
     across = min(len(order), max(int(page.inner / em / NARROWEST_BOX), 1))
     spare = max(page.inner - across * WIDEST_BOX * em, 0) / 2

@@ -1,6 +1,7 @@
 """The choice of what to measure in each person, and how to compare people."""
 
 from dataclasses import replace
+from typing import Any
 
 from PySide6.QtWidgets import QWidget
 
@@ -21,7 +22,7 @@ def _comparison(contrast: Contrast) -> str:
 
 
 class ContrastForm(QWidget):
-    """Sets the session's contrast."""
+    """Sets the plan's comparison. A part that the user leaves alone goes on following the study."""
 
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -29,17 +30,18 @@ class ContrastForm(QWidget):
         self.outcome = Choice(about="What is measured in each person", width=12)
         self.comparison = Choice(about="How people are compared", width=12)
         self.adjust = Choice(about="Covariates to adjust for; choose again to add another", width=12)
-        for choice in (self.outcome, self.comparison, self.adjust):
-            choice.chosen.connect(self._ask)
+        self.outcome.chosen.connect(lambda value: self._ask(outcome=value[0], visits=value[1]))
+        self.comparison.chosen.connect(lambda value: self._ask(arms=value[0], covariate=value[1]))
+        self.adjust.chosen.connect(lambda value: self._ask(adjust=value))
         self.setLayout(form({"Outcome": self.outcome, "People": self.comparison, "Adjust for": self.adjust}))
 
     def offer(self, mapped: MappedStudy) -> None:
-        menu = available_contrasts(mapped)
+        contrast = self.session.contrast or default_contrast(mapped)
+        menu = (*available_contrasts(mapped), contrast)  # a plan from a file may ask for any
         self.outcome.offer(
             {(c.outcome, c.visits): Contrast(c.outcome, c.visits).describe(mapped) for c in menu}
         )
         self.comparison.offer({(c.arms, c.covariate): _comparison(c) for c in menu})
-        contrast = self.session.contrast or default_contrast(mapped)
         names, now = (
             [n for n in covariates(mapped, contrast.visits) if n != contrast.covariate],
             contrast.adjust,
@@ -58,9 +60,8 @@ class ContrastForm(QWidget):
             self.adjust, "" if names else "The manifest has no covariates: any extra column is one."
         )
 
-    def _ask(self) -> None:
-        assert self.session.shown is not None
-        contrast = Contrast(*self.outcome.value, *self.comparison.value)
-        known = set(covariates(self.session.shown, contrast.visits)) - {contrast.covariate}
-        adjust = tuple(name for name in self.adjust.value if name in known)
-        self.session.set_plan(self.session.plan.with_contrast(replace(contrast, adjust=adjust)))
+    def _ask(self, **parts: Any) -> None:
+        mapped, plan = self.session.shown, replace(self.session.plan, **parts)
+        assert mapped is not None
+        known = set(covariates(mapped, plan.contrast(mapped).visits)) - {plan.covariate}
+        self.session.set_plan(replace(plan, adjust=tuple(name for name in plan.adjust if name in known)))

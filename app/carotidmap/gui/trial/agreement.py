@@ -10,7 +10,8 @@ from carotidmap.gui.model.jobs import Job
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.trial.rescan import RescanSD
 from carotidmap.gui.trial.result_table import ResultTable
-from carotidmap.gui.trial.results import Results, in_region
+from carotidmap.findings.analysis import Analysis
+from carotidmap.gui.trial.result_table import in_region
 from carotidmap.gui.widgets.choices import Choice
 from carotidmap.gui.widgets.controls import ElidedLabel, label
 from carotidmap.gui.widgets.layouts import column, growing, holding, row, splitter
@@ -32,7 +33,7 @@ class Agreement(QWidget):
         self.summary.tools.insertWidget(1, self.comparison)
         self.plot, self.caption = Plot(), ElidedLabel(role="muted")
         self.plot.setToolTip("Solid: the bias. Dashed: the 95 % limits of agreement.")
-        self._results: Results | None = None
+        self._analysis: Analysis | None = None
         self._pairs: pd.DataFrame | None = None
         self._table = pd.DataFrame(columns=KEY)
         self._chart = holding(column(label("Bland-Altman plot", "heading"), self.caption, self.plot, 8))
@@ -41,28 +42,28 @@ class Agreement(QWidget):
         panes.setHandleWidth(20)
         self.setLayout(row(panes))
 
-    def show_results(self, results: Results, region: str | None) -> None:
+    def show_results(self, analysis: Analysis, region: str | None) -> None:
         def work(job: Job) -> tuple[pd.DataFrame, pd.DataFrame]:
             pairs = pd.concat(
-                [rescan_pairs(results.analysis, results.biomarkers), reader_pairs(results.analysis)]
+                [rescan_pairs(analysis, analysis.findings.biomarkers), reader_pairs(analysis)]
             )
             return pairs, agreement_table(pairs)
 
         def done(found: tuple[pd.DataFrame, pd.DataFrame]) -> None:
-            if results is self._results:
+            if analysis is self._analysis:
                 self._pairs, self._table = found
                 self._fill()
 
-        self.rescan.show_study(results.analysis)
-        if results is not self._results:
-            self._results, self._pairs, self._table = results, None, self._table[:0]
+        self.rescan.show_study(analysis)
+        if analysis is not self._analysis:
+            self._analysis, self._pairs, self._table = analysis, None, self._table[:0]
             self.session.background.start("agreement", work, done)
         self._region = region
         self._fill()
 
     def _fill(self) -> None:
-        assert self._results is not None
-        mapped = self._results.analysis
+        assert self._analysis is not None
+        mapped = self._analysis
         if self._pairs is not None:
             self.comparison.offer({name: name for name in self._table["comparison"]})
         self.comparison.setVisible(not self._table.empty)
@@ -76,9 +77,9 @@ class Agreement(QWidget):
             self._plot(place)
 
     def _plot(self, place: int) -> None:
-        assert self._results is not None and self._pairs is not None
+        assert self._analysis is not None and self._pairs is not None
         found = self.summary.frame.iloc[place]
-        about = quantity(self._results.analysis, found["biomarker"])
+        about = quantity(self._analysis, found["biomarker"])
         pairs = self._pairs[(self._pairs[KEY] == found[KEY]).all(axis=1)]
         first, second = pairs[["first", "second"]].to_numpy(float).T
         self.caption.setText(f"{about.label}  ·  {found['region']}")

@@ -12,7 +12,8 @@ from carotidmap.findings.quantities import quantity
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.theme import theme
 from carotidmap.gui.trial.result_table import ResultTable
-from carotidmap.gui.trial.results import Results, in_region
+from carotidmap.findings.analysis import Analysis
+from carotidmap.gui.trial.result_table import in_region
 from carotidmap.gui.widgets.choices import Title
 from carotidmap.gui.widgets.controls import label
 from carotidmap.gui.widgets.layouts import column, holding, row, splitter
@@ -33,9 +34,9 @@ class Biomarkers(QWidget):
         self._course = holding(column(row(self.plotted, None, self._where), self.plot))
         self.setLayout(row(splitter("biomarkers", {self.scans: 1080, self._course: 260})))
 
-    def show_results(self, results: Results, region: str | None) -> None:
-        self._results, self._region, mapped = results, region or WHOLE, results.analysis
-        table = in_region(results.biomarkers, region)
+    def show_results(self, analysis: Analysis, region: str | None) -> None:
+        self._analysis, self._region, mapped = analysis, region or WHOLE, analysis
+        table = in_region(analysis.findings.biomarkers, region)
         self.scans.show_table(mapped, table, NOTE if mapped.kind.words.lumen else "")
         measured = [name for name in biomarker_names(mapped) if name in table and table[name].notna().any()]
         self.plotted.offer({name: quantity(mapped, name).label for name in measured})
@@ -49,11 +50,11 @@ class Biomarkers(QWidget):
 
     def _plot(self) -> None:
         self.plot.clear()
-        mapped, name = self._results.analysis, self.plotted.value
+        mapped, name = self._analysis, self.plotted.value
         if name is None:
             return
         visits, series = mapped.study.manifest.visits, theme.colours.series
-        table = in_region(self._results.biomarkers, self._region).dropna(subset=name)
+        table = in_region(self._analysis.findings.biomarkers, self._region).dropna(subset=name)
         table = table.assign(x=table["visit"].map(visits.index))
 
         def draw(rows: pd.DataFrame, colour: str, width: float) -> pg.PlotDataItem:

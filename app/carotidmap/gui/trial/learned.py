@@ -12,7 +12,8 @@ from carotidmap.findings.quantities import Quantity, for_display, measure, quant
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.theme import theme
 from carotidmap.gui.trial.result_table import ResultTable
-from carotidmap.gui.trial.results import Results
+from carotidmap.findings.analysis import Analysis
+from carotidmap.gui.trial.result_table import in_region
 from carotidmap.gui.widgets.colour_bar import ColourBar
 from carotidmap.gui.widgets.controls import label
 from carotidmap.gui.widgets.layouts import column, holding, row, splitter
@@ -30,7 +31,7 @@ class Learned(QWidget):
         super().__init__()
         self.session = session
         self.map, self.bar, self.plot = MapView(), ColourBar(session), Plot()
-        self.people = ResultTable(session, "Learned region")
+        self.people = ResultTable(session, "Learned region", of_contrast=True)
         self.extent, self.verdict = label(role="muted", wrap=True), label(role="muted", wrap=True)
         self._views = (
             holding(column(label("Where the arms differ most", "heading"), self.extent, self.map, self.bar)),
@@ -40,14 +41,14 @@ class Learned(QWidget):
         panes.setHandleWidth(20)
         self.setLayout(row(panes))
 
-    def show_results(self, results: Results, region: str | None) -> None:
-        mapped, learned, group = results.analysis, results.learned, self.session.view.group
+    def show_results(self, analysis: Analysis, region: str | None) -> None:
+        mapped, learned, group = analysis, analysis.findings.learned, self.session.view.group
         for view in self._views:
             view.setVisible(learned is not None)
         if learned is None:
             self.people.show_table(mapped, pd.DataFrame(), why_empty=WHY_NOT)
             return
-        about, kind = measure(mapped), results.contrast.outcome
+        about, kind = measure(mapped), analysis.findings.group.contrast.outcome
         name = sentence(about.label) if kind == "value" else f"Change in {about.label}"
         outcome = str(Quantity(name, f"{about.unit}{' a year' if kind == 'rate' else ''}".strip()))
         arms = np.array([arm_of(mapped)[subject] for subject in learned.subjects])
@@ -56,7 +57,7 @@ class Learned(QWidget):
         self.people.show_table(mapped, table, NOTE, shown=shown)
 
         panel = None
-        if group and group.contrast == results.contrast:
+        if group and group.contrast == analysis.findings.group.contrast:
             (panel,) = group_panels(mapped, group, GroupView(("effect",), self.session.look))
         self.map.show_panel(mapped.template, panel)
         self.map.show_outline("significant", None, REGION)
@@ -71,7 +72,7 @@ class Learned(QWidget):
             f"Difference {difference} {about.unit}; p {'= ' if p[0] != '<' else ''}{p} by permutation."
         )
         self.plot.clear()
-        order, means = results.contrast.arms[::-1], (learned.control_mean, learned.treated_mean)
+        order, means = analysis.findings.group.contrast.arms[::-1], (learned.control_mean, learned.treated_mean)
         for x, (arm, mean, colour) in enumerate(zip(order, means, theme.colours.series, strict=False)):
             values = learned.values[(arms == arm) & np.isfinite(learned.values)]
             spread = np.linspace(-0.12, 0.12, len(values))

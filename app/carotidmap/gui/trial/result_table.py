@@ -14,22 +14,37 @@ from carotidmap.gui.model.session import Session
 from carotidmap.gui.widgets.controls import ElidedLabel, button, label, set_available
 from carotidmap.gui.widgets.layouts import column, row
 from carotidmap.gui.widgets.table import Table
-from carotidmap.study.model import MappedStudy
+from carotidmap.findings.analysis import Analysis
+from carotidmap.findings.columns import with_covariates
 
-WORDS = ("Region", "Biomarker", "Arm", "Status", "Reason", "Subject")
+WORDS = ("Role", "Region", "Biomarker", "Arm", "Visit", "Stage", "Detail", "Status", "Reason", "Subject")
 
 
 def _aligned(name: str) -> Quantity:
     return Quantity(name, "", None if name in WORDS else 0)
 
 
-class ResultTable(QWidget):
-    """What is exported is the tidy table behind the rows on show, at full precision."""
+def in_region(table: pd.DataFrame, region: str | None) -> pd.DataFrame:
+    """The rows of one region; None keeps them all."""
+    return table if region is None or table.empty else table[table["region"] == region].reset_index(drop=True)
 
-    def __init__(self, session: Session, title: str, sortable: bool = False) -> None:
+
+def ask_destination(widget: QWidget, title: str, name: str, kind: str, suffix: str) -> Path | None:
+    """A file to write, from the file dialog of the widget's window."""
+    return widget.window().files.ask_destination(title, name, kind, suffix)  # type: ignore[attr-defined]
+
+
+class ResultTable(QWidget):
+    """What is exported is the tidy table behind the rows on show, at full precision and with the covariates.
+
+    A table that is `of_contrast` names its comparison there.
+    """
+
+    def __init__(self, session: Session, title: str, sortable: bool = False, of_contrast: bool = False) -> None:
         super().__init__()
         self.session, self.title = session, title
-        self.frame = pd.DataFrame()
+        self.frame, self._of_contrast = pd.DataFrame(), of_contrast
+        self._analysis: Analysis | None = None
         self.table = Table(sortable)
         self.table.roomiest = 70
         self.heading, self.note = ElidedLabel(title, "heading"), label(role="muted", wrap=True)
@@ -42,19 +57,23 @@ class ResultTable(QWidget):
 
     def show_table(
         self,
-        mapped: MappedStudy,
+        mapped: Analysis,
         frame: pd.DataFrame,
         note: str = "",
         why_empty: str = "",
         shown: pd.DataFrame | None = None,
+        hidden: tuple[str, ...] = (),
     ) -> None:
         """`shown` is `frame` as text, if `for_display` will not do. A sortable table keeps its numbers."""
-        self.frame, filled = frame, not frame.empty
+        self._analysis, self.frame, filled = mapped, frame, not frame.empty
         about: Callable[[str], Quantity] = _aligned
         if self.table.horizontalHeader().sectionsClickable():
             shown = frame.loc[:, (frame.notna() & (frame != "")).any()]
             about = lambda name: quantity(mapped, name)  # noqa: E731
-        self.table.show_frame(for_display(mapped, frame) if shown is None else shown, about)
+        if shown is None:
+            labels = [str(quantity(mapped, name)) for name in hidden]
+            shown = for_display(mapped, frame).drop(columns=labels)
+        self.table.show_frame(shown, about)
         self.note.setText(note)
         self.note.setVisible(filled and bool(note))
         self.table.setVisible(filled)
@@ -65,19 +84,20 @@ class ResultTable(QWidget):
     def _export(self) -> None:
         from carotidmap.storage.exports import write_table
 
-        session, mapped, frame = self.session, self.session.mapped, self.frame
+        session, mapped, frame = self.session, self._analysis, self.frame
         assert mapped is not None
+        if self._of_contrast:
+            frame = frame.assign(contrast=mapped.findings.group.description)
         if session.stale:
             session.said.emit("The results are out of date; export them once they have been updated.")
             return
         name = f"{session.document.name} {self.title.lower()}"
         if session.view.before:
             name += " before optimisation"
-        ask: Callable[..., Path | None] = self.window().files.ask_destination  # type: ignore[attr-defined]
 
         def write(path: Path, job: Job) -> str:
-            write_table(mapped, frame, path)
+            write_table(mapped, with_covariates(mapped, frame), path)
             return f"Saved {path}"
 
-        if path := ask("Export the table", name, "CSV tables", ".csv"):
+        if path := ask_destination(self, "Export the table", name, "CSV tables", ".csv"):
             session.export("Exporting the table", partial(write, path))
