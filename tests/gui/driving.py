@@ -151,3 +151,12 @@ def type_in(table, text):
     QTest.keyClicks(editor, text[1:])
     QTest.keyClick(editor, Qt.Key.Key_Return)
     QApplication.processEvents()
+
+
+def draw_loop(flat, corners):
+    """Drag round some (r, s) corners of a flat map."""
+    first, *others = (flat.to_pixels.map(QPointF(*at)).toPoint() for at in corners)
+    QTest.mousePress(flat, Qt.MouseButton.LeftButton, pos=first)
+    for at in others:
+        QTest.mouseMove(flat, at)
+    QTest.mouseRelease(flat, Qt.MouseButton.LeftButton, pos=others[-1])

@@ -1,11 +1,9 @@
 import numpy as np
 import pytest
-from PySide6.QtCore import QPointF, Qt
-from PySide6.QtTest import QTest
 
 from carotidmap.findings.contrasts import Contrast
 from carotidmap.findings.groups import group_test
-from tests.gui.driving import click, click_row, pause_at_first_step, pick, settle, wait_until
+from tests.gui.driving import click, click_row, draw_loop, pause_at_first_step, pick, settle, wait_until
 
 
 @pytest.fixture
@@ -42,12 +40,7 @@ def test_a_cluster_follows_into_a_subject_opened_from_the_sheet(trial, page):
 
 def test_a_drawn_loop_becomes_the_region(trial, page):
     click(page.draw)
-    flat = page.maps.maps[2]
-    loop = [flat.to_pixels.map(QPointF(*at)).toPoint() for at in [(2, -10), (10, -10), (10, 2), (2, 2)]]
-    QTest.mousePress(flat, Qt.MouseButton.LeftButton, pos=loop[0])
-    for at in loop[1:]:
-        QTest.mouseMove(flat, at)
-    QTest.mouseRelease(flat, Qt.MouseButton.LeftButton, pos=loop[-1])
+    draw_loop(page.maps.maps[2], [(2, -10), (10, -10), (10, 2), (2, 2)])
     settle(trial)
     inside = trial.session.mapped.template.points[trial.session.view.region]
     assert [*inside.min(0), *inside.max(0)] == pytest.approx([2, -10, 10, 2], abs=0.8)

@@ -50,7 +50,7 @@ def test_a_drawn_region_gets_biomarkers_and_a_warning(trial, page):
     trial.session.set_plan(Plan(regions=[drawn]))
     settle(trial)
     assert page.region.value == "Drawn"
-    assert "exploratory" in page.endpoints.effects.note.text()
+    assert "too small" in page.endpoints.effects.note.text()
     open_tab(trial, page.tabs, "Biomarkers")
     bulb = mapped.findings.biomarkers.query("region == 'Bulb'")
     np.testing.assert_allclose(page.biomarkers.scans.frame["mean_value"], bulb["mean_value"])

@@ -14,7 +14,18 @@ from carotidmap.gui.review.notices import grouped_notices
 from carotidmap.gui.shell.workspaces import WORKSPACES
 from carotidmap.readers.manifests.files import read_manifest
 from carotidmap.storage.studies import load_study
-from tests.gui.driving import answer, applied, click, click_row, idle, messages, settle, study_table
+from tests.gui.driving import (
+    answer,
+    applied,
+    click,
+    click_row,
+    idle,
+    messages,
+    open_tab,
+    pick,
+    settle,
+    study_table,
+)
 
 VISITS = {"baseline": "M0", "follow-up": "M12"}
 ARMS = {"treated": "statin", "control": "placebo"}
@@ -125,7 +136,15 @@ def test_import_blind_review_unblinding_plan_export_reopening_and_a_late_patient
 
     # The plan, the export and the project.
     plan = Plan(primary="max_value:Bulb", secondary=["wall_volume"], adjust=["Age"])
-    session.set_plan(plan)
+    window.reveal("Trial")
+    settle(window)
+    open_tab(window, window.workspace.tabs, "Plan")
+    editor = window.workspace.plan
+    pick(editor.primary, "Maximum")
+    pick(editor.primary_region, "Bulb")
+    pick(editor.candidate, "Wall volume")
+    click(editor.add)
+    pick(editor.comparison.adjust, "Age")
     settle(window)
     destination(tmp_path)
     window.commands.actions["data"].trigger()

@@ -59,8 +59,8 @@ def model_note(contrast: Contrast, table: pd.DataFrame) -> str:
     """How the effects of an `endpoints` table were estimated."""
     parts = ["People are compared over a common extent."] if "role" in table else []
     if contrast.compares and contrast.outcome != "value":
-        but = ", but for the learned region's," if (table["region"] == LEARNED).any() else ""
-        parts.append(f"Effects{but} are adjusted for baseline.")
+        but = ", except in the learned region" if (table["region"] == LEARNED).any() else ""
+        parts.append(f"Effects are adjusted for baseline{but}.")
     if (with_roles(table)["model"] == REPEATED).any():
         parts.append("A model for repeated measures counts those who missed a visit.")
     return " ".join(parts)

@@ -5,13 +5,12 @@ from PySide6.QtWidgets import QWidget
 
 from carotidmap.figures.graphs import bland_altman
 from carotidmap.findings.agreement import agreement_table, reader_pairs, rescan_pairs
+from carotidmap.findings.analysis import Analysis
 from carotidmap.findings.quantities import for_display, quantity
 from carotidmap.gui.model.jobs import Job
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.trial.rescan import RescanSD
-from carotidmap.gui.trial.result_table import ResultTable
-from carotidmap.findings.analysis import Analysis
-from carotidmap.gui.trial.result_table import in_region
+from carotidmap.gui.trial.result_table import ResultTable, in_region
 from carotidmap.gui.widgets.choices import Choice
 from carotidmap.gui.widgets.controls import ElidedLabel, label
 from carotidmap.gui.widgets.layouts import column, growing, holding, row, splitter
@@ -44,9 +43,7 @@ class Agreement(QWidget):
 
     def show_results(self, analysis: Analysis, region: str | None) -> None:
         def work(job: Job) -> tuple[pd.DataFrame, pd.DataFrame]:
-            pairs = pd.concat(
-                [rescan_pairs(analysis, analysis.findings.biomarkers), reader_pairs(analysis)]
-            )
+            pairs = pd.concat([rescan_pairs(analysis, analysis.findings.biomarkers), reader_pairs(analysis)])
             return pairs, agreement_table(pairs)
 
         def done(found: tuple[pd.DataFrame, pd.DataFrame]) -> None:

@@ -7,13 +7,12 @@ from PySide6.QtWidgets import QWidget
 
 from carotidmap.core.manifest import Artery
 from carotidmap.core.text import sentence
+from carotidmap.findings.analysis import Analysis
 from carotidmap.findings.biomarkers import WHOLE, biomarker_names
 from carotidmap.findings.quantities import quantity
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.theme import theme
-from carotidmap.gui.trial.result_table import ResultTable
-from carotidmap.findings.analysis import Analysis
-from carotidmap.gui.trial.result_table import in_region
+from carotidmap.gui.trial.result_table import ResultTable, in_region
 from carotidmap.gui.widgets.choices import Title
 from carotidmap.gui.widgets.controls import label
 from carotidmap.gui.widgets.layouts import column, holding, row, splitter

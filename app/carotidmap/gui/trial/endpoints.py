@@ -6,14 +6,13 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
 from carotidmap.core.text import sentence
-from carotidmap.findings.wording import model_note, multiplicity_note, primary_sentence
-from carotidmap.gui.widgets.controls import label
 from carotidmap.figures.forest import Forest
-from carotidmap.findings.quantities import for_display, quantity
-from carotidmap.gui.model.session import Session
-from carotidmap.gui.trial.result_table import ResultTable
 from carotidmap.findings.analysis import Analysis
-from carotidmap.gui.trial.result_table import in_region
+from carotidmap.findings.quantities import for_display, quantity
+from carotidmap.findings.wording import model_note, multiplicity_note, primary_sentence
+from carotidmap.gui.model.session import Session
+from carotidmap.gui.trial.result_table import ResultTable, in_region
+from carotidmap.gui.widgets.controls import label
 from carotidmap.gui.widgets.forest import ForestColumn
 from carotidmap.gui.widgets.layouts import column, growing
 
@@ -38,7 +37,10 @@ class Endpoints(QWidget):
 
     def show_results(self, analysis: Analysis, region: str | None) -> None:
         found, contrast = analysis.findings, analysis.findings.group.contrast
-        table, primary = in_region(found.endpoints, region), primary_sentence(analysis, contrast, found.endpoints)
+        table, primary = (
+            in_region(found.endpoints, region),
+            primary_sentence(analysis, contrast, found.endpoints),
+        )
         self.primary.setText(f"Primary endpoint. {primary}")
         self.primary.setVisible(bool(primary))
         forest = Forest.of(analysis, contrast, table)
@@ -84,4 +86,6 @@ class SampleSizes(ResultTable):
         note = "For 80 % power at a two-sided 5 %, if this study's effect and SD are the true ones."
         if len(analysis.findings.group.contrast.arms) < 2:
             note += " The effect is that of a treatment which stops the change seen here."
-        self.show_table(analysis, in_region(analysis.findings.sample_sizes, region), note, _why_empty(analysis))
+        self.show_table(
+            analysis, in_region(analysis.findings.sample_sizes, region), note, _why_empty(analysis)
+        )

@@ -24,8 +24,27 @@ from carotidmap.gui.widgets.table import Table
 from carotidmap.storage.filenames import check_not_input
 from carotidmap.storage.plan_file import read_plan, write_plan
 
-ABOUT = "Fix the plan before you look at the results. It is saved in the project, and every export follows it."
+ABOUT = (
+    "Fix the plan before you look at the results. It is saved in the project, and every export follows it."
+)
 SECONDARY = "Corrected for their number. Every other endpoint is exploratory."
+
+
+def save_plan(parent: QWidget, session: Session, plan: Plan) -> None:
+    """Ask where, and write a plan's text file."""
+    mapped = session.shown
+    path = ask_destination(
+        parent, "Save the plan", f"{session.document.name} plan", "Analysis plans", ".toml"
+    )
+    if mapped is None or path is None:
+        return
+
+    def write(job: Job) -> str:
+        check_not_input(mapped.study, path)
+        write_plan(plan, path)
+        return f"Saved {path}"
+
+    session.export("Saving the plan", write)
 
 
 class PlanPage(QWidget):
@@ -35,8 +54,14 @@ class PlanPage(QWidget):
         super().__init__()
         self.session = session
         self.comparison, self.regions = ContrastForm(session), RegionEditor(session)
-        self.primary, self.primary_region = Choice(about="The primary biomarker", width=18), Choice(about="Its region", width=8)
-        self.candidate, self.candidate_region = Choice(about="A secondary biomarker", width=18), Choice(about="Its region", width=8)
+        self.primary, self.primary_region = (
+            Choice(about="The primary biomarker", width=18),
+            Choice(about="Its region", width=8),
+        )
+        self.candidate, self.candidate_region = (
+            Choice(about="A secondary biomarker", width=18),
+            Choice(about="Its region", width=8),
+        )
         for choice in (self.primary, self.primary_region):
             choice.chosen.connect(self._set_primary)
         self.result = label(wrap=True)
@@ -45,7 +70,12 @@ class PlanPage(QWidget):
         self.secondary.chosen.connect(self._enable)
         self.add = button("Add", self._add, glyph="add", about="Make this a secondary endpoint")
         self.remove = button("Remove", self._remove, about="Make the chosen endpoint exploratory again")
-        self.save = button("Save the plan…", self._save, glyph="export", about="As a small text file, with its regions")
+        self.save = button(
+            "Save the plan…",
+            lambda: save_plan(self, session, session.plan),
+            glyph="export",
+            about="As a small text file, with its regions",
+        )
         self.apply = button("Apply a plan…", self._apply, glyph="open", about="From this study or another")
         editor = column(
             row(label("Analysis plan", "heading"), None, self.apply, self.save),
@@ -86,11 +116,15 @@ class PlanPage(QWidget):
         set_available(self.primary_region, "" if plan.primary else "Choose the biomarker first.")
         found = primary_sentence(analysis, analysis.findings.group.contrast, analysis.findings.endpoints)
         self.result.setText("Running the statistics…" if self.session.planning else found)
-        self.secondary.show_frame(pd.DataFrame({"Endpoint": [endpoint_name(analysis, *each) for each in plan.secondary]}))
+        self.secondary.show_frame(
+            pd.DataFrame({"Endpoint": [endpoint_name(analysis, *each) for each in plan.secondary]})
+        )
         self._enable()
 
     def _enable(self) -> None:
-        set_available(self.remove, "Choose an endpoint in the list." if self.secondary.current is None else "")
+        set_available(
+            self.remove, "Choose an endpoint in the list." if self.secondary.current is None else ""
+        )
 
     def _set_primary(self) -> None:
         primary = self.primary.value and Endpoint(self.primary.value, self.primary_region.value)
@@ -108,22 +142,11 @@ class PlanPage(QWidget):
         kept = tuple(each for k, each in enumerate(plan.secondary) if k != self.secondary.current)
         self.session.set_plan(replace(plan, secondary=kept))
 
-    def _save(self) -> None:
-        session, plan, mapped = self.session, self.session.plan, self.session.shown
-        path = ask_destination(self, "Save the plan", f"{session.document.name} plan", "Analysis plans", ".toml")
-        if mapped is None or path is None:
-            return
-
-        def write(job: Job) -> str:
-            check_not_input(mapped.study, path)
-            write_plan(plan, path)
-            return f"Saved {path}"
-
-        session.export("Saving the plan", write)
-
     def _apply(self) -> None:
         session, mapped = self.session, self.session.shown
-        name = QFileDialog.getOpenFileName(self, "Apply a plan", "", "Analysis plans (*.toml);;All files (*)")[0]
+        name = QFileDialog.getOpenFileName(
+            self, "Apply a plan", "", "Analysis plans (*.toml);;All files (*)"
+        )[0]
         if mapped is None or not name:
             return
 

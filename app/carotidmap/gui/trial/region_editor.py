@@ -5,7 +5,6 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 
 from carotidmap.core.arrays import Mask
 from carotidmap.core.errors import InputError
-from carotidmap.figures.panels import Panel
 from carotidmap.findings.analysis import Analysis
 from carotidmap.findings.quantities import Quantity
 from carotidmap.findings.regions import Region
@@ -44,7 +43,9 @@ class RegionEditor(QWidget):
         side = holding(column(self.list, growing(0, row(self.name, self.remove))))
         side.setFixedWidth(LIST_WIDTH)
         heading = row(label("Named regions", "heading"), None, self.draw)
-        self.setLayout(growing(2, column(heading, label(ABOUT, "muted", wrap=True), growing(0, row(self.map, side)))))
+        self.setLayout(
+            growing(2, column(heading, label(ABOUT, "muted", wrap=True), growing(0, row(self.map, side))))
+        )
 
     def show_plan(self, analysis: Analysis) -> None:
         masks = {region.name: region.mask(analysis.template) for region in self.session.plan.regions}
@@ -77,7 +78,9 @@ class RegionEditor(QWidget):
         assert self._analysis is not None
         self.draw.setChecked(False)
         plan = self.session.plan
-        self.session.set_plan(plan.with_region(Region.from_mask(plan.free_name("Region"), mask, self._analysis.template)))
+        self.session.set_plan(
+            plan.with_region(Region.from_mask(plan.free_name("Region"), mask, self._analysis.template))
+        )
 
     def _rename(self) -> None:
         name, old = self.name.text().strip(), self._chosen

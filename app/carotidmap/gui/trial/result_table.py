@@ -8,14 +8,14 @@ import pandas as pd
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
+from carotidmap.findings.analysis import Analysis
+from carotidmap.findings.columns import with_covariates
 from carotidmap.findings.quantities import Quantity, for_display, quantity
 from carotidmap.gui.model.jobs import Job
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.widgets.controls import ElidedLabel, button, label, set_available
 from carotidmap.gui.widgets.layouts import column, row
 from carotidmap.gui.widgets.table import Table
-from carotidmap.findings.analysis import Analysis
-from carotidmap.findings.columns import with_covariates
 
 WORDS = ("Role", "Region", "Biomarker", "Arm", "Visit", "Stage", "Detail", "Status", "Reason", "Subject")
 
@@ -40,7 +40,9 @@ class ResultTable(QWidget):
     A table that is `of_contrast` names its comparison there.
     """
 
-    def __init__(self, session: Session, title: str, sortable: bool = False, of_contrast: bool = False) -> None:
+    def __init__(
+        self, session: Session, title: str, sortable: bool = False, of_contrast: bool = False
+    ) -> None:
         super().__init__()
         self.session, self.title = session, title
         self.frame, self._of_contrast = pd.DataFrame(), of_contrast

@@ -14,6 +14,7 @@ from carotidmap.gui.widgets.layouts import column, holding, row, splitter
 from carotidmap.gui.widgets.plot import Plot
 
 NOTE = "Unadjusted means of those who came, over the common extent, with 95 % intervals."
+AXIS_WIDTH = 64
 OUTDATED = "This project has no such table. Analyse it again to get one."
 
 
@@ -26,6 +27,8 @@ class Visits(QWidget):
         self.flow = ResultTable(session, "Flow of people", of_contrast=True)
         self._graphs = holding(column(row(self.plotted, None, self._where), row(*self.plots)))
         self._primary: object = None
+        for plot in self.plots:
+            plot.getAxis("left").setWidth(AXIS_WIDTH)
         course = splitter("visit means", {self._graphs: 320, self.means: 260}, vertical=True)
         panes = splitter("visits", {course: 900, self.flow: 420})
         panes.setHandleWidth(20)
@@ -36,7 +39,9 @@ class Visits(QWidget):
         self.flow.show_table(analysis, found.flow, why_empty=OUTDATED)
         self._where.setText(region or (primary.region if primary else WHOLE))
         self._analysis, self._table = analysis, in_region(found.visit_means, self._where.text())
-        self.plotted.offer({name: quantity(analysis, name).label for name in self._table.get("biomarker", ())})
+        self.plotted.offer(
+            {name: quantity(analysis, name).label for name in self._table.get("biomarker", ())}
+        )
         if primary and primary != self._primary:
             self.plotted.value = primary.biomarker
         self._primary = primary
@@ -53,3 +58,5 @@ class Visits(QWidget):
         self.means.show_table(self._analysis, table, NOTE, hidden=("region", "biomarker"))
         for plot, graph in zip(self.plots, mean_graphs(self._analysis, table), strict=True):
             plot.show_graph(graph)
+            if legend := plot.plotItem.legend:
+                legend.setOffset((4, 4))  # the intervals are widest at the last visit

@@ -5,6 +5,7 @@ from dataclasses import replace
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSizePolicy, QStackedWidget, QTabBar
 
+from carotidmap.findings.analysis import Analysis
 from carotidmap.findings.contrasts import available_contrasts
 from carotidmap.gui.model.changes import Change
 from carotidmap.gui.model.session import Session
@@ -12,7 +13,6 @@ from carotidmap.gui.trial.agreement import Agreement
 from carotidmap.gui.trial.biomarkers import Biomarkers
 from carotidmap.gui.trial.endpoints import Endpoints, SampleSizes
 from carotidmap.gui.trial.learned import Learned
-from carotidmap.findings.analysis import Analysis
 from carotidmap.gui.trial.plan_page import PlanPage
 from carotidmap.gui.trial.visits import Visits
 from carotidmap.gui.widgets.choices import Choice
@@ -90,7 +90,9 @@ class TrialWorkspace(Workspace):
         )
         self.contrast.offer({each: each.describe(analysis) for each in (*adjusted, contrast)})
         self.contrast.value = contrast
-        self.region.offer({None: "All regions", **{name: name for name in analysis.plan.region_names(analysis)}})
+        self.region.offer(
+            {None: "All regions", **{name: name for name in analysis.plan.region_names(analysis)}}
+        )
         if self._new_study:
             self._new_study = False
             self.region.value = None
@@ -108,6 +110,8 @@ class TrialWorkspace(Workspace):
         self.waiting.setText(why)
         self._pages.setCurrentWidget(self.waiting if why else page)
         self.contrast.setVisible(not why and page not in (self.plan, self.biomarkers, self.agreement))
-        self.region.setVisible(not why and page not in (self.plan, self.learned) and len(self.region.options) > 2)
+        self.region.setVisible(
+            not why and page not in (self.plan, self.learned) and len(self.region.options) > 2
+        )
         if self.analysis and not why:
             page.show_results(self.analysis, self.region.value)
