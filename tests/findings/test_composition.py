@@ -133,6 +133,7 @@ def test_intensity_is_tested_only_on_a_shared_scale(rows, tmp_path):
     assert np.nanmedian(apart.maps.values["intensity"], axis=1) == pytest.approx([100, 200], rel=0.03)
     change = subject_change(apart, artery)
     assert np.isnan(change.change).all() and "image_scale" in change.sentence
+    assert apart.findings.subjects["verdict"].tolist() == ["withheld"]
     shared = analysed([row | {"image_scale": "grey"} for row in own], tmp_path, measure="intensity")
     assert np.nanmedian(subject_change(shared, artery).change) == pytest.approx(100, rel=0.03)
 
