@@ -44,6 +44,11 @@ def test_a_drawn_loop_becomes_the_region(trial, page):
     settle(trial)
     inside = trial.session.mapped.template.points[trial.session.view.region]
     assert [*inside.min(0), *inside.max(0)] == pytest.approx([2, -10, 10, 2], abs=0.8)
+    click(page.draw)
+    draw_loop(page.maps.maps[2], [(-8, -10), (-2, -10), (-2, -4)])
+    settle(trial)
+    assert [region.name for region in trial.session.plan.regions] == ["Drawn", "Drawn 2"]
+    click(page.erase)
     click(page.erase)
     assert trial.session.view.region is None
 

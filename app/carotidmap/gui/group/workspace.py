@@ -22,7 +22,6 @@ from carotidmap.gui.group.plots import Histogram, PeoplePlot
 from carotidmap.gui.model.changes import Change
 from carotidmap.gui.model.render_cache import prepare_group
 from carotidmap.gui.model.session import Session
-from carotidmap.gui.trial.results import DRAWN
 from carotidmap.gui.widgets.choices import Segments
 from carotidmap.gui.widgets.colour_bar import ColourBar
 from carotidmap.gui.widgets.controls import button, label, tip
@@ -33,6 +32,8 @@ from carotidmap.gui.widgets.table import Table
 from carotidmap.gui.widgets.workspace import Workspace
 from carotidmap.study.model import MappedStudy
 
+DRAWN = "Drawn"
+"""How the name of a region that is drawn here begins, until it is renamed in the plan."""
 PROVISIONAL = "Provisional: nothing is tested until the analysis has finished."
 SKETCH_PERMUTATIONS = 99
 """The fewest allowed; the sketch throws its test away."""
@@ -91,7 +92,7 @@ class GroupWorkspace(Workspace):
         self.draw = button("Draw a region", glyph="draw", about=about)
         self.draw.setCheckable(True)
         self.draw.toggled.connect(self._set_drawing)
-        self.erase = button("", self._erase, glyph="close", about="Remove the drawn region")
+        self.erase = button("", self._erase, glyph="close", about="Remove the region that was drawn last")
         for place, (title, flat) in enumerate(zip(self.maps.titles, self.maps.maps, strict=True)):
             title.chosen.connect(partial(self._choose_map, place))
             flat.drawn.connect(self._drawn)
@@ -129,7 +130,7 @@ class GroupWorkspace(Workspace):
         self._pages.setVisible(self.result is not None)
         if changes & (Change.LOOK | Change.GROUP_MAPS | Change.THEME):
             self._draw()
-        elif changes & (Change.CLUSTER | Change.REGION | Change.LANDMARK):
+        elif changes & (Change.CLUSTER | Change.REGION | Change.LANDMARK | Change.PLAN):
             self._mark(face=True)
 
     def _start_sketch(self, mapped: MappedStudy, urgent: bool) -> None:
@@ -210,7 +211,7 @@ class GroupWorkspace(Workspace):
         self.maps.show_selection()
         self.maps.pin(landmark)
         self.sheet.mark(landmark, state.cluster_mask)
-        self.erase.setVisible(state.region is not None)
+        self.erase.setVisible(bool(self._drawn_names()))
         if face and landmark is not None:
             self.maps.face(landmark)
         self._plot()
@@ -256,14 +257,20 @@ class GroupWorkspace(Workspace):
         self.draw.setChecked(False)
         if not region.any():
             return
-        self.session.set_plan(
-            self.session.plan.with_region(Region.from_mask(DRAWN, region, self._mapped.template))
-        )
+        plan = self.session.plan
+        drawn = Region.from_mask(plan.free_name(DRAWN), region, self._mapped.template)
+        self.session.set_plan(plan.with_region(drawn))
         area = self._mapped.maps.mean_areas[region].sum()
-        self.session.said.emit(f"The region covers {area:.0f} mm². Its biomarkers are under Trial.")
+        self.session.said.emit(
+            f"{drawn.name} covers {area:.0f} mm². Its biomarkers and its name are under Trial."
+        )
+
+    def _drawn_names(self) -> list[str]:
+        return [region.name for region in self.session.plan.regions if region.name.startswith(DRAWN)]
 
     def _erase(self) -> None:
-        self.session.set_plan(self.session.plan.without_region(DRAWN))
+        for name in self._drawn_names()[-1:]:
+            self.session.set_plan(self.session.plan.without_region(name))
 
     def _open_subject(self, subject: str) -> None:
         assert self.session.shown is not None
