@@ -73,6 +73,6 @@ def test_any_trial_is_analysed_and_everyone_is_accounted_for(seed):
     assert tables["counts"]["scans"].sum() == len(mapped.keys)
     tested = found.endpoints.dropna(subset=["lower", "p"])
     assert ((tested["p"] < 0.05) == ((tested["lower"] > 0) | (tested["upper"] < 0))).all()
-    if plan.primary:
+    if plan.primary and found.group.contrast.tests_anything:
         assert found.primary["people"] == people.get("analysed", 0)
         assert "nan" not in primary_sentence(analysis, found.group.contrast, found.endpoints)

@@ -10,7 +10,7 @@ from carotidmap.findings.people import People, gather
 from carotidmap.study.model import MappedStudy
 
 ENROLLED, SCANNED, EXCLUDED, ANALYSED, MAPPED = "enrolled", "scanned", "excluded", "analysed", "in the map"
-NO_USABLE_SCAN, NOT_MEASURED = "no usable scan", "scans too short for the endpoint"
+NO_USABLE_SCAN, NOT_MEASURED = "no usable scan", "the endpoint could not be measured"
 
 
 def _scans(mapped: MappedStudy, people: People) -> set[ScanKey]:
