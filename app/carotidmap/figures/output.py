@@ -49,6 +49,11 @@ def write_figures(
 
     Returns:
         The paths written.
+
+    Example:
+        >>> import carotidmap as cm
+        >>> result = cm.analyze(cm.demo_study(subjects=2), spacing=1)
+        >>> paths = cm.write_figures(result, "figures")
     """
     choices, folder = choices or FigureChoices(), Path(folder)
     check_choices(analysis, analysis.plan, choices)
