@@ -38,8 +38,8 @@ class Lens:
     @classmethod
     def holding(cls, camera: Camera, points: Floats) -> "Lens":
         """The closest view of points (n, 3), NaN allowed."""
-        seen = points @ camera.axes[:2].T
-        low, high = np.nanmin(seen, 0), np.nanmax(seen, 0)
+        seen = camera.axes[:2] @ points.T
+        low, high = np.nanmin(seen, 1), np.nanmax(seen, 1)
         low, high = low - 0.015 * (high - low).max(), high + 0.015 * (high - low).max()
         return cls(camera, (low[0], high[0], low[1], high[1]))
 
