@@ -13,7 +13,9 @@ from carotidmap.figures.panels import SubjectView
 from carotidmap.figures.report import write_report
 from carotidmap.figures.request import Request
 from carotidmap.figures.saving import figure_bytes
+from carotidmap.storage.project import open_project
 from tests.figures.studies import analysed
+from tests.storage.test_format_1 import unpacked
 
 
 def with_manifest(mapped, **changes):
@@ -78,3 +80,12 @@ def test_figures_drawn_in_threads_are_those_drawn_alone(tmp_path):
     )
     first = min(tmp_path.glob("subjects/*.png")).read_bytes()
     assert first == figure_bytes(make_drawing("subject", Request(mapped)), "png", 50)
+
+
+@pytest.mark.parametrize("kind", ["carotid", "layer"])
+def test_a_project_of_the_first_release_gives_its_figures_and_report(kind, tmp_path):
+    opened = open_project(unpacked(kind, tmp_path))
+    write_figures(opened, tmp_path / "figures", choices=FigureChoices(dpi=50))
+    write_report(opened, tmp_path / "report.html", drawn=tmp_path / "figures")
+    assert len(list(tmp_path.glob("figures/subjects/*-report.pdf"))) == len(opened.study.arteries)
+    assert "data:image/png" in (tmp_path / "report.html").read_text(encoding="utf-8")

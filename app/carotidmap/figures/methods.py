@@ -36,11 +36,11 @@ def methods(mapped: MappedStudy, group: GroupResult | None = None) -> str:
     return " ".join(filter(None, parts))
 
 
-def patient_methods(mapped: MappedStudy, artery: Artery) -> str:
+def patient_methods(mapped: MappedStudy, artery: Artery, tested: bool) -> str:
     """Only what bears on one artery's page, which names nobody else."""
     scans = mapped.study.arteries[artery]
     parts = [_mapping(mapped, scans), REGISTERED if artery in mapped.layout.registrations else ""]
-    return " ".join(filter(None, [*parts, _subject_test(mapped, "The") if scans[1:] else ""]))
+    return " ".join(filter(None, [*parts, _subject_test(mapped, "The") if tested else ""]))
 
 
 def _mapping(mapped: MappedStudy, scans: Sequence[int]) -> str:

@@ -61,7 +61,8 @@ class Page:
         box = Box(self.margin, self.y, self.inner, ems * self.em + graphic * stretch)
         self.y = box.bottom
         self.can_shrink += graphic
-        self.can_grow += graphic * grows
+        if grows:
+            self.can_grow += graphic
         return box
 
     def measure(self, text: str, size: float = 1.0, bold: bool = False) -> float:

@@ -39,19 +39,22 @@ def subject_page(page: Page, request: Request) -> None:
     _plaques(page, request)
     _rule(page)
     numbers = tuple((plaque.landmark, str(k)) for k, plaque in enumerate(result.plaques[:MOST_PLAQUES], 1))
-    first, *rest = request.subject_panels
-    subject_maps(page, request, [replace(first, labels=numbers), *rest])
+    first, last, change = request.subject_panels
+    if result.verdict == "withheld":  # the verdict has said why
+        change = replace(change, caption="")
+    subject_maps(page, request, [replace(first, labels=numbers), last, change])
     _rule(page)
     rows, intervals = _biomarkers(request, list(side_by_side(scans)))
     row = page.row(ROW * max(len(rows) + 2, SECTION_ROWS))
     _draw_biomarkers(page, row.inset(right=0.43 * row.width), rows, intervals)
     draw_pair(page, row.inset(0.595 * row.width), request, list(dict.fromkeys([scans[0], scans[-1]])))
     _rule(page)
-    notices = [text for text in own_notices(mapped, artery) if text != SIMULATED]
+    said = (SIMULATED, f"{artery}: withheld")
+    notices = [text for text in own_notices(mapped, artery) if not text.startswith(said)]
     if (more := len(notices) - MOST_NOTICES) > 0:
         notices[MOST_NOTICES:] = [f"The study's report has {counted(more, 'more notice')}."]
     _block(page, "Notices", notices, 2)
-    _block(page, "Methods", [patient_methods(mapped, artery)], 8)
+    _block(page, "Methods", [patient_methods(mapped, artery, tested=len(result.scans) > 1)], 8)
     page.paragraph(f"This is a research result, not a diagnosis. {DISCLAIMER}", SMALL, INK, bold=True)
 
 
@@ -102,7 +105,7 @@ def _plaques(page: Page, request: Request) -> None:
     if threshold is None or not result.scans or not mapped.kind.measure(measure or "").has_repeats:
         return
     page.row(0.7)
-    definition = f"{mapped.kind.words.tissue} at least {threshold:g} mm thick"
+    definition = f"an area at least {threshold:g} mm thick"
     if not result.plaques:
         page.paragraph(f"No plaque was found ({definition}).", 1, INK)
         return
