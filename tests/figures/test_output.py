@@ -14,7 +14,7 @@ from carotidmap.figures.report import write_report
 from carotidmap.figures.request import Request
 from carotidmap.figures.saving import figure_bytes
 from carotidmap.storage.project import open_project
-from tests.figures.studies import analysed
+from tests.figures.studies import analysed, words
 from tests.storage.test_format_1 import unpacked
 
 
@@ -89,3 +89,7 @@ def test_a_project_of_the_first_release_gives_its_figures_and_report(kind, tmp_p
     write_report(opened, tmp_path / "report.html", drawn=tmp_path / "figures")
     assert len(list(tmp_path.glob("figures/subjects/*-report.pdf"))) == len(opened.study.arteries)
     assert "data:image/png" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    followed = max(opened.study.arteries, key=lambda artery: len(opened.study.arteries[artery]))
+    text = words(make_drawing("subject-page", Request(opened, SubjectView(followed))))
+    assert "Measured change" in text and "false discovery rate" in text and "with CarotidMap 0.1.0" in text
+    assert not re.search("noise taken out|any false finding|least squares", text)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from carotidmap import __version__
 from carotidmap.core.manifest import Artery
 from carotidmap.core.text import counted, sentence
 from carotidmap.findings.analysis import Analysis
 from carotidmap.findings.groups import GroupResult
+from carotidmap.findings.pointwise_change import is_pointwise
 from carotidmap.findings.wording import model_note, multiplicity_note
 from carotidmap.study.model import MappedStudy
 
@@ -46,8 +46,8 @@ def patient_methods(mapped: MappedStudy, artery: Artery, tested: bool) -> str:
 def _mapping(mapped: MappedStudy, scans: Sequence[int]) -> str:
     settings, kind = mapped.settings, mapped.kind
     text = (
-        f"{counted(len(scans), 'scan was', 'scans were')} mapped with CarotidMap {__version__} onto "
-        f"{kind.describe_template(mapped)}."
+        f"{counted(len(scans), 'scan was', 'scans were')} mapped with CarotidMap "
+        f"{mapped.layout.computed_by} onto {kind.describe_template(mapped)}."
     )
     if len(set(np.linalg.det(mapped.maps.poses[list(scans)]) < 0)) > 1:
         text += " Sides were mirrored to match."
@@ -80,6 +80,11 @@ def _matching(mapped: MappedStudy) -> str:
 def _subject_test(mapped: MappedStudy, whose: str = "Each subject's") -> str:
     if mapped.settings.measure is None or len(mapped.study.arteries) == len(mapped.keys):
         return ""
+    if isinstance(mapped, Analysis) and any(map(is_pointwise, mapped.findings.arteries.values())):
+        return (
+            f"{whose} change was tested at every landmark against tracing error plus a rescan SD, at a "
+            "false discovery rate of 5 %."
+        )
     shared, unit = mapped.settings.rescan_sd, mapped.measure.unit
     floor = "" if shared is None else f", and taken as at least a rescan SD of {f'{shared:g} {unit}'.strip()}"
     return (

@@ -11,10 +11,12 @@ from carotidmap.figures.panels import SUBJECT_OVERLAYS, Look, Panel, Shown, Subj
 from carotidmap.figures.privacy import without_others
 from carotidmap.figures.scales import Scale
 from carotidmap.findings.change import SubjectChange, subject_change
+from carotidmap.findings.pointwise_change import is_pointwise
 from carotidmap.findings.quantities import Quantity, measure
 from carotidmap.findings.selection import measured
 from carotidmap.study.model import MappedStudy
 
+POINTWISE = "Significant (false discovery rate 5 %)"
 _MASKS = {"default": "significant", "beyond tracing error": "beyond_tracing", "published": "published"}
 """Of a `SubjectChange`, which works each out only when it is asked for."""
 
@@ -124,10 +126,9 @@ def _change(result: SubjectChange, about: Quantity, view: SubjectView, later: Pa
     how, values = (
         ("Measured", result.change) if view.shown[2] == "measured" else ("Estimated", result.estimate)
     )
-    if (
-        how == "Estimated" and np.isnan(values).all()
-    ):  # where nothing can be tested, the measurement still stands
+    if np.isnan(values).all() or is_pointwise(result):  # with no estimate, the measurement still stands
         how, values = "Measured", result.change
+    tests = SUBJECT_OVERLAYS | {"default": POINTWISE} if is_pointwise(result) else SUBJECT_OVERLAYS
     title = f"{how} change" if np.isfinite(values).any() else "Change"
     return Panel(
         f"{title} a year" if view.per_year else title,
@@ -137,7 +138,7 @@ def _change(result: SubjectChange, about: Quantity, view: SubjectView, later: Pa
         Quantity(f"Change in {about.label}", result.unit, 2),
         later.scan,
         significant,
-        "" if significant is None else SUBJECT_OVERLAYS[look.overlay],
+        "" if significant is None else tests[look.overlay],
         look.style,
         caption,
     )

@@ -22,6 +22,11 @@ DEFAULT_RESCAN_SD = 0.3
 RUN_AGAIN = "This is the pointwise test of release 0.1.0; analyse the study again for today's test."
 
 
+def is_pointwise(result: ArteryResult) -> bool:
+    """Whether a result is of this test, so that it must not be described as today's."""
+    return result.sentence.endswith(RUN_AGAIN)
+
+
 def _with_all_errors(mapped: MappedStudy, scans: Estimate, shared: float) -> tuple[Estimate, float]:
     """The scans (V, N) with rescan error added, and the allowance made where tracing error is unknown.
 

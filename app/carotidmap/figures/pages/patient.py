@@ -91,7 +91,9 @@ def _verdict(page: Page, request: Request) -> None:
     if result.verdict in ("thickened", "thinned", "mixed") and np.isfinite(result.smallest_detectable):
         limit = f"{result.smallest_detectable:.2g} {result.unit}".strip()
         details.append(f"Elsewhere, a focal change under {limit} could have been missed.")
-    if result.verdict not in ("", "withheld"):
+    if result.verdict not in ("", "withheld") and (
+        result.focal or result.diffuse_significant or result.plaques
+    ):
         details.append("Ranges in brackets are 95 % intervals.")
     if result.doubts and result.verdict != "withheld":
         doubts = without_others(mapped, artery, "; ".join(result.doubts))
