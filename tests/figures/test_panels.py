@@ -94,3 +94,9 @@ def test_warp_panels_measure_a_known_enlargement():
     moved, stretched = warp_panels(mapped, shape / 2, 0)
     np.testing.assert_allclose(moved.values, np.linalg.norm(shape, axis=1) / 2, rtol=1e-5)
     np.testing.assert_allclose(stretched.values, 4, rtol=1e-4)
+
+
+def test_the_measured_change_reads_as_the_difference_of_the_visits_readouts():
+    mapped = mapped_study([(record("a", 0), 1.004), (record("a", 1), 1.016)])
+    panels = subject_panels(mapped, SubjectView(ARTERY, shown=("value", "value", "measured")))
+    assert [panel.readout(0) for panel in panels] == ["1.00 mm", "1.02 mm", "0.02 mm"]

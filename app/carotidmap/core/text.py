@@ -33,3 +33,8 @@ def true_minus(text: str) -> str:
 def inert(cell: str) -> str:
     """Text that a spreadsheet would evaluate gets an apostrophe in front."""
     return f"'{cell}" if re.match(r"\s*[=+\-@]", cell) else cell
+
+
+def printed_difference(first: float, last: float, digits: int) -> float:
+    """Of two numbers as they are printed, so that a reader's own subtraction agrees."""
+    return round(round(last, digits) - round(first, digits), digits)

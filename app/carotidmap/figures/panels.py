@@ -8,7 +8,7 @@ import numpy as np
 from carotidmap.core.arrays import Floats, Ints, Mask
 from carotidmap.core.errors import InputError
 from carotidmap.core.manifest import Artery
-from carotidmap.core.text import true_minus
+from carotidmap.core.text import printed_difference, true_minus
 from carotidmap.figures.scales import (
     DIVERGING,
     SEQUENTIAL,
@@ -52,6 +52,7 @@ class Panel:
     style: Style = "outline"
     caption: str = ""  # the error model, or why the map or its overlay is empty
     labels: tuple[tuple[int, str], ...] = ()  # a few words to write at some landmarks
+    ends: tuple[Floats, Floats] | None = None  # the earlier and later maps that it is the difference of
 
     @property
     def label(self) -> str:
@@ -80,6 +81,9 @@ class Panel:
     def readout(self, landmark: int) -> str:
         """The value at a landmark, with its unit."""
         value = float(self.values[landmark])
+        if self.ends and np.isfinite(value):
+            first, last = (float(each[landmark]) for each in self.ends)
+            value = printed_difference(first, last, self.quantity.digits or 0)
         number = true_minus(self.quantity.format(value))
         return "no data" if np.isnan(value) else f"{number} {self.quantity.unit}".strip()
 

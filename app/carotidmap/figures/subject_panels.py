@@ -77,6 +77,8 @@ def subject_panels(
         if result.doubts
         else change
     )
+    if view.shown[2] == "measured" and not view.per_year:
+        change = replace(change, ends=(values[first], values[last]))
     if view.shown[2] == "se":
         change = replace(change, title="Change a year" if view.per_year else "Change")
         change = _as_error(change, result.se, look.rising("rate se", result.se) if view.per_year else errors)

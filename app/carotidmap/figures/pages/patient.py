@@ -6,7 +6,7 @@ from datetime import date
 import numpy as np
 
 from carotidmap.core.manifest import SIMULATED
-from carotidmap.core.text import counted, sentence, true_minus
+from carotidmap.core.text import counted, printed_difference, sentence, true_minus
 from carotidmap.figures.drawing.marks import INK, MUTED, RULE, Box
 from carotidmap.figures.image_view import side_by_side
 from carotidmap.figures.methods import DISCLAIMER, patient_methods
@@ -143,11 +143,10 @@ def _plaques(page: Page, request: Request) -> None:
 
 
 def signed_difference(first: float, last: float, digits: int) -> str:
-    """Of the two numbers as they are printed, so that a reader's own subtraction agrees."""
-    difference = round(last, digits) - round(first, digits)
+    difference = printed_difference(first, last, digits)
     if np.isnan(difference):
         return "–"
-    return true_minus(f"{difference:+.{digits}f}") if round(difference, digits) else f"{0:.{digits}f}"
+    return true_minus(f"{difference:+.{digits}f}") if difference else f"{0:.{digits}f}"
 
 
 def _shortened(name: str) -> str:
