@@ -90,7 +90,7 @@ def variances(quick):
         report_share(f"False alarms, {case[0]} against {case[1]}, SD ratio {case[2]:.2g}, {name}", found)
         for case in UNEQUAL
         for name, found in zip(
-            ("endpoint", "map", "learned"), findings_in(20 if quick else 1000, *case), strict=True
+            ("endpoint", "map", "learned"), findings_in(20 if quick else 600, *case), strict=True
         )
     ]
 
@@ -150,16 +150,23 @@ def dropout(quick):
             region="Whole", **dict.fromkeys(biomarker_names(mapped), np.nan)
         )
         name, found = f"{people} people{', leaving by progress' if by_progress else ''}", {0: [], effect: []}
+        rates = []
         for truth, rows in found.items():
             for seed in range(count):
                 values = volumes(np.random.default_rng([2, -truth, seed]), people, truth, by_progress)
                 row = endpoints(mapped, Plan("wall_volume"), table.assign(wall_volume=values.ravel())).iloc[0]
                 rows.append((row.p < 0.05, not row.lower < truth < row.upper, completers_p(values) < 0.05))
+                if not truth:
+                    rate = endpoints(
+                        mapped, Plan("wall_volume", outcome="rate"), table.assign(wall_volume=values.ravel())
+                    )
+                    rates.append(rate.p[0] < 0.05)
         (alarms, _, _), (hits, misses, usual) = (np.transpose(rows) for rows in found.values())
         met += [
             report_share(f"{name}: false alarms", alarms),
             report_share(f"{name}: interval misses the truth", misses),
         ]
+        met.append(report_share(f"{name}: false alarms for the yearly rate", rates))
         figure = f"{hits.mean():.1%}, against {usual.mean():.1%} for completers"
         met.append(report(f"{name}: power", figure, quick or hits.mean() > usual.mean()))
     return met

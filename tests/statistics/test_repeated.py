@@ -73,3 +73,14 @@ def test_a_rate_follows_each_persons_own_dates():
 def test_holm_agrees_with_statsmodels_and_counts_a_missing_endpoint(p):
     expected = multipletests([*p, 1], method="holm")[1][:-1]
     np.testing.assert_allclose(holm(np.array([np.nan, *p])), [np.nan, *expected])
+
+
+def test_a_rate_over_many_visits_of_few_people_keeps_its_level():
+    random, years, p = np.random.default_rng(3), np.tile([1.0, 2, 3, 4], (14, 1)), []
+    design = DesignMatrix.between(TREATED[:14], np.empty((14, 0)))
+    for _ in range(250):
+        changes = years * random.normal(size=(14, 1)) + random.normal(size=(14, 4))
+        simple = single_effect(changes[:, 3] / 4, design)
+        changes[:2, 3] = np.nan
+        p.append(effect_a_year(years, changes, design, simple).estimate.p)
+    assert np.mean(np.array(p) < 0.05) < 0.085

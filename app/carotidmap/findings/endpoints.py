@@ -93,9 +93,14 @@ def _repeated(
     followed = np.isfinite(changes).any(1)
     if len(visits) < 2 or not np.isfinite(simple.estimate.se) or (simple.people & ~followed).any():
         return simple
-    if contrast.outcome == "rate":
+    if contrast.outcome == "rate" and np.isnan(changes[followed]).any():
         return effect_a_year(years[:, usable], changes, design, simple)
-    if contrast.visits and contrast.visits[1] in visits and (followed & ~simple.people).any():
+    if (
+        contrast.outcome == "change"
+        and contrast.visits
+        and contrast.visits[1] in visits
+        and (followed & ~simple.people).any()
+    ):
         return effect_at(visits.index(contrast.visits[1]), changes, design, simple)
     return simple  # if nobody missed the visit, the model comes to the same
 

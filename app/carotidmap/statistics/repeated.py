@@ -9,14 +9,17 @@ statsmodels fits every regression, and is imported only when one is needed.
 from typing import Any
 
 import numpy as np
+from scipy.linalg import null_space
 
 from carotidmap.core.arrays import Floats, Mask, known_mean
 from carotidmap.statistics.endpoint import NEGLIGIBLE, Effect
-from carotidmap.statistics.pointwise import Estimate
+from carotidmap.statistics.pointwise import Estimate, ratio, slope_weights
 from carotidmap.statistics.regression import DesignMatrix
 
 SPARE_PEOPLE = 3
 """How many more people than coefficients a visit needs, for its variance to be estimated."""
+MOST_STRETCH = 4
+"""A change over a much shorter time than its visit's usual one is mostly error, and counts as missed."""
 PEOPLE_PER_LAG = 5
 """Spare people needed for each earlier visit that a visit is regressed on, beyond the first."""
 
@@ -34,27 +37,29 @@ def effect_at(visit: int, changes: Floats, design: DesignMatrix, simple: Effect)
 
     `simple` is the analysis of those who came to that visit. It lends its SD and degrees of freedom.
     """
-    terms = _by_visit(design.columns, changes.shape[1])
-    place = visit * design.columns.shape[1]
-    return _fit(changes, terms[..., place], np.delete(terms, place, 2), design, simple)
+    return _fit(changes, np.eye(changes.shape[1])[visit], design, simple)
 
 
 def effect_a_year(years: Floats, changes: Floats, design: DesignMatrix, simple: Effect) -> Effect:
     """The design's effect on the slope of `changes` (n, T) from baseline against `years` (n, T) since then.
 
+    It is the least-squares slope through the effects at the visits, each change being scaled to its visit's
+    mean time. Letting the estimated covariance weigh the visits instead gives too narrow an interval.
     `simple` is the analysis of each person's own slope. It lends its SD and degrees of freedom.
     """
-    years = np.where(np.isfinite(changes), years, np.nan)
-    others = _by_visit(design.columns[:, 1:], changes.shape[1])
-    if not design.signs:  # everyone's common slope, as far as the visits' means do not hold it
-        lateness = np.nan_to_num(years - known_mean(years)).round(6)
-        others = np.dstack([others, lateness])
-    return _fit(changes, design.columns[:, :1] * np.nan_to_num(years), others, design, simple)
+    times = known_mean(np.where(np.isfinite(changes), years, np.nan))
+    scaled = changes * ratio(times, np.where(years * MOST_STRETCH >= times, years, np.nan))
+    if not usable_visits(scaled, design).all():
+        return simple
+    weights = slope_weights(np.append(0, times), np.ones((len(times) + 1, 1), bool))[1:, 0]
+    return _fit(scaled, weights, design, simple)
 
 
 def _by_visit(columns: Floats, visits: int) -> Floats:
     """(n, T, T·k) from (n, k): a coefficient of its own for each column at each visit."""
-    return np.einsum("tu,nk->ntuk", np.eye(visits), columns).reshape(len(columns), visits, -1)
+    return np.einsum("tu,nk->ntuk", np.eye(visits), columns).reshape(
+        len(columns), visits, visits * columns.shape[1]
+    )
 
 
 def _independent(columns: Floats) -> Mask:
@@ -94,13 +99,17 @@ def _covariance(changes: Floats, columns: Floats) -> Floats:
     return carried * variances @ carried.T
 
 
-def _fit(changes: Floats, effect: Floats, others: Floats, design: DesignMatrix, simple: Effect) -> Effect:
-    """Generalised least squares for the column `effect` (n, T), adjusted for `others` (n, T, m)."""
+def _fit(changes: Floats, weights: Floats, design: DesignMatrix, simple: Effect) -> Effect:
+    """Generalised least squares for the sum of the design's effects at the visits, with `weights` (T,)."""
+    # These columns span the effects at all the visits, and only the last one's coefficient moves that sum.
+    effects = np.column_stack([null_space(weights[None]), weights / (weights @ weights)])
+    others = _by_visit(design.columns[:, 1:], len(weights))
+    columns = np.dstack([others, design.columns[:, :1, None] * effects])
     seen = np.isfinite(changes)
     both = seen[:, :, None] & seen[:, None]
     own = np.where(both, _covariance(changes, design.columns), np.eye(changes.shape[1]))
     whitening = np.linalg.inv(np.linalg.cholesky(own)) * both
-    rows = whitening @ np.dstack([others, effect])
+    rows = whitening @ columns
     kept = _independent(rows[seen])
     if not kept[-1]:
         return simple
