@@ -93,6 +93,8 @@ def test_the_visits_are_plotted_and_the_learned_region_goes_into_a_plan(trial, p
     plotted = [item.yData for item in page.visits.plots[0].listDataItems() if len(item.yData) == 2]
     np.testing.assert_allclose(np.concatenate(plotted), means["visit_mean"])
     assert page.visits.flow.frame.query("stage == 'analysed'")["people"].sum() == 10
+    pick(page.visits.plotted, "Wall volume")
+    assert "Change (mm³)" in page.visits.means.table.as_text()
 
     open_tab(trial, page.tabs, "Learned region")
     path = destination(tmp_path / "next.toml")

@@ -19,6 +19,8 @@ TIE = 1e-5
 """Relative difference below which two statistics count as equal."""
 BATCH_NUMBERS = 2**22
 """About the most numbers in one array of a batch of permutations."""
+NOTHING_FOUND = 0.2
+"""If no p-value of the first of the `null_models` is below this, the second could only raise them."""
 ALIKE = 1.1
 """The ratio of two arms' SDs below which it makes no difference to a test."""
 
@@ -109,6 +111,8 @@ def permutation_test(
     plan, p = shuffles(design, permutations), np.where(fit.testable, 0.0, np.nan)
     for each, sds in null_models(model):
         p = np.maximum(p, _corrected_p(each, sds, plan, adjacency, areas, monitor or Monitor()))
+        if np.nanmin(p) > NOTHING_FOUND:
+            break
     mirrored = plan.exact and len(design.arms) == 2 and 2 * design.arms[0].sum() == len(values)
     return PermutationTest(fit, p, len(plan.orders), plan.exact, (1 + mirrored) / len(plan.orders))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from carotidmap.core.arrays import Floats, Ints, Mask, known_mean
-from carotidmap.statistics.permutation import canonical_order, null_models, shuffles, tail
+from carotidmap.statistics.permutation import NOTHING_FOUND, canonical_order, null_models, shuffles, tail
 from carotidmap.statistics.pointwise import ratio, weighted_mean
 from carotidmap.statistics.regression import DesignMatrix, LinearModel
 
@@ -74,10 +74,11 @@ def separate(values: Floats, design: DesignMatrix, areas: Floats, permutations: 
     values, design = values[people], design.of(people)
     model, orders = LinearModel(values, design), shuffles(design, permutations).orders
     labels = design.own_part[orders].astype(np.float32)
-    p = max(
-        _p_value(_held_out(each.adjusted, labels, areas), orders, design, sds)
-        for each, sds in null_models(model)
-    )
+    p = 0.0
+    for each, sds in null_models(model):
+        p = max(p, _p_value(_held_out(each.adjusted, labels, areas), orders, design, sds))
+        if p > NOTHING_FOUND:
+            break
     (region,), (direction,) = _learn(_standard_scores(model.adjusted), labels[:1])
     own = LinearModel(direction * _held_out(model.adjusted, labels[:1], areas).T, design)
     fit, typical = own.fit(), weighted_mean(known_mean(values), areas * region)

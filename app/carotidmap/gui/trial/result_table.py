@@ -64,7 +64,6 @@ class ResultTable(QWidget):
         note: str = "",
         why_empty: str = "",
         shown: pd.DataFrame | None = None,
-        hidden: tuple[str, ...] = (),
     ) -> None:
         """`shown` is `frame` as text, if `for_display` will not do. A sortable table keeps its numbers."""
         self._analysis, self.frame, filled = mapped, frame, not frame.empty
@@ -72,10 +71,7 @@ class ResultTable(QWidget):
         if self.table.horizontalHeader().sectionsClickable():
             shown = frame.loc[:, (frame.notna() & (frame != "")).any()]
             about = lambda name: quantity(mapped, name)  # noqa: E731
-        if shown is None:
-            labels = [str(quantity(mapped, name)) for name in hidden]
-            shown = for_display(mapped, frame).drop(columns=labels)
-        self.table.show_frame(shown, about)
+        self.table.show_frame(for_display(mapped, frame) if shown is None else shown, about)
         self.note.setText(note)
         self.note.setVisible(filled and bool(note))
         self.table.setVisible(filled)

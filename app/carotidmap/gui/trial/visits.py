@@ -1,11 +1,14 @@
 """Each arm's mean over the visits, and the flow of people from enrolment to the analysis."""
 
+from dataclasses import replace
+
+import pandas as pd
 from PySide6.QtWidgets import QWidget
 
 from carotidmap.figures.pages.course import mean_graphs
 from carotidmap.findings.analysis import Analysis
 from carotidmap.findings.biomarkers import WHOLE
-from carotidmap.findings.quantities import quantity
+from carotidmap.findings.quantities import for_display, quantity
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.trial.result_table import ResultTable, in_region
 from carotidmap.gui.widgets.choices import Title
@@ -14,8 +17,23 @@ from carotidmap.gui.widgets.layouts import column, holding, row, splitter
 from carotidmap.gui.widgets.plot import Plot
 
 NOTE = "Unadjusted means of those who came, over the common extent, with 95 % intervals."
+MEANS = {"Mean": ["visit_mean", "lower", "upper"], "Change": ["change", "change_lower", "change_upper"]}
 AXIS_WIDTH = 64
 OUTDATED = "This project has no such table. Analyse it again to get one."
+
+
+def _as_text(analysis: Analysis, table: pd.DataFrame) -> pd.DataFrame:
+    """One biomarker's `visit_means`, in its own unit."""
+    about = quantity(analysis, table["biomarker"].iloc[0])
+    number = replace(about, digits=(about.digits or 0) + 1).format
+    shown = for_display(analysis, table[["group", "visit", "years", "people"]])
+    for name, columns in MEANS.items():
+        rows = [list(map(number, values)) for values in table[columns].to_numpy(float).tolist()]
+        heading = f"{replace(about, label=name)}\nand its 95 % CI"
+        shown[heading] = [
+            mean if lower == upper else f"{mean} ({lower} to {upper})" for mean, lower, upper in rows
+        ]
+    return shown
 
 
 class Visits(QWidget):
@@ -55,7 +73,7 @@ class Visits(QWidget):
             self.means.show_table(self._analysis, table, why_empty=why)
             return
         table = table[table["biomarker"] == self.plotted.value].reset_index(drop=True)
-        self.means.show_table(self._analysis, table, NOTE, hidden=("region", "biomarker"))
+        self.means.show_table(self._analysis, table, NOTE, shown=_as_text(self._analysis, table))
         for plot, graph in zip(self.plots, mean_graphs(self._analysis, table), strict=True):
             plot.show_graph(graph)
             if legend := plot.plotItem.legend:
