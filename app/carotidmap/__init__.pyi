@@ -9,6 +9,8 @@ from .demo import demo_study as demo_study
 from .figures.choices import FigureChoices as FigureChoices
 from .figures.choices import read_figure_choices as read_figure_choices
 from .figures.choices import write_figure_choices as write_figure_choices
+from .figures.films import save_grid_film as save_grid_film
+from .figures.films import save_mode_film as save_mode_film
 from .figures.output import write_figures as write_figures
 from .figures.report import write_report as write_report
 from .findings.analysis import analyze as analyze
@@ -22,6 +24,7 @@ from .findings.plan import Endpoint as Endpoint
 from .findings.plan import Plan as Plan
 from .findings.regions import Region as Region
 from .findings.rescans import estimate_rescan_sd as estimate_rescan_sd
+from .findings.shape_scores import shape_scores as shape_scores
 from .simulation.cohort import Design as Design
 from .simulation.cohort import simulate as simulate
 from .simulation.files import write_cohort as write_cohort
@@ -39,6 +42,7 @@ from .storage.surface_files import write_surfaces as write_surfaces
 from .study.mapping import extend as extend
 from .study.mapping import map_study as map_study
 from .study.optimising import optimise as optimise
+from .study.runs import correspondence_scores as correspondence_scores
 from .study.settings import Settings as Settings
 
 __version__: str

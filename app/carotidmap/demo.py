@@ -24,6 +24,8 @@ TRIAL = Design(
     images=True,
 )
 """A year of treatment shrinks the plaque in the bulb; the control arm does not change."""
+VAULT_CHANGE = 1.5
+"""mm by which a patch of the vault thickens in the control arm of the layer demo. Treatment prevents it."""
 SETTINGS = {"carotid": Settings(), "layer": Settings()}
 IMAGE = f"simulated image {zlib.crc32(repr(TRIAL).encode()):08x}"
 """The `image` cell of the trial's scans. A project saved from another design gets none of these images."""
@@ -32,11 +34,11 @@ IMAGE = f"simulated image {zlib.crc32(repr(TRIAL).encode()):08x}"
 def demo_study(
     kind: Kind = "carotid", monitor: Monitor | None = None, subjects: int = TRIAL.subjects
 ) -> Study:
-    """A two-arm carotid trial, or skull vaults. Fewer `subjects` gives the first of the same people."""
+    """A two-arm trial of carotids or skull vaults. Fewer `subjects` gives the first of the same people."""
     if kind == "layer":
         from carotidmap.simulation.layers import simulate_vaults
 
-        return study_from(*simulate_vaults(subjects=subjects, seed=1), monitor)
+        return study_from(*simulate_vaults(subjects, seed=1, visits=2, change=VAULT_CHANGE, arms=2), monitor)
     cohort = simulate(replace(TRIAL, subjects=subjects), monitor)
     study = study_from(cohort.manifest, cohort.tracings, monitor)
     # Named only now, so that an image is rendered when it is first looked at, and not as the demo opens.

@@ -1,7 +1,10 @@
 """What a study consists of, before any geometry is read."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from carotidmap.core.truth import TruePlaces
 
 Kind = str
 """The name of a `StudyKind`: "carotid", "layer", or one that was registered."""
@@ -101,3 +104,4 @@ class Manifest:
     visits: tuple[str, ...]  # every visit name, earliest first
     path: str = ""
     notices: tuple[str, ...] = ()
+    truth: dict[ScanKey, "TruePlaces"] = field(default_factory=dict, compare=False)  # if simulated in memory

@@ -27,6 +27,12 @@ class ShapeModel:
         """(N, 3) the mean moved by `sds` standard deviations along one mode."""
         return self.mean + sds * np.sqrt(self.eigenvalues[mode]) * self.modes[mode]
 
+    def combined(self, scores: Floats) -> Floats:
+        """(N, 3) the shape that has some scores (m,) on the first m modes."""
+        return self.mean + np.tensordot(
+            scores * np.sqrt(self.eigenvalues[: len(scores)]), self.modes[: len(scores)], 1
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Quality:

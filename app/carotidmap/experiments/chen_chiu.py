@@ -18,7 +18,6 @@ from carotidmap.correspondence.quality import model_quality
 from carotidmap.figures.layouts import make_drawing
 from carotidmap.figures.panels import SubjectView
 from carotidmap.figures.request import Request
-from carotidmap.figures.runs import NamedRun
 from carotidmap.figures.saving import save_pdf_and_png
 from carotidmap.findings.groups import group_test
 from carotidmap.simulation.cohort import Cohort, Design, simulate
@@ -27,6 +26,7 @@ from carotidmap.study.loading import study_from
 from carotidmap.study.mapping import map_study
 from carotidmap.study.model import MappedStudy
 from carotidmap.study.optimising import master_of, objective_of, optimise, with_correspondence
+from carotidmap.study.runs import Run, run_of
 from carotidmap.study.settings import Settings
 
 AS_PUBLISHED = Settings(method="published", thickness="in-plane", spacing=0.5, cca_length=15, ica_length=10)
@@ -130,14 +130,13 @@ def _rescans(folder: Path, cohort: Cohort, settings: Settings, monitor: Monitor)
         _draw("quality", Request(final), folder / f"fig-13-quality-master-{name}")
     runs["mdl"] = _again(start, monitor, method="mdl")
     runs["paired, normal thickness"] = _again(start, monitor, method="paired", thickness="normal")
-    compared = ("published, master II", "mdl", "published, master I")
-    others = tuple(
-        NamedRun(name, ink, runs[name].correspondence.history, runs[name].maps.shapes)
-        for ink, name in enumerate(compared)
-    )
+    others: tuple[Run, ...] = ()
+    for name in ("paired, normal thickness", "mdl", "published, master II"):
+        others += (run_of(runs[name], others, monitor),)
     request = Request(runs["published, master I"], runs=others)
     for layout, name in (("histograms", "10"), ("group-before-after", "11"), ("convergence", "12")):
         _draw(layout, request, folder / f"fig-{name}-{layout}")
+    _draw("runs", request, folder / "runs-compared")
 
     rows = {}
     for name, mapped in runs.items():

@@ -10,7 +10,18 @@ from carotidmap.core.errors import InputError
 from carotidmap.core.manifest import SIMULATED
 from carotidmap.figures.choices import SIZES, SUBJECT, FigureChoices
 from carotidmap.figures.drawing.marks import POINT, Drawing
-from carotidmap.figures.pages import charts, comparisons, course, images, maps, patient, sheet, trial
+from carotidmap.figures.pages import (
+    charts,
+    comparisons,
+    course,
+    images,
+    maps,
+    patient,
+    runs,
+    shapes,
+    sheet,
+    trial,
+)
 from carotidmap.figures.pages.page import Page
 from carotidmap.figures.request import Request
 from carotidmap.findings.analysis import Analysis
@@ -63,6 +74,7 @@ _MOVED: Need = (
     "No landmark has been moved from the arc-length map.",
 )
 _OPTIMISED: Need = (lambda r: len(r.mapped.correspondence.history) > 1, "The optimiser has not run.")
+_COMPARED: Need = (lambda r: r.runs, "Apply other settings under Optimisation, to have runs to compare.")
 _REVISITED: Need = (
     lambda r: len(r.mapped.study.arteries[r.subject_view.artery]) > 1,
     "This subject has only one visit.",
@@ -144,6 +156,9 @@ LAYOUTS = {
         FigureLayout(
             "quality", "Shape model quality (Chen and Chiu, Fig. 13)", charts.quality, (_COHORT, _MODEL)
         ),
+        FigureLayout("runs", "Runs of the optimiser, compared", runs.compared, (_COMPARED,)),
+        FigureLayout("modes", "Modes of shape", shapes.modes, (_COHORT, _MODEL)),
+        FigureLayout("shape-scores", "Shape scores by arm", shapes.scores, (_COHORT, _MODEL)),
         FigureLayout("warp", "Displacement and area distortion", comparisons.warp, (_MOVED,), True),
     )
 }

@@ -10,13 +10,13 @@ from carotidmap.figures.choices import FigureChoices
 from carotidmap.figures.geometry.camera import Camera
 from carotidmap.figures.image_view import ImageView
 from carotidmap.figures.panels import GroupView, Panel, SubjectView
-from carotidmap.figures.runs import NamedRun
 from carotidmap.figures.subject_panels import change_in_view, subject_panels
 from carotidmap.findings.analysis import Analysis
 from carotidmap.findings.change import SubjectChange
 from carotidmap.findings.groups import GroupResult, group_test
 from carotidmap.study.initial import arc_length
 from carotidmap.study.model import MappedStudy
+from carotidmap.study.runs import Run
 
 _RESULTS_BEFORE: WeakKeyDictionary[GroupResult, GroupResult] = WeakKeyDictionary()
 
@@ -30,9 +30,10 @@ class Request:
     group: GroupResult | None = None  # by default the study's own contrast
     view: GroupView = field(default_factory=GroupView)
     camera: Camera | None = None  # by default one that faces the finding
-    runs: tuple[NamedRun, ...] = ()  # those that are compared, the study's own last
+    runs: tuple[Run, ...] = ()  # earlier ones, to compare the study's own with
     monitor: Monitor = field(default_factory=Monitor)
     choices: FigureChoices = field(default_factory=FigureChoices)  # the views have their own looks
+    shape_modes: tuple[int, int] = (0, 1)  # along which shape scores are plotted
     images: ImageView = field(default_factory=ImageView)
 
     @classmethod
@@ -53,12 +54,6 @@ class Request:
     @cached_property
     def subject_panels(self) -> tuple[Panel, Panel, Panel]:
         return subject_panels(self.mapped, self.subject_view, self.change)
-
-    @property
-    def all_runs(self) -> tuple[NamedRun, ...]:
-        mapped = self.mapped
-        name = f"Optimised: {mapped.settings.method}"
-        return self.runs or (NamedRun(name, 0, mapped.correspondence.history, mapped.maps.shapes),)
 
     @cached_property
     def result(self) -> GroupResult:

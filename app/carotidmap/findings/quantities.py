@@ -110,6 +110,8 @@ def quantity(mapped: MappedStudy, column: str) -> Quantity:
     if limit in ("lower", "upper") and stem in _QUANTITIES:
         about = quantity(mapped, stem)
         return replace(about, label=f"{about.label}, {_QUANTITIES[limit].label}")
+    if stem == "mode" and limit.isdigit():
+        return Quantity(f"Mode {limit}", "SD", 2)
     if column not in _QUANTITIES:
         for part in mapped.measures:
             if part.is_component and column == part.volume_name:

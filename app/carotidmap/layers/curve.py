@@ -80,7 +80,7 @@ class CurveTemplate(LayerTemplate):
     def constrain(self, field: Floats) -> Floats:
         return field
 
-    def describe(self, landmark: int) -> str:
+    def position(self, landmark: int) -> str:
         return f"{landmark / self.count:.0%} of the way round"
 
     def sheet(self) -> FlatSheet:

@@ -11,6 +11,9 @@ from carotidmap.layers.subdivision import PARTS, subdivide
 from carotidmap.layers.template import SubdividedTemplate, bearing, circle
 from carotidmap.layers.topology import rims
 
+EDGE = 0.65
+"""The radius beyond which a landmark counts as at the edge."""
+
 
 @dataclass(frozen=True)
 class DiskTemplate(SubdividedTemplate):
@@ -55,6 +58,20 @@ class DiskTemplate(SubdividedTemplate):
     @cached_property
     def places(self) -> Floats:
         return np.c_[self.points, np.ones(len(self.points))]
+
+    @cached_property
+    def outward(self) -> Floats:
+        """As on a hemisphere."""
+        down = np.hypot(*self.points.T) * np.pi / 2
+        return np.c_[unit(self.points) * np.sin(down)[:, None], np.cos(down)]
+
+    @cached_property
+    def named_landmarks(self) -> dict[str, int]:
+        """Those round the edge alone: a name in the middle would hide the map."""
+        return {name: at for name, at in super().named_landmarks.items() if self.on_edge(at)}
+
+    def on_edge(self, landmark: int) -> bool:
+        return bool(np.hypot(*self.points[landmark]) > EDGE)
 
     @cached_property
     def chart(self) -> Floats:
@@ -109,7 +126,7 @@ class DiskTemplate(SubdividedTemplate):
         outward = unit(self.points) * self.rim[:, None]
         return field - outward * dot(field, outward)[..., None]
 
-    def describe(self, landmark: int) -> str:
+    def position(self, landmark: int) -> str:
         x, y = self.points[landmark]
         radius, angle = np.hypot(x, y), round(np.degrees(np.arctan2(y, x))) % 360
         if radius == 0:

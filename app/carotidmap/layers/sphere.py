@@ -112,7 +112,7 @@ class SphereTemplate(SubdividedTemplate):
         longitude = np.where(abs(self.points[:, 2]) < 1 - 1e-12, self._longitude, np.nan)[cells]
         return cells[np.nanmax(longitude, 1) - np.nanmin(longitude, 1) < np.pi]
 
-    def describe(self, landmark: int) -> str:
+    def position(self, landmark: int) -> str:
         north = round(np.degrees(np.arcsin(np.clip(self.points[landmark, 2], -1, 1))))
         east = round(np.degrees(self._longitude[landmark]))
         return f"at {abs(north)}° {'S' if north < 0 else 'N'}, {abs(east)}° {'W' if east < 0 else 'E'}"

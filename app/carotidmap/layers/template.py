@@ -6,14 +6,16 @@ unit disk in the plane z = 1, and the unit circle in the plane z = 0.
 
 from abc import abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, Ints
+from carotidmap.core.arrays import Floats, Ints, known_mean
 from carotidmap.core.surface import sample
 from carotidmap.core.template import Grid, Template
 from carotidmap.core.tracing import Mesh
+from carotidmap.layers.compass import Compass, directions, facing
 from carotidmap.layers.operators import cotangents, laplacian
 from carotidmap.layers.search import BarycentricPoints, TriangleTree
 
@@ -21,10 +23,17 @@ COARSE_LANDMARKS = 600
 """The optimiser's sparse grid has at least this many, which resolve the finest warp."""
 POLE = 1e-7
 """Polar charts are singular at their poles, so a landmark there is read this far away."""
+SQUARELY = 0.8
+"""A direction is named on the map if some landmark faces it by at least this cosine."""
+NAME_INSIDE, NAME_OUTSIDE = 0.8, 1.08
+"""How far from the middle a direction's name stands, on the flat map and in 3D. Its landmark is at 1."""
 
 
+@dataclass(frozen=True, kw_only=True)
 class LayerTemplate(Template):
     """A template whose chart has an angle about z, from −π to π, along its columns."""
+
+    compass: Compass = ()
 
     @classmethod
     @abstractmethod
@@ -49,6 +58,43 @@ class LayerTemplate(Template):
     @abstractmethod
     def sketch(self) -> "LayerTemplate":
         """The same domain with few landmarks and pixels: enough to align scans."""
+
+    @property
+    def outward(self) -> Floats:
+        """(N, 3) the direction of the standard frame in which each landmark lies."""
+        return self.places
+
+    @abstractmethod
+    def position(self, landmark: int) -> str:
+        """A landmark's place on the domain, in words."""
+
+    def describe(self, landmark: int) -> str:
+        return ", ".join(
+            filter(None, [facing(self.compass, self.outward[landmark]), self.position(landmark)])
+        )
+
+    @cached_property
+    def named_landmarks(self) -> dict[str, int]:
+        """For each of the patient's directions that is on the map, the landmark that faces it."""
+        cosines = {name: self.outward @ axis for name, axis in directions(self.compass).items()}
+        return {name: int(each.argmax()) for name, each in cosines.items() if each.max() > SQUARELY}
+
+    @property
+    def labels(self) -> list[tuple[str, tuple[float, float]]]:
+        return [(name, tuple(NAME_INSIDE * self.flat[at])) for name, at in self.named_landmarks.items()]
+
+    def open_ends(self, shape: Floats, context: Mesh | None) -> dict[str, Floats]:
+        """The patient's directions that lie round the edge."""
+        middle = known_mean(shape)
+        return {
+            name: middle + NAME_OUTSIDE * (shape[[at]] - middle)
+            for name, at in self.named_landmarks.items()
+            if self.on_edge(at) and np.isfinite(shape[at, 0])
+        }
+
+    def on_edge(self, landmark: int) -> bool:
+        """Whether a name beside it stays clear of the surface."""
+        return not self.has_area
 
     def locate(self, spread: TriangleTree, places: Floats) -> BarycentricPoints:
         """Where places (n, 3) lie on a mesh that has been spread over the domain."""

@@ -13,7 +13,8 @@ from carotidmap.core.errors import InputError
 from carotidmap.core.manifest import SIMULATED, Manifest, ScanKey, ScanRecord
 from carotidmap.core.monitor import Monitor
 from carotidmap.core.parallel import for_each
-from carotidmap.core.tracing import Tracing
+from carotidmap.core.tracing import Contours, Tracing
+from carotidmap.core.truth import TruePlaces
 from carotidmap.simulation.artery import Plaque, random_artery
 from carotidmap.simulation.errors import SHARED_LENGTH, ErrorForm
 from carotidmap.simulation.imaging import in_neck
@@ -115,10 +116,18 @@ def simulate(design: Design, monitor: Monitor | None = None) -> Cohort:
     made = for_each(partial(_scan, design), plan, "Simulating scans", monitor or Monitor())
     scenes, tracings = zip(*made, strict=True)
     keys = [record.key for record in records]
-    manifest = Manifest("carotid", records, visits, notices=(SIMULATED,))
+    places = dict(zip(keys, map(_true_places, scenes, tracings), strict=True))
+    manifest = Manifest("carotid", records, visits, notices=(SIMULATED,), truth=places)
     return Cohort(
         design, manifest, dict(zip(keys, tracings, strict=True)), dict(zip(keys, scenes, strict=True))
     )
+
+
+def _true_places(scene: Scene, tracings: tuple[Tracing, ...]) -> TruePlaces:
+    wall = tracings[0].outer
+    assert isinstance(wall, Contours)
+    points = wall.points[::3].astype(np.float32)
+    return TruePlaces(points, scene.position.to_rest(points))
 
 
 def _visits(design: Design) -> tuple[str, ...]:

@@ -21,6 +21,7 @@ from carotidmap.core.tracing import Contours, Mesh, Tracing
 from carotidmap.simulation.cohort import Cohort
 from carotidmap.simulation.layers import simulate_vaults
 from carotidmap.simulation.scanner import WALL, trace
+from carotidmap.study.runs import truth_file
 
 MANIFEST = "study.csv"
 ELSEWHERE = "choose another folder"
@@ -102,7 +103,7 @@ def _write_scan(job: tuple[Cohort, ScanKey, Path, str]) -> None:
         [wall, scene.position.to_rest(wall), scene.thickness(wall), cohort.planted(key, wall)]
     )
     header = "x,y,z,rest_x,rest_y,rest_z,thickness,change"
-    np.savetxt(folder / "truth" / f"{name}.csv", table, "%.3f", ",", header=header, comments="")
+    np.savetxt(folder / truth_file(key), table, "%.3f", ",", header=header, comments="")
 
 
 def write_vaults(design: dict[str, Any], folder: Path, monitor: Monitor) -> Path:
@@ -118,7 +119,7 @@ def write_vaults(design: dict[str, Any], folder: Path, monitor: Monitor) -> Path
 def _write_vaults(design: dict[str, Any], folder: Path, monitor: Monitor) -> None:
     each_visit: dict[str, Any] = design | {"change": design["change"] / max(design["visits"] - 1, 1)}
     noiseless: dict[str, Any] = each_visit | {"noise": 0.0}
-    scans, exact = simulate_vaults(**each_visit)[1], simulate_vaults(**noiseless)[1]
+    (manifest, scans), exact = simulate_vaults(**each_visit), simulate_vaults(**noiseless)[1]
     rows = []
     for done, (key, tracings) in enumerate(scans.items(), 1):
         stem = "_".join(filter(None, key)).replace(" ", "-")
@@ -128,17 +129,17 @@ def _write_vaults(design: dict[str, Any], folder: Path, monitor: Monitor) -> Non
                 _write_obj(getattr(tracing, side), folder / name)
             rows.append({"subject": key.subject, "visit": key.visit, "repeat": tracing.repeat} | files)
         outer, inner = (getattr(exact[key][0], side).vertices for side in ("outer", "inner"))
-        truth = np.column_stack([outer, np.linalg.norm(outer - inner, axis=1)])
-        np.savetxt(
-            folder / "truth" / f"{stem}.csv", truth, "%.3f", ",", header="x,y,z,thickness", comments=""
-        )
+        truth = np.column_stack([outer, np.linalg.norm(outer - inner, axis=1), manifest.truth[key].rest])
+        header = "x,y,z,thickness,rest_x,rest_y,rest_z"
+        np.savetxt(folder / truth_file(key), truth, "%.3f", ",", header=header, comments="")
         monitor.progress("Writing scans", done, len(scans))
     pd.DataFrame(rows).to_csv(folder / MANIFEST, index=False)
 
 
 def _write_obj(mesh: Mesh, path: Path) -> None:
     vertices = "v %.4f %.4f %.4f\n" * len(mesh.vertices) % tuple(mesh.vertices.ravel().tolist())
-    path.write_text(vertices + "f %d %d %d\n" * len(mesh.faces) % tuple((mesh.faces + 1).ravel().tolist()))
+    faces = "f %d %d %d\n" * len(mesh.faces) % tuple((mesh.faces + 1).ravel().tolist())
+    path.write_text(f"# SPACE=LPS\n{vertices}{faces}")
 
 
 @contextmanager

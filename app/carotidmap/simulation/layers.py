@@ -1,6 +1,6 @@
 """Simulated layers: skull vaults, and the coupled contours of Shi et al. 2007, section 3.1."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 from carotidmap.core.arrays import Floats, unit
 from carotidmap.core.manifest import SIMULATED, Manifest, ScanKey, ScanRecord, Source
 from carotidmap.core.tracing import Mesh, Tracing
+from carotidmap.core.truth import TruePlaces
 from carotidmap.layers.disk import DiskTemplate
 from carotidmap.simulation.contours import draw_contours
 
@@ -25,6 +26,8 @@ FEATURES = (
 )
 PATCH, PATCH_WIDTH = (0.2, 0.45, 0.85), 0.25
 """Direction and angular width of the part that thickens between visits."""
+TO_LPS = Rotation.from_rotvec([0, 0, -np.pi / 2])
+"""From forward, left and up."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,29 +70,30 @@ def simulate_vaults(
     change: float = 0.0,
     repeats: int = 1,
     noise: float = 0.1,
+    arms: int = 1,
 ) -> Simulated:
     """Open skull vaults of ordinary adult size, each scan in its own pose.
 
     One patch thickens inward by `change` mm from each visit to the next. Each tracing of each
-    surface errs by a smooth field of standard deviation `noise` mm.
+    surface errs by a smooth field of standard deviation `noise` mm. With two `arms` the patch thickens in
+    the controls alone. Coordinates are the patient's left, back and top (LPS).
     """
     disk = DiskTemplate(6, 24, 2)
-    down = np.hypot(*disk.points.T) * np.pi / 2
-    dome = np.c_[unit(disk.points) * np.sin(down)[:, None], np.cos(down)]
     names = {1: ("",), 2: ("baseline", "follow-up")}.get(
         visits, tuple(f"visit {v + 1}" for v in range(visits))
     )
     scans: dict[ScanKey, tuple[Tracing, ...]] = {}
+    truth, groups = {}, {}
     for subject in range(subjects):
-        random = np.random.default_rng([seed, subject])
-        vault = Vault.draw(random)
+        random, name = np.random.default_rng([seed, subject]), f"V{subject + 1:02}"
+        vault, groups[name] = Vault.draw(random), ("control", "treated")[subject % 2] if arms == 2 else ""
         for order, visit in enumerate(names):
-            rays = Rotation.from_rotvec([0, 0, random.uniform(0, 2 * np.pi)]).apply(
-                dome
-            )  # no shared vertices
+            spin = Rotation.from_rotvec([0, 0, random.uniform(0, 2 * np.pi)])  # so no vertices are shared
+            rays = spin.apply(disk.outward)
             radius, thickness = vault.surfaces(rays)
-            thickness += order * change * _bell(rays, np.array(PATCH), PATCH_WIDTH)
-            turn, shift = Rotation.from_rotvec(random.normal(0, 0.15, 3)), random.normal(0, 10, 3)
+            if groups[name] != "treated":
+                thickness += order * change * _bell(rays, np.array(PATCH), PATCH_WIDTH)
+            turn, shift = TO_LPS * Rotation.from_rotvec(random.normal(0, 0.15, 3)), random.normal(0, 10, 3)
             tracings = []
             for repeat in range(repeats):
                 waves = np.cos(
@@ -98,10 +102,15 @@ def simulate_vaults(
                 radii = np.array([radius, radius - thickness]) + noise * waves.sum(2) / np.sqrt(12)
                 outer, inner = (Mesh(turn.apply(rays * r[:, None]) + shift, disk.grid.cells) for r in radii)
                 tracings.append(
-                    Tracing(outer, inner, str(repeat + 1) if repeats > 1 else "", file="simulated")
+                    Tracing(
+                        outer, inner, str(repeat + 1) if repeats > 1 else "", file="simulated", space="LPS"
+                    )
                 )
-            scans[ScanKey(f"V{subject + 1:02}", "", visit)] = tuple(tracings)
-    return _study(scans, names)
+            key, rest = ScanKey(name, "", visit), rays * radius[:, None]
+            scans[key], truth[key] = tuple(tracings), TruePlaces(turn.apply(rest) + shift, rest)
+    manifest = _manifest(scans, names)
+    records = tuple(replace(record, group=groups[record.key.subject]) for record in manifest.records)
+    return replace(manifest, records=records, truth=truth), scans
 
 
 def simulate_contours(subjects: int = 50, seed: int = 0, family: str = "waves") -> Simulated:
@@ -110,12 +119,12 @@ def simulate_contours(subjects: int = 50, seed: int = 0, family: str = "waves") 
         ScanKey(f"C{number:02}", "", ""): (shape.tracing(),)
         for number, shape in enumerate(draw_contours(family, subjects, seed), 1)
     }
-    return _study(scans, ("",))
+    return _manifest(scans, ("",)), scans
 
 
-def _study(scans: dict[ScanKey, tuple[Tracing, ...]], visits: tuple[str, ...]) -> Simulated:
+def _manifest(scans: dict[ScanKey, tuple[Tracing, ...]], visits: tuple[str, ...]) -> Manifest:
     records = tuple(
         ScanRecord(key, tuple(Source(repeat=t.repeat) for t in tracings), visits.index(key.visit))
         for key, tracings in scans.items()
     )
-    return Manifest("layer", records, visits, notices=(SIMULATED,)), scans
+    return Manifest("layer", records, visits, notices=(SIMULATED,))

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,8 @@ from carotidmap.core.monitor import Monitor
 from carotidmap.findings.analysis import Analysis
 from carotidmap.findings.columns import column_list, with_covariates
 from carotidmap.findings.defaults import TABLES
+from carotidmap.findings.runs import runs_table
+from carotidmap.findings.shape_scores import shape_scores
 from carotidmap.storage.filenames import check_export
 from carotidmap.storage.project import save_project
 from carotidmap.storage.result_arrays import map_arrays, summary
@@ -22,8 +24,10 @@ from carotidmap.storage.results_folder import check_free, publishing
 from carotidmap.storage.spreadsheets import write_csv, write_xlsx
 from carotidmap.storage.surface_files import write_surfaces
 from carotidmap.study.model import MappedStudy
+from carotidmap.study.runs import Run, run_of
 
 PROJECT, SUMMARY, MAPS = "study.carotid", "summary.json", "maps.npz"
+RUNS = "runs.csv"
 LOG_COLUMNS = ("action", "reason", "time", "reviewer", "id", "withdraws")
 FORMATS = {"xlsx": "tables.xlsx", "mat": "maps.mat", "vtp": "surfaces/group.vtp"}
 """What `write_results` adds on request."""
@@ -42,7 +46,8 @@ def result_tables(mapped: MappedStudy) -> dict[str, pd.DataFrame]:
     if not isinstance(mapped, Analysis):
         return records
     found = mapped.findings
-    tables = {name: with_covariates(mapped, table) for name, table in found.tables.items()} | records
+    own = found.tables | {"shape_scores": shape_scores(mapped)}
+    tables = {name: with_covariates(mapped, table) for name, table in own.items()} | records
     return tables | {"columns": column_list(mapped, found.group.contrast, tables)}
 
 
@@ -129,7 +134,7 @@ def check_results_folder(
     """Refuse, before any work, a folder in which the results (and `more` files) would replace others."""
     if unknown := set(formats) - set(FORMATS):
         raise InputError(f"the formats are {', '.join(FORMATS)}, not {unknown.pop()!r}")
-    tables = (f"{name}.csv" for name in (*TABLES, "convergence", "corrections", "columns"))
+    tables = (f"{name}.csv" for name in (*TABLES, "shape_scores", "convergence", "corrections", "columns"))
     check_free(manifest, folder, [PROJECT, SUMMARY, MAPS, *tables, *map(FORMATS.__getitem__, formats), *more])
 
 
@@ -139,6 +144,7 @@ def write_results(
     monitor: Monitor | None = None,
     *,
     formats: Collection[str] = (),
+    runs: Sequence[Run] = (),
 ) -> None:
     """Write the maps, tables, summary and project, in place of a folder's earlier results and figures.
 
@@ -147,6 +153,7 @@ def write_results(
         folder: Where they go.
         monitor: Receives progress.
         formats: Any of "xlsx", "mat" and "vtp", to write those too.
+        runs: Earlier runs of the optimiser. They go in the project, and with this one in `runs.csv`.
 
     Example:
         >>> import carotidmap as cm
@@ -155,13 +162,15 @@ def write_results(
     """
     monitor, manifest = monitor or Monitor(), analysis.study.manifest
     check_export(analysis.study)
-    check_results_folder(manifest, Path(folder), formats)
+    check_results_folder(manifest, Path(folder), formats, [RUNS] if runs else [])
     with publishing(manifest, Path(folder), fresh=True) as draft:
         monitor.progress("Writing results", 0, 1)
         write_npz(analysis, draft / MAPS)
         (draft / SUMMARY).write_text(json.dumps(summary(analysis), indent=2) + "\n")
         for name, table in result_tables(analysis).items():
             write_csv(table, draft / f"{name}.csv")
+        if runs:
+            write_csv(runs_table([*runs, run_of(analysis, runs, monitor)]), draft / RUNS)
         if "xlsx" in formats:
             write_workbook(analysis, draft / FORMATS["xlsx"])
         if "mat" in formats:
@@ -169,4 +178,4 @@ def write_results(
         monitor.progress("Writing results", 1, 1)
         if "vtp" in formats:
             write_surfaces(analysis, (draft / FORMATS["vtp"]).parent, monitor)
-        save_project(analysis, draft / PROJECT, monitor)
+        save_project(analysis, draft / PROJECT, monitor, runs=runs)

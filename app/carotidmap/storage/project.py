@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from carotidmap.storage.container import Reader, Writer, reading
 from carotidmap.storage.filenames import check_not_input
 from carotidmap.study.kinds import kind_named
 from carotidmap.study.model import MappedStudy, Study
+from carotidmap.study.runs import Run
 
 DOCUMENTS = ("supplied", "traced", "computed")
 
@@ -23,6 +25,7 @@ def save_project(
     monitor: Monitor | None = None,
     plan: Plan | None = None,
     view: dict[str, Any] | None = None,
+    runs: Sequence[Run] = (),
 ) -> None:
     """Save a study as one file, which opens with none of its inputs. The last save stays until this is whole.
 
@@ -32,6 +35,7 @@ def save_project(
         monitor: Receives progress.
         plan: The analysis plan of a study that has no statistics yet. An analysis saves its own.
         view: What the window shows, as JSON values.
+        runs: Earlier runs of the optimiser, to compare this one with.
 
     Example:
         >>> import carotidmap as cm
@@ -48,6 +52,7 @@ def save_project(
         "settings": schema.SETTINGS.dump(mapped.settings, writer.put),
         "plan": schema.PLAN.dump(plan or Plan(), writer.put),
         "view": view or {},
+        "runs": schema.RUNS.dump(runs, writer.put),
     }
     documents = supplied, schema.traced(mapped.kind).dump(mapped.study, writer.put), computed
     texts = (json.dumps(document, separators=(",", ":")).encode() for document in documents)
@@ -95,6 +100,13 @@ def read_choices(path: str | os.PathLike[str]) -> tuple[Plan, dict[str, Any]]:
     with reading(Path(path)) as reader:
         (supplied,) = _documents(reader, "supplied")
         return schema.PLAN.load(supplied["plan"], reader.get), supplied["view"]
+
+
+def read_runs(path: str | os.PathLike[str]) -> tuple[Run, ...]:
+    """The earlier runs of the optimiser that a project keeps for comparison."""
+    with reading(Path(path)) as reader:
+        (supplied,) = _documents(reader, "supplied")
+        return schema.RUNS.load(supplied.get("runs", []), reader.get)
 
 
 def written_by(path: str | os.PathLike[str]) -> str:

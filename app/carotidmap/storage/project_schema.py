@@ -21,6 +21,8 @@ from carotidmap.core.schema import (
     plain,
 )
 from carotidmap.core.surface import MappedSurface, Maps
+from carotidmap.core.truth import TruePlaces
+from carotidmap.correspondence.quality import Quality
 from carotidmap.findings.artery_result import ArteryResult, FocalChange, Interval, Plaque
 from carotidmap.findings.contrasts import Contrast
 from carotidmap.findings.defaults import TABLES, Findings
@@ -30,6 +32,7 @@ from carotidmap.storage.plan_file import plan_from_data, plan_to_data
 from carotidmap.study.corrections_file import from_entries, to_entry
 from carotidmap.study.kinds import StudyKind
 from carotidmap.study.model import Layout, MappedStudy, Study
+from carotidmap.study.runs import Run, Scores
 from carotidmap.study.settings import Settings
 
 # `supplied`: what the user gave or decided.
@@ -46,7 +49,12 @@ ROW = Record(
 )
 SUPPLIED = Record(
     Study,
-    manifest=Record(Manifest, **plain("kind path visits notices"), scans=("records", Many(ROW))),
+    manifest=Record(
+        Manifest,
+        **plain("kind path visits notices"),
+        scans=("records", Many(ROW)),
+        truth=Keyed(Record(TruePlaces, **arrays("points rest")), SCAN_KEY),
+    ),
     review=("corrections", Converted(lambda log: [to_entry(entry) for entry in log], from_entries)),
 )
 SETTINGS = Record(
@@ -100,6 +108,22 @@ def computed(kind: StudyKind) -> Record:
         MappedStudy, layout=layout, warps=("correspondence", WARPS), maps=MAPS, seconds=Named(PLAIN)
     )
 
+
+QUALITY = Record(
+    Quality,
+    **arrays("compactness compactness_se generalisation generalisation_se specificity specificity_se"),
+)
+SCORES = Record(Scores, **plain("visit_mismatch distorted_cells true_error"))
+RUNS = Many(
+    Record(
+        Run,
+        **plain("number evaluations reason"),
+        settings=SETTINGS,
+        history=ARRAY,
+        scores=SCORES,
+        quality=QUALITY,
+    )
+)
 
 INTERVAL = Converted(
     lambda each: [float(each.value), float(each.lower), float(each.upper)], lambda three: Interval(*three)

@@ -20,6 +20,7 @@ from carotidmap.core.text import first_few
 from carotidmap.core.tracing import Tracing
 from carotidmap.layers.alignment import Alignment, align, fit
 from carotidmap.layers.charts import Layer
+from carotidmap.layers.compass import compass_of
 from carotidmap.layers.curve import CurveTemplate
 from carotidmap.layers.disk import DiskTemplate
 from carotidmap.layers.scan import DOMAIN_WORDS, LayerScan, layer_scan
@@ -94,6 +95,9 @@ def lay_out(
     for scan in scans:
         doubts = _doubts(scan, surfaces[scan.key], registrations.get(scan.key.artery))
         flags[scan.key] = tuple(dict.fromkeys([*flags.get(scan.key, ()), *doubts]))
+    if not fixed:
+        poses = [surfaces[scan.key].pose for scan in scans]
+        template = replace(template, compass=compass_of(poses, [scan.space for scan in scans]))
     return Layout(
         template=template,
         scans=scans,

@@ -11,7 +11,7 @@ SCAN = Record(
     LayerScan, key=SCAN_KEY, outer=SURFACE, inner=SURFACE, **plain("tracings file notices crossed space")
 )
 TEMPLATE = OneOf(
-    disk=Record(DiskTemplate, **plain("sectors rings"), chart_rows=("rows", PLAIN)),
-    sphere=Record(SphereTemplate, parts=PLAIN, chart_rows=("rows", PLAIN)),
-    curve=Record(CurveTemplate, landmarks=("count", PLAIN), chart_columns=("columns", PLAIN)),
+    disk=Record(DiskTemplate, **plain("sectors rings compass"), chart_rows=("rows", PLAIN)),
+    sphere=Record(SphereTemplate, parts=PLAIN, compass=PLAIN, chart_rows=("rows", PLAIN)),
+    curve=Record(CurveTemplate, landmarks=("count", PLAIN), compass=PLAIN, chart_columns=("columns", PLAIN)),
 )

@@ -27,7 +27,7 @@ MOST_ARTERIES, MOST_LANDMARKS = 60, 1500
 """The scores are means, which a sample of this size settles."""
 DISTORTED = 2.0
 """The factor by which a cell must grow or shrink to count as distorted."""
-TRUTH_HEADER = "x,y,z,rest_x,rest_y,rest_z"
+TRUTH_COLUMNS = ("x", "y", "z", "rest_x", "rest_y", "rest_z")
 
 
 @dataclass(frozen=True)
@@ -52,22 +52,14 @@ class Run:
     quality: Quality | None  # of the shape model; None with under three scans
 
 
-_SCORED: WeakKeyDictionary[Maps, tuple[Scores, Quality | None]] = WeakKeyDictionary()
+_QUALITIES: WeakKeyDictionary[Maps, Quality] = WeakKeyDictionary()
 
 
 def run_of(mapped: MappedStudy, earlier: Sequence[Run] = (), monitor: Monitor | None = None) -> Run:
     """A study's own run, numbered after the `earlier` ones."""
-    if mapped.maps not in _SCORED:
-        _SCORED[mapped.maps] = _scores(mapped, monitor or Monitor()), quality_of(mapped)
-    found = mapped.correspondence
-    return Run(
-        next_number(earlier),
-        mapped.settings,
-        found.history,
-        found.evaluations,
-        found.reason,
-        *_SCORED[mapped.maps],
-    )
+    found, scores = mapped.correspondence, correspondence_scores(mapped, monitor)
+    course = found.history, found.evaluations, found.reason
+    return Run(next_number(earlier), mapped.settings, *course, scores, quality_of(mapped))
 
 
 def next_number(earlier: Sequence[Run]) -> int:
@@ -75,13 +67,18 @@ def next_number(earlier: Sequence[Run]) -> int:
 
 
 def quality_of(mapped: MappedStudy) -> Quality | None:
-    """Of the model of the landmarks, which for a layer are those of both its surfaces."""
+    """Of a study's shape model, or None with under three scans. It is kept as long as the maps are."""
     if len(mapped.keys) < 3:
         return None
     maps = mapped.maps
-    coupled = mapped.kind.coupled_surfaces and np.isfinite(maps.inner).any()
-    shapes = np.hstack([maps.shapes, maps.inner]) if coupled else maps.shapes
-    return model_quality(shapes, people=[key.subject for key in mapped.keys])
+    if maps not in _QUALITIES:
+        shapes = np.hstack([maps.shapes, maps.inner]) if models_both_surfaces(mapped) else maps.shapes
+        _QUALITIES[maps] = model_quality(shapes, people=[key.subject for key in mapped.keys])
+    return _QUALITIES[maps]
+
+
+def models_both_surfaces(mapped: MappedStudy) -> bool:
+    return mapped.kind.coupled_surfaces and bool(mapped.layout.thickness)
 
 
 def comparable(old: MappedStudy, new: MappedStudy) -> bool:
@@ -105,7 +102,21 @@ def runs_before(
     return (*earlier, run_of(old, earlier, monitor))[-KEPT_RUNS:]
 
 
-def _scores(mapped: MappedStudy, monitor: Monitor) -> Scores:
+def correspondence_scores(mapped: MappedStudy, monitor: Monitor | None = None) -> Scores:
+    """How well a study's landmarks match each artery's first and last visits, and at what cost to its cells.
+
+    Args:
+        mapped: An analysis, or a mapped study.
+        monitor: Receives progress.
+
+    Example:
+        >>> import carotidmap as cm
+        >>> study = cm.demo_study(subjects=2)
+        >>> paired, initial = (cm.map_study(study, cm.Settings(method=m)) for m in ("paired", "arc-length"))
+        >>> cm.correspondence_scores(paired).true_error < cm.correspondence_scores(initial).true_error
+        True
+    """
+    monitor = monitor or Monitor()
     arteries, cells = list(mapped.study.arteries.values()), Cells(mapped.template.grid)
     mismatches, distorted, errors = [], [], []
     for scans in arteries[:: 1 + (len(arteries) - 1) // MOST_ARTERIES]:
@@ -159,9 +170,9 @@ def true_places(study: Study, key: ScanKey) -> TruePlaces | None:
         if not (folder / SIMULATION_RECORD).is_file():
             return None
         header, *rows = (folder / truth_file(key)).read_text().splitlines()
-        if not header.startswith(TRUTH_HEADER):
-            return None
-        table = np.loadtxt(rows, delimiter=",", usecols=range(6), ndmin=2)
+        table = np.loadtxt(
+            rows, delimiter=",", usecols=list(map(header.split(",").index, TRUTH_COLUMNS)), ndmin=2
+        )
     except (OSError, ValueError):
         return None
     return TruePlaces(table[:, :3], table[:, 3:]) if len(table) > 100 and np.isfinite(table).all() else None

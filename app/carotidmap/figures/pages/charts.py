@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, known_mean
-from carotidmap.correspondence.quality import model_quality
+from carotidmap.core.arrays import known_mean
 from carotidmap.figures.graphs import QUALITY_CURVES, Graph, Ink, Level, Series, quality_graph
 from carotidmap.figures.pages.graph import draw_graphs
 from carotidmap.figures.pages.page import Page
@@ -14,9 +13,11 @@ from carotidmap.figures.scales import symmetric_range
 from carotidmap.findings.change import subject_change
 from carotidmap.findings.identity import withheld
 from carotidmap.findings.quantities import measure
+from carotidmap.findings.runs import run_labels
 from carotidmap.findings.selection import Selection, measured, select
 from carotidmap.statistics.pointwise import ALPHA, Estimate, combine
 from carotidmap.study.model import MappedStudy
+from carotidmap.study.runs import models_both_surfaces, quality_of
 
 BINS = 81
 FAINTEST_MODE = 1e-4
@@ -84,20 +85,25 @@ def histograms(page: Page, request: Request) -> None:
 
 def convergence(page: Page, request: Request) -> None:
     """After Fig. 12, with the spectrum that the description length is made from."""
-    found, cut, runs = request.mapped.correspondence, request.mapped.layout.eigenvalue_cut, request.all_runs
-    page.heading("Convergence of the optimiser", found.reason)
+    found, cut = request.mapped.correspondence, request.mapped.layout.eigenvalue_cut
+    labels = run_labels(request.runs, request.mapped.settings)
+    runs = list(zip([*(run.history for run in request.runs), found.history], labels, strict=True))
+    page.heading("Convergence of the optimiser", "" if request.runs else found.reason)
     graphs = [
         Graph(
             title,
             across,
             "Description length",
-            tuple(Series(run.history[:, column], run.history[:, 2], run.ink, run.name) for run in runs),
+            tuple(
+                Series(rows[:, column], rows[:, 2], run.ink, run.name, dots=len(rows) == 1)
+                for rows, run in runs
+            ),
             counts=column == 0,
         )
         for column, (title, across) in enumerate((("By iteration", "Iteration"), ("By time", "Time (s)")))
     ]
     powers = np.log10(found.eigenvalues[found.eigenvalues > FAINTEST_MODE * cut])
-    spectrum = Series(np.arange(len(powers)) + 1.0, powers, runs[-1].ink, dots=True)
+    spectrum = Series(np.arange(len(powers)) + 1.0, powers, labels[-1].ink, dots=True)
     level = Level(np.log10(cut), name="λcut")
     draw_graphs(
         page, [*graphs, Graph("Spectrum", "Mode", "Eigenvalue (log10)", (spectrum,), (level,), counts=True)]
@@ -107,20 +113,12 @@ def convergence(page: Page, request: Request) -> None:
 
 def quality(page: Page, request: Request) -> None:
     """After Fig. 13, with specificity, for the initial map and each run."""
-    mapped, runs = request.mapped, request.all_runs
+    mapped, (initial, before) = request.mapped, next(iter(request.stages.items()))
     page.heading("Quality of the shape model", "Lower is better. Bands are one standard error either way.")
-    # Earlier runs keep their outer landmarks alone.
-    coupled = mapped.kind.coupled_surfaces and len(runs) == 1 and np.isfinite(mapped.maps.inner).any()
-
-    def shapes(stage: MappedStudy) -> Floats:
-        return np.hstack([stage.maps.shapes, stage.maps.inner]) if coupled else stage.maps.shapes
-
-    initial, before = next(iter(request.stages.items()))
-    landmarks: list[tuple[str, Ink, Floats]] = [(initial, "muted", shapes(before))]
-    landmarks += [(run.name, run.ink, run.shapes) for run in runs[:-1]]
-    if before is not mapped:
-        landmarks.append((runs[-1].name, runs[-1].ink, shapes(mapped)))
-    people = [key.subject for key in mapped.keys]
-    models = [(name, ink, model_quality(each, people=people)) for name, ink, each in landmarks]
+    labels: list[tuple[str, Ink]] = [(initial, "muted"), *run_labels(request.runs, mapped.settings)]
+    qualities = [quality_of(before), *(run.quality for run in request.runs), quality_of(mapped)]
+    models = [(name, ink, each) for (name, ink), each in zip(labels, qualities, strict=True) if each]
+    if before is mapped and not request.runs:
+        models.pop()
     draw_graphs(page, [quality_graph(curve, models) for curve in QUALITY_CURVES])
-    page.footnote("Both surfaces of the layer are scored" if coupled else "")
+    page.footnote("Both surfaces of the layer are scored" if models_both_surfaces(mapped) else "")

@@ -37,7 +37,7 @@ def draw_graphs(page: Page, graphs: Sequence[Graph]) -> None:
     for cell, graph in zip(cells, graphs, strict=True):
         title = page.lettered(graph.title) if count > 1 else graph.title
         page.text(cell.left, cell.top + 0.6 * page.em, title, bold=True, room=cell.width)
-        _draw_graph(page, cell.inset(top=2 * page.em), graph)
+        draw_graph(page, cell.inset(top=2 * page.em), graph)
     draw_legend(page, {each.name: each.ink for graph in graphs for each in graph.series if each.name})
 
 
@@ -68,7 +68,8 @@ def draw_x_axis(
             end = x + half + 0.2 * em
 
 
-def _draw_graph(page: Page, cell: Box, graph: Graph) -> None:
+def draw_graph(page: Page, cell: Box, graph: Graph) -> None:
+    """With its axes, but no title or legend."""
     em, extent = page.em, (*graph.x_limits, *graph.y_limits)
     heights = round_ticks(*graph.y_limits, min(int(cell.height / em / 2.6), 6))
     widest = max(page.measure(number(y), SMALL) for y in heights)

@@ -6,8 +6,11 @@ from functools import partial
 import numpy as np
 from PIL import Image
 
-from carotidmap.core.arrays import Ints
-from carotidmap.figures.drawing.marks import PAPER, Box
+from carotidmap.core.arrays import Floats, Ints
+from carotidmap.core.template import Template
+from carotidmap.core.tracing import Mesh
+from carotidmap.figures.drawing.marks import MUTED, PAPER, Box
+from carotidmap.figures.geometry.shading import Lens
 from carotidmap.figures.pages.graph import number
 from carotidmap.figures.pages.page import SMALL, Page
 from carotidmap.figures.panels import Panel
@@ -19,6 +22,8 @@ LONGEST_BAR = 17
 """Ems."""
 TEST_SIZE = 0.8
 """Ems: the name of a test under a black and white map."""
+UPRIGHT = 0.8
+"""The cosine of the tilt beyond which the ends of a surface are no longer named."""
 OVERSHOOT = 0.02
 """Of a scale's span. An end that values pass by more is marked ≤ or ≥."""
 
@@ -79,6 +84,30 @@ def draw_key(page: Page, panels: Sequence[Panel], *notes: str) -> None:
     if any(np.isnan(panel.values).any() for panel in panels):
         marks.append("Hatched grey: no data")
     page.footnote(*marks, *notes)
+
+
+def name_open_ends(
+    page: Page, box: Box, lens: Lens, template: Template, shape: Floats, context: Mesh | None
+) -> None:
+    """Name a shape's branches, while it is seen upright, or the directions round its edge."""
+    em, written, ends = page.em, list[tuple[float, float]](), template.open_ends(shape, context)
+    for name, ring in ends.items():
+        across, down = box.place(lens.project(ring), lens.extent).T
+        x, y, vertical = across.mean(), down.mean(), False
+        if len(ring) == 1:  # a direction: its name lies along the nearest side of the picture
+            vertical = abs(x - box.centre) / box.width > abs(y - box.middle) / box.height
+            if vertical:
+                x = box.left - 0.5 * em if x < box.centre else box.right + 0.5 * em
+            else:
+                y = box.top - 0.5 * em if y < box.middle else box.bottom + 0.5 * em
+        elif lens.camera.axes[1, 2] > UPRIGHT:
+            lowest = ring is min(ends.values(), key=lambda end: end[:, 2].mean())
+            y = down.max() + 0.75 * em if lowest else down.min() - 0.7 * em
+        else:
+            continue
+        if all(abs(x - other) > 2.1 * em or abs(y - level) > box.height / 2 for other, level in written):
+            page.text(x, y, name, SMALL, align="center", colour=MUTED, vertical=bool(vertical))
+            written.append((x, y))
 
 
 def draw_scale_bar(page: Page, box: Box, extent: Sequence[float], left: float) -> None:

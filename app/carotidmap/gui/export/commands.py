@@ -10,15 +10,13 @@ from carotidmap.figures.choices import FigureChoices
 from carotidmap.figures.panels import GroupView
 from carotidmap.figures.report import write_report
 from carotidmap.figures.request import Request
-from carotidmap.figures.runs import NamedRun
 from carotidmap.findings.analysis import Analysis
 from carotidmap.gui.export.figure_dialog import FigureDialog
+from carotidmap.gui.export.film import ask_film
 from carotidmap.gui.export.order import Order, copy_figure
 from carotidmap.gui.model.jobs import Job
 from carotidmap.gui.model.session import Session
-from carotidmap.gui.optimisation.convergence import run_colours, run_names
 from carotidmap.gui.shell.files import Files
-from carotidmap.gui.theme import theme
 from carotidmap.gui.widgets.controls import check_box
 from carotidmap.gui.widgets.dialogs import Message
 from carotidmap.storage.exports import write_results
@@ -45,19 +43,9 @@ class Exports:
             session.view.group,
             GroupView(session.view.group_maps, session.look),
             getattr(self.page, "camera", None),
-            self._runs(),
+            session.trace.runs if session.shown is session.current else (),
             choices=session.figure_choices,
-        )
-
-    def _runs(self) -> tuple[NamedRun, ...]:
-        """As the Optimisation workspace names and colours them."""
-        session, mapped = self.session, self.session.mapped
-        assert mapped is not None
-        runs = [(run.correspondence.history, run.shapes) for run in session.trace.runs]
-        runs.append((mapped.correspondence.history, mapped.maps.shapes))
-        inks = map(theme.colours.series.index, run_colours(session))
-        return tuple(
-            NamedRun(name, ink, *run) for name, ink, run in zip(run_names(session), inks, runs, strict=True)
+            shape_modes=getattr(self.page, "shape_modes", (0, 1)),
         )
 
     @property
@@ -71,6 +59,9 @@ class Exports:
 
     def figure(self) -> None:
         FigureDialog(self.page.window(), self.session, self.files, self._request(), self._layout).open()
+
+    def film(self) -> None:
+        ask_film(self.page.window(), self.session, self.files, self._request(), getattr(self.page, "film", 0))
 
     def copy(self) -> None:
         copy_figure(self.session, Order(self._layout, self._request()))
@@ -101,8 +92,10 @@ class Exports:
             {name: check_box(text, True) for name, text in EXTRA_FORMATS.items()},
         )
 
+        runs = self.session.trace.runs
+
         def write(folder: Path, formats: list[str], job: Job) -> str:
-            write_results(analysis, folder, job, formats=formats)
+            write_results(analysis, folder, job, formats=formats, runs=runs)
             return f"Saved the data in {folder}"
 
         def choose() -> None:

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from carotidmap.findings.analysis import Analysis
     from carotidmap.findings.plan import Plan
     from carotidmap.study.model import MappedStudy, Study
+    from carotidmap.study.runs import Run
 
 Mapped = TypeVar("Mapped", bound="MappedStudy")
 
@@ -71,7 +72,7 @@ class Analyser(QObject):
         state, mapped = self.state, opened.mapped
         state.study, state.settings = opened.study, opened.settings
         state.results = Results(mapped, opened.settings)
-        state.view = opened.view
+        state.view, state.trace.runs = opened.view, opened.runs
         self._read_whole, self._when_mapped, self._owed = opened.whole, None, False
         first_look = mapped.study is not opened.study or opened.whole is not None
         self._show(mapped, EVERYTHING, Phase.FIRST_LOOK if first_look else None, opened.plan)
@@ -120,11 +121,15 @@ class Analyser(QObject):
 
     def adopt(self, mapped: MappedStudy) -> None:
         """Go on from the maps of a revised study table."""
+        from carotidmap.study.runs import comparable
+
         state = self.state
         resume = state.optimising or mapped.correspondence is not self._results.mapped.correspondence
         state.pipeline.cancel("analysis")
         was_blind, state.document.dirty = state.blind, True
-        self._take_maps(mapped, state.settings)
+        self._take_maps(
+            mapped, state.settings, state.trace.runs if comparable(self._results.mapped, mapped) else ()
+        )
         self._proceed(optimise=resume or self._owed)
         if state.blind != was_blind:
             self.take_blinding()
@@ -153,9 +158,9 @@ class Analyser(QObject):
             return mapped
         return replace(mapped, study=mapped.study.with_corrections(log))
 
-    def _take_maps(self, mapped: MappedStudy, asked: Settings) -> None:
+    def _take_maps(self, mapped: MappedStudy, asked: Settings, runs: tuple[Run, ...]) -> None:
         state = self.state
-        state.trace.keep_run(self._results.mapped, mapped)
+        state.trace.runs = runs
         state.background.cancel("before")
         state.study, self._read_whole = mapped.study, None
         state.results = replace(self._results, asked=asked, before=None)
@@ -171,19 +176,22 @@ class Analyser(QObject):
 
     def _remap(self, work: Callable[[Job], MappedStudy], after_review: bool) -> None:
         from carotidmap.gui.model.render_cache import prepare
+        from carotidmap.study.runs import runs_before
 
         state = self.state
         settings, artery = state.settings, state.view.artery
+        old, earlier = self._results.mapped, state.trace.runs
         first_look = state.phase is Phase.FIRST_LOOK
 
-        def prepared(job: Job) -> MappedStudy:
+        def prepared(job: Job) -> tuple[MappedStudy, tuple[Run, ...]]:
             mapped = work(job)
             prepare(mapped, artery)
-            return mapped
+            return mapped, runs_before(mapped, old, earlier, job)
 
-        def done(mapped: MappedStudy) -> None:
+        def done(found: tuple[MappedStudy, tuple[Run, ...]]) -> None:
+            mapped, runs = found
             self._owed = after_review and self._reviewing
-            self._take_maps(self._with_latest_log(mapped), settings)
+            self._take_maps(self._with_latest_log(mapped), settings, runs)
             if not self._owed:
                 self._proceed()
             act, self._when_mapped = self._when_mapped, None

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from carotidmap.findings.plan import Plan
     from carotidmap.study.decisions import Correction
     from carotidmap.study.model import MappedStudy, Study
+    from carotidmap.study.runs import Run
 
 FIRST_LOOK_ABOVE = 4
 """Arteries above which one is mapped and shown before the rest."""
@@ -32,6 +33,7 @@ class Opened:
     settings: Settings
     saved: bool = False  # it comes from a project, and is to be shown as it was left
     plan: Plan | None = None
+    runs: tuple[Run, ...] = ()  # earlier ones of the optimiser
     whole: Callable[[Monitor], Study] | None = None  # makes the study of which `study` is only the start
 
 
@@ -63,7 +65,7 @@ def project(path: Path, entries: Sequence[Correction], monitor: Monitor) -> Open
     from carotidmap.findings.analysis import Analysis
     from carotidmap.gui.model.render_cache import prepare
     from carotidmap.gui.model.saved_view import view_from_data
-    from carotidmap.storage.project import open_project, read_choices
+    from carotidmap.storage.project import open_project, read_choices, read_runs
 
     mapped = open_project(path, monitor)
     if entries:
@@ -78,6 +80,7 @@ def project(path: Path, entries: Sequence[Correction], monitor: Monitor) -> Open
         mapped.settings,
         saved=True,
         plan=mapped.plan if isinstance(mapped, Analysis) else plan,
+        runs=read_runs(path),
     )
 
 

@@ -152,7 +152,7 @@ class Session(StudyState):
         if isinstance(mapped, Analysis) and mapped.plan != plan:  # reopening will run the statistics
             stages = mapped.study, mapped.settings, mapped.layout, mapped.correspondence, mapped.maps
             mapped = MappedStudy(*stages, mapped.seconds)
-        return partial(save_project, mapped, path, plan=plan, view=view)
+        return partial(save_project, mapped, path, plan=plan, view=view, runs=self.trace.runs)
 
     def _contents(self) -> tuple[object, ...]:
         """What a project holds, other than statistics, which follow from it."""

@@ -1,16 +1,15 @@
 """The optimiser as it runs: description length, the spectrum and the grid, beside earlier runs."""
 
-from dataclasses import fields
 from textwrap import shorten
 
 import numpy as np
-import pandas as pd
 import pyqtgraph as pg
 
 from carotidmap.core.arrays import Floats
-from carotidmap.findings.quantities import Quantity
+from carotidmap.findings.runs import run_labels
 from carotidmap.gui.model.changes import Change
 from carotidmap.gui.model.session import Session
+from carotidmap.gui.optimisation.runs import RunTable, colour_of
 from carotidmap.gui.optimisation.scans import ScanChoice
 from carotidmap.gui.theme import theme
 from carotidmap.gui.widgets.choices import Segments
@@ -18,38 +17,14 @@ from carotidmap.gui.widgets.controls import label, tip
 from carotidmap.gui.widgets.layouts import column, growing, holding, row, splitter
 from carotidmap.gui.widgets.map_view import MapView
 from carotidmap.gui.widgets.plot import Plot, pen
-from carotidmap.gui.widgets.table import Table
 from carotidmap.gui.widgets.workspace import Workspace
 from carotidmap.study.model import MappedStudy
-from carotidmap.study.settings import Settings
 
 ITERATION, SECONDS = 0, 1
-DIGITS = {"Iterations": 0, "Evaluations": 0, "Seconds": 2, "Final DL": 2}
 SPECTRUM = (
     "The variance of each mode of the shape model. Below λcut a mode is taken for noise, and costs little."
 )
 GRID = "Where this scan is read for each landmark of the template. Registering its visits does not show here."
-
-
-def run_names(session: Session) -> list[str]:
-    """The earlier runs and then the current one, each by the settings in which they differ."""
-    assert session.mapped is not None
-    every = [*(run.settings for run in session.trace.runs), session.mapped.settings]
-    numbers = [run.number for run in session.trace.runs]
-    differing = [f for f in fields(Settings)[1:] if len({getattr(one, f.name) for one in every}) > 1]
-
-    def name(number: int, settings: Settings) -> str:
-        values = ((f.metadata["label"], getattr(settings, f.name)) for f in differing)
-        parts = (f"{text[0].lower()}{text[1:]} {value}" for text, value in values if value is not None)
-        return ", ".join([f"Run {number}: {settings.method}", *parts])
-
-    return list(map(name, [*numbers, max(numbers, default=0) + 1], every))
-
-
-def run_colours(session: Session) -> list[str]:
-    """To match `run_names`. An earlier run keeps its colour; the current one has the first."""
-    now, *others = theme.colours.series
-    return [*(others[(run.number - 1) % len(others)] for run in session.trace.runs), now]
 
 
 class ConvergencePage(Workspace):
@@ -68,7 +43,7 @@ class ConvergencePage(Workspace):
         self.grid, self.scan = MapView(), ScanChoice(session)
         self.grid.setToolTip(tip(GRID))
         self.scan.chosen.connect(self._draw_grid)
-        self.runs = Table(sortable=False)
+        self.runs = RunTable(session)
         self._current: tuple[pg.PlotDataItem, pg.PlotDataItem] | None = None  # the live curve and its head
         self._values, self._cut = self.spectrum.plot(symbolPen=None, symbolSize=5), self.spectrum.plot()
         self._cut_name = pg.TextItem("λcut", anchor=(0, 0.9))
@@ -91,7 +66,7 @@ class ConvergencePage(Workspace):
         if changes & (Change.STEPS | Change.THEME):
             self._follow()
             self._draw_spectrum()
-        if changes & (Change.STEPS | Change.RUNS | Change.STATUS):
+        if changes & (Change.STEPS | Change.RUNS | Change.STATUS | Change.THEME):
             self._tell()
         if changes & (Change.MAPS | Change.ARTERY | Change.THEME):
             self.scan.refresh()
@@ -103,11 +78,16 @@ class ConvergencePage(Workspace):
         return self.session.mapped
 
     @property
+    def _colour(self) -> str:
+        """Of the current run."""
+        return colour_of(run_labels(self.session.trace.runs, self._mapped.settings)[-1].ink)
+
+    @property
     def _only_registered(self) -> bool:
         return len(self._mapped.study.arteries) == 1 and bool(self._mapped.layout.registrations)
 
     def _histories(self) -> list[Floats]:
-        earlier = [run.correspondence.history for run in self.session.trace.runs]
+        earlier = [run.history for run in self.session.trace.runs]
         return [*earlier, np.array(self.session.trace.history).reshape(-1, 3)]
 
     def _draw_curves(self) -> None:
@@ -128,9 +108,12 @@ class ConvergencePage(Workspace):
             plot.setYRange(0, max(fit.residuals.max(), 0.01))
             return
         self.heading.setText("Description length")
-        plot.set_axes(across, "DL (lower is better)")
+        plot.set_axes(across, "DL")
         histories = self._histories()
-        for history, name, colour in zip(histories, run_names(session), run_colours(session), strict=True):
+        for history, (name, ink) in zip(
+            histories, run_labels(session.trace.runs, self._mapped.settings), strict=True
+        ):
+            colour = colour_of(ink)
             x, y, width = history[:, against], history[:, 2], 2.2 if history is histories[-1] else 1.4
             curve = plot.plot(x, y, pen=pen(colour, width))
             plot.name(curve, shorten(name, 60, placeholder=" …"))
@@ -149,7 +132,7 @@ class ConvergencePage(Workspace):
         values = values[values > 1e-4 * cut]
         self._model.setVisible(len(values) > 0 and not self._only_registered)
         if len(values):
-            modes, colour = np.arange(len(values)) + 1, colours.series[0]
+            modes, colour = np.arange(len(values)) + 1, self._colour
             self._values.setData(modes, values, pen=pen(colour, 1), symbolBrush=colour)
             self._cut.setData([0.5, len(values) + 0.5], [cut, cut], pen=pen(colours.muted, 1.2, dashed=True))
             self._cut_name.setColor(colours.muted)
@@ -168,28 +151,12 @@ class ConvergencePage(Workspace):
         assert self.grid.flat is not None
         self.grid.names = ()
         lines = self.grid.flat.grid_lines(mapped.correspondence.displacement[self.scan.place(mapped)])
-        self.grid.show_lines("grid", lines, theme.colours.series[0], 1)
+        self.grid.show_lines("grid", lines, self._colour, 1)
 
     def _tell(self) -> None:
         """Why the optimiser stopped, and the table of runs."""
         session, found = self.session, self._mapped.correspondence
         reason = ("Paused." if session.paused else "Running…") if session.optimising else found.reason
         self.reason.setText(reason)
-        ended = [run.correspondence for run in session.trace.runs]
-        evaluations = [
-            *(one.evaluations for one in ended),
-            np.nan if session.optimising else found.evaluations,
-        ]
-        ends = np.array([history[-1] if len(history) else [np.nan] * 3 for history in self._histories()])
-        table = {
-            "Run": run_names(session),
-            "Iterations": ends[:, 0],
-            "Evaluations": evaluations,
-            "Seconds": ends[:, 1],
-            "Final DL": ends[:, 2],
-            "Outcome": [*(one.reason for one in ended), reason],
-        }
-        self.runs.stretched = len(table) - 1
-        self.runs.show_frame(pd.DataFrame(table), lambda name: Quantity(name, "", DIGITS.get(name)))
-        self.runs.setVisible(not self._only_registered and len(self._mapped.keys) > 1)
-        self.runs.fit_height(4)
+        self.runs.setVisible(len(self._mapped.keys) > 1)
+        self.runs.refresh(reason)

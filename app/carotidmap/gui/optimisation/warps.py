@@ -149,7 +149,7 @@ class MatchPage(_FromInitial):
         self.view = SceneView(session, 2)
         self.distances = [ElidedLabel(role="muted"), ElidedLabel(role="muted")]
         heads = []
-        for name, distance in zip(("Before", "After"), self.distances, strict=True):
+        for name, distance in zip(("Initial map", "Optimised"), self.distances, strict=True):
             title = label(name, "heading")
             for text in (title, distance):
                 text.setAlignment(Qt.AlignmentFlag.AlignCenter)

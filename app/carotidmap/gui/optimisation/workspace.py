@@ -2,12 +2,15 @@
 
 from PySide6.QtWidgets import QTabWidget, QWidget
 
+from carotidmap.core.manifest import ScanKey
+from carotidmap.figures.geometry.camera import Camera
 from carotidmap.gui.model.changes import Change
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.optimisation.convergence import ConvergencePage
 from carotidmap.gui.optimisation.form import SettingsForm
 from carotidmap.gui.optimisation.modes import ModePage
 from carotidmap.gui.optimisation.quality import QualityPage
+from carotidmap.gui.optimisation.scores import ScorePage
 from carotidmap.gui.optimisation.warps import MatchPage, WarpPage
 from carotidmap.gui.widgets.controls import tip
 from carotidmap.gui.widgets.layouts import GAP, card, column, holding, row, splitter
@@ -19,6 +22,7 @@ PAGES = {
     "Matched landmarks": (MatchPage, 2),
     "Model quality": (QualityPage, 3),
     "Shape modes": (ModePage, 2),
+    "Shape scores": (ScorePage, 3),
 }
 """Each page, and the fewest scans for which it has something to show."""
 
@@ -29,7 +33,7 @@ class OptimisationWorkspace(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.session = session
-        self.form, self.tabs = SettingsForm(session), QTabWidget(usesScrollButtons=False)
+        self.form, self.tabs = SettingsForm(session), QTabWidget(usesScrollButtons=True)
         self.pages: dict[str, Workspace] = {}
         self._places = {name: column(GAP, spacing=0) for name in PAGES}
         for name, place in self._places.items():
@@ -49,6 +53,24 @@ class OptimisationWorkspace(QWidget):
     @property
     def figure_layout(self) -> str:
         return getattr(self.page, "figure_layout", "quality")
+
+    @property
+    def camera(self) -> Camera | None:
+        return getattr(self.page, "camera", None)
+
+    @property
+    def shape_modes(self) -> tuple[int, int]:
+        """Those that the scores are plotted along, counting from 0."""
+        page = self.pages.get("Shape scores")
+        return page.modes if isinstance(page, ScorePage) and page.model else (0, 1)
+
+    @property
+    def film(self) -> int | ScanKey:
+        """What the page in front would animate: a mode, or the grid of a scan."""
+        page = self.page
+        if isinstance(page, ConvergencePage | WarpPage) and page.scan.value:
+            return page.scan.value
+        return page.last_moved if isinstance(page, ModePage) else self.shape_modes[0]
 
     def _build(self, place: int) -> None:
         name = list(PAGES)[place]

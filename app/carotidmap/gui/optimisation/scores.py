@@ -1,0 +1,99 @@
+"""Every artery's place along two modes of shape, by arm, with its own shape and the table of scores."""
+
+from typing import Any
+
+import numpy as np
+from PySide6.QtCore import QPointF
+
+from carotidmap.core.manifest import ScanKey
+from carotidmap.correspondence.quality import ShapeModel
+from carotidmap.figures.shape_panels import aligned_shape, mode_name, score_graph
+from carotidmap.findings.quantities import Quantity, quantity
+from carotidmap.findings.shape_scores import MODES, shape_scores
+from carotidmap.gui.model.session import Session
+from carotidmap.gui.optimisation.modes import ModelPage
+from carotidmap.gui.theme import theme
+from carotidmap.gui.widgets.choices import Choice
+from carotidmap.gui.widgets.controls import ElidedLabel, button, label
+from carotidmap.gui.widgets.layouts import column, growing, holding, row, splitter
+from carotidmap.gui.widgets.plot import Plot, pen
+from carotidmap.gui.widgets.table import Table
+
+REACH = 14
+"""Pixels within which a click chooses a scan."""
+HOW = "A dot is a first visit, and its line leads to the later ones. Click one to see its shape."
+
+
+class ScorePage(ModelPage):
+    figure_layout = "shape-scores"
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.across, self.up = Choice(about="The mode across"), Choice(about="The mode upward")
+        self.plot, self.table, self.name = Plot(), Table(), ElidedLabel(role="heading")
+        self.open = button("Open", self._open, about="Show its maps in the Subject workspace")
+        self._chosen: ScanKey | None = None
+        self._tabled: object = None
+        for choice in (self.across, self.up):
+            choice.chosen.connect(self.draw)
+        self.plot.scene().sigMouseClicked.connect(self._clicked)
+        self.table.chosen.connect(self._choose)
+        tools = row(self.up, label("against", "muted"), self.across, None)
+        scatter = holding(growing(2, column(tools, ElidedLabel(HOW, "muted"), self.plot)))
+        shape = holding(growing(1, column(growing(0, row(self.name, self.open)), self.view, self.bar)))
+        above = splitter("score views", {scatter: 600, shape: 400})
+        self.setLayout(row(splitter("scores", {above: 700, self.table: 300}, vertical=True)))
+
+    @property
+    def modes(self) -> tuple[int, int]:
+        return self.across.value, self.up.value
+
+    def rebuild(self, model: ShapeModel) -> None:
+        first_time = not self.up.options
+        for choice in (self.across, self.up):
+            choice.offer({mode: mode_name(model, mode) for mode in range(len(model.shares[:MODES]))})
+        if first_time or self.up.value == self.across.value:
+            self.across.value, self.up.value = 0, 1
+
+    def _about(self, name: str) -> Quantity:
+        assert self.modelled is not None
+        return quantity(self.modelled, name)
+
+    def draw(self) -> None:
+        mapped, model, artery = self.modelled, self.model, self.session.view.artery
+        if mapped is None or model is None or len(model.shares) < 2 or artery not in mapped.study.arteries:
+            return
+        if self._tabled != (model, mapped.study):
+            self._tabled, table = (model, mapped.study), shape_scores(mapped)
+            self.table.show_frame(table.loc[:, (table != "").any()], self._about)
+        scans = mapped.study.arteries[artery]
+        scan = next((each for each in scans if mapped.keys[each] == self._chosen), scans[0])
+        self.plot.show_graph(score_graph(mapped, self.modes))
+        x, y = model.scores[scan, list(self.modes), None]
+        self.plot.plot(x, y, symbolBrush=None, symbolPen=pen(theme.colours.text, 2), symbolSize=17)
+        self.table.select(scan)
+        self.name.setText(", ".join(filter(None, [str(artery), mapped.keys[scan].visit])))
+        self.show_shape(aligned_shape(mapped, scan))
+
+    def pixels(self) -> list[QPointF]:
+        """Where each scan is drawn, in the plot's scene."""
+        assert self.model is not None
+        box = self.plot.getViewBox()
+        return [box.mapViewToScene(QPointF(*place)) for place in self.model.scores[:, list(self.modes)]]
+
+    def _clicked(self, event: Any) -> None:
+        if self.model:
+            distances = np.hypot(*np.transpose([(at - event.scenePos()).toTuple() for at in self.pixels()]))
+            if distances.min() <= REACH:
+                self._choose(int(distances.argmin()))
+                if event.double():
+                    self._open()
+
+    def _choose(self, scan: int) -> None:
+        if self.modelled and self.model:
+            self._chosen = self.modelled.keys[scan]
+            self.session.choose(artery=self._chosen.artery)
+            self.draw()
+
+    def _open(self) -> None:
+        self.session.revealed.emit("Subject")
