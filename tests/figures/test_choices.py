@@ -18,11 +18,10 @@ from carotidmap.figures.pages.graph import colour_of
 from carotidmap.figures.pages.trial import endpoint_rows
 from carotidmap.figures.panels import GroupView, Look
 from carotidmap.figures.request import Request
-from carotidmap.figures.runs import NamedRun, run_names
 from carotidmap.findings.analysis import conclude
 from carotidmap.findings.plan import Plan
 from carotidmap.storage.project import save_project
-from carotidmap.study.settings import Settings
+from carotidmap.study.runs import run_of
 from tests.figures.studies import analysed, words
 from tests.study.synthetic import cohort, mapped_study, record
 
@@ -126,17 +125,17 @@ def test_the_arms_means_are_of_the_primary_endpoint_and_the_flow_adds_up():
 
 def test_compared_runs_keep_their_names_and_colours_and_name_no_master():
     mapped = analysed("trial")
-    masters = [Settings(method="published", master=name) for name in ("smith", "jones")]
-    names = run_names([1, 2], masters)
-    assert names == ["Run 1: published, master scan A", "Run 2: published, master scan B"]
     runs = tuple(
-        NamedRun(name, k + 2, mapped.correspondence.history, mapped.maps.shapes)
-        for k, name in enumerate(names)
+        replace(
+            run_of(mapped), number=number, settings=replace(mapped.settings, method="published", master=name)
+        )
+        for number, name in ((3, "smith"), (4, "jones"))
     )
-    for layout in ("convergence", "quality"):
+    names = ["Run 3: published, master scan A", "Run 4: published, master scan B", "Run 5: paired"]
+    for layout in ("convergence", "quality", "runs"):
         drawing = make_drawing(layout, Request(mapped, runs=runs))
         assert all(name in words(drawing) for name in names)
-        assert {colour_of(2), colour_of(3)} <= {lines.colour for lines in drawing.lines}
+        assert set(map(colour_of, (2, 3, 4))) <= {lines.colour for lines in drawing.lines}
 
 
 def test_choices_come_back_from_their_file(tmp_path):

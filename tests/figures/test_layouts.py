@@ -18,6 +18,7 @@ from carotidmap.figures.panels import SubjectView
 from carotidmap.figures.request import Request
 from carotidmap.figures.saving import figure_bytes
 from carotidmap.study.initial import arc_length
+from carotidmap.study.runs import run_of
 from tests.figures.studies import KINDS, analysed
 
 
@@ -38,7 +39,7 @@ def assert_legible(figure, name):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_layout_is_legible_in_one_column_and_in_two(kind):
-    request = Request(analysed(kind))
+    request = Request(analysed(kind), runs=(run_of(analysed(kind)),) if kind == "trial" else ())
     names = [name for name, layout in LAYOUTS.items() if not layout.why_not(request)]
     assert len(names) == len(LAYOUTS) if kind == "trial" else "subject-page" in names
     for name in names:

@@ -39,7 +39,7 @@ def test_a_researcher_compares_two_optimisers(opened):
     pause_at_first_step(window)
     click(form.apply)
     wait_until(lambda: page.reason.text() == "Paused.")
-    assert page.runs.as_text().endswith("Paused.")
+    assert page.runs.table.as_text().endswith("Paused.")
     session.analyser.optimise()
     settle(window)
     second = session.mapped
@@ -47,7 +47,7 @@ def test_a_researcher_compares_two_optimisers(opened):
     earlier, _, later, _ = page.curves.listDataItems()
     np.testing.assert_allclose(earlier.yData, first.correspondence.history[:, 2])
     np.testing.assert_allclose(later.yData, second.correspondence.history[:, 2])
-    lines = page.runs.as_text().splitlines()
+    lines = page.runs.table.as_text().splitlines()
     assert lines[1].startswith("Run 1: paired") and lines[2].startswith(
         "Run 2: published, most iterations 12"
     )

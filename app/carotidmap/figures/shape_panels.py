@@ -7,12 +7,14 @@ from carotidmap.core.motions import rigid_fit, transform
 from carotidmap.correspondence.quality import ShapeModel
 from carotidmap.figures.graphs import Graph, Level, Series
 from carotidmap.figures.panels import Look, Panel
+from carotidmap.findings.contrasts import arm_of, arms
 from carotidmap.findings.quantities import Quantity
 from carotidmap.findings.shape_scores import study_model
 from carotidmap.study.model import MappedStudy
 
 SHOWN_SDS = 2
 """How far either way along a mode the figure and the film go, and the colours reach."""
+DOTS = "Each dot is one subject and side, averaged over their visits."
 HEIGHT = Quantity("Height above the mean shape", "mm", 2)
 
 
@@ -38,20 +40,23 @@ def aligned_shape(mapped: MappedStudy, scan: int) -> Floats:
     return transform(rigid_fit(shape, mean), shape)
 
 
+def artery_scores(mapped: MappedStudy, modes: tuple[int, int]) -> Floats:
+    """(arteries, 2) the mean over each one's visits, which evens out the posture of the day."""
+    scores = study_model(mapped).scores[:, list(modes)]
+    return np.array([scores[list(scans)].mean(0) for scans in mapped.study.arteries.values()])
+
+
 def score_graph(mapped: MappedStudy, modes: tuple[int, int]) -> Graph:
-    """A dot for each artery's first visit in its arm's colour, with a line through its later visits."""
-    model, study = study_model(mapped), mapped.study
-    places = model.scores[:, list(modes)]
-    by_arm: dict[str, list[tuple[int, ...]]] = {}
-    for scans in study.arteries.values():
-        by_arm.setdefault(study.records[mapped.keys[scans[0]]].group, []).append(scans)
-    series = []
-    for ink, (arm, arteries) in enumerate(sorted(by_arm.items())):
-        people = len({mapped.keys[scans[0]].subject for scans in arteries})
-        name = f"{arm or 'No arm'} (n = {people})" if arm or len(by_arm) > 1 else ""
-        paths = np.concatenate([[*places[list(scans)], (np.nan, np.nan)] for scans in arteries])
-        firsts = places[[scans[0] for scans in arteries]]
-        series.append(Series(paths[:, 0], paths[:, 1], ink))
-        series.append(Series(firsts[:, 0], firsts[:, 1], ink, name, line=False, dots=True))
-    across, up = (f"{mode_name(model, mode)}, in SDs" for mode in modes)
-    return Graph("Shape scores", across, up, tuple(series), (Level(0, "faint", dashed=False),))
+    """A dot for each artery, in its arm's colour."""
+    study, places, series = mapped.study, artery_scores(mapped, modes), []
+    subjects, assigned = [artery.subject for artery in study.arteries], arm_of(mapped)
+    named = arms(mapped)
+    for ink, arm in enumerate([*named, ""]):
+        members = [at for at, subject in enumerate(subjects) if assigned.get(subject, "") == arm]
+        if not members:
+            continue
+        people = len({subjects[at] for at in members})
+        name = f"{arm or 'No arm'} (n = {people})" if named else ""
+        series.append(Series(places[members, 0], places[members, 1], ink, name, line=False, dots=True))
+    across, up = (f"{mode_name(study_model(mapped), mode)}, in SDs" for mode in modes)
+    return Graph("Scores", across, up, tuple(series), (Level(0, "faint", dashed=False),))

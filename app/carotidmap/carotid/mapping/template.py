@@ -21,7 +21,9 @@ COARSE_SPACING = 1.0
 BULB = (-5.0, 5.0)
 """The bulb's extent in s."""
 TAPER = 2.0
-"""mm over which a warp fades out toward the bifurcation, or toward the end of a short scan."""
+"""mm over which a warp fades out toward the bifurcation."""
+END_TAPER = 5.0
+"""And toward the end of a short scan. A steeper fade folds fine cells, unseen by the coarse ones."""
 BEHIND = 0.45
 """The artery is seen with its ICA on the right, as on the map, unless a normal points this far back."""
 FORK_TURN = (20.0, 65.0)
@@ -187,10 +189,10 @@ class CarotidTemplate(Template):
         return field * self._free
 
     def mobility(self, covered: Mask) -> Floats:
-        """Sliding along the artery fades to nothing at the rows where any of the scans ends."""
+        """Sliding along the artery fades to nothing at the rows where any of the scans ends, and beyond."""
         s = self.points[:, 1]
-        ends = np.unique(s[(covered & ~covered[:, self.neighbours[:, 1]].all(2)).any(0)])
-        along = _fade(np.abs(s[:, None] - ends).min(1)) if len(ends) else np.ones_like(s)
+        ends = np.unique(s[~(covered & covered[:, self.neighbours[:, 1]].all(2)).all(0)])
+        along = np.minimum(np.abs(s[:, None] - ends).min(1, initial=np.inf) / END_TAPER, 1)
         return np.column_stack([np.ones_like(s), along])
 
     def basis(self, modes: int) -> Floats:

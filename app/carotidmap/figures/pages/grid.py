@@ -7,13 +7,12 @@ from itertools import groupby
 import numpy as np
 from PIL import Image
 
-from carotidmap.core.arrays import Floats
 from carotidmap.core.template import Template
-from carotidmap.figures.drawing.marks import INK, MUTED, PAPER, Box
+from carotidmap.figures.drawing.marks import INK, PAPER, Box
 from carotidmap.figures.geometry.flat import flat_map
-from carotidmap.figures.geometry.shading import Lens, SurfaceRow
+from carotidmap.figures.geometry.shading import SurfaceRow
 from carotidmap.figures.pages.graph import TICK, number
-from carotidmap.figures.pages.legends import BAR_ROW, TEST_SIZE, draw_bar, draw_scale_bar
+from carotidmap.figures.pages.legends import BAR_ROW, TEST_SIZE, draw_bar, draw_scale_bar, name_open_ends
 from carotidmap.figures.pages.page import SMALL, SQUEEZE, Page
 from carotidmap.figures.panels import Panel
 from carotidmap.figures.scales import lightness, round_up
@@ -25,10 +24,6 @@ AXIS = 3.4
 """Ems beside or below a map for an axis's numbers and label."""
 DARK = 56
 """The lightness below which a name on a map is written in white."""
-UPRIGHT = 0.8
-"""The cosine of the tilt beyond which the ends of a surface are no longer named."""
-TAG_OFFSETS = (-1.5, 1.5, -2.5, 2.5, -3.5, 3.5, -5, 5)
-"""Ems below its landmark at which a label is tried, the best first."""
 BLACK = "#000000"
 
 
@@ -91,29 +86,19 @@ class MapGrid:
     def surfaces(self, row: SurfaceRow, boxes: Sequence[Box] = ()) -> None:
         """All at one scale, in a row of their own unless `boxes` are given."""
         page, em = self.page, self.page.em
-        lens, labelled = row.lens, 1.2 if self.has_axes else 0
+        lens, labelled = row.lens, 1.2 if self.template.labels else 0
         boxes = boxes or self.cells(
             page.row(2 * labelled or 1.5, min(lens.aspect * self.width, 0.34 * page.inner))
         )
         for place, (cell, panel) in enumerate(zip(boxes, row.panels, strict=True)):
-            box = cell.inset(top=labelled * em, bottom=(labelled or 1.5) * em).fitted(lens.aspect)
+            beside = 0 if self.has_axes else labelled * em
+            box = cell.inset(beside, labelled * em, beside, (labelled or 1.5) * em).fitted(lens.aspect)
             pen = 0.085 * em / box.width
             page.picture(box, partial(row.picture, place, pen))
             if cell is boxes[0]:
                 foot = box._replace(top=cell.bottom - 0.3 * em - box.height)
                 draw_scale_bar(page, foot, lens.extent, page.margin if self.has_axes else cell.left)
-                self._name_branches(box, lens, self.template.open_ends(panel.shape, row.contexts[panel.scan]))
-
-    def _name_branches(self, box: Box, lens: Lens, ends: dict[str, Floats]) -> None:
-        """Just past each open end, while the surface is seen upright and the names stay apart."""
-        em, written = self.page.em, list[tuple[float, float]]()
-        for name, ring in ends.items() if lens.camera.axes[1, 2] > UPRIGHT else ():
-            across, down = box.place(lens.project(ring), lens.extent).T
-            lowest = ring is min(ends.values(), key=lambda end: end[:, 2].mean())
-            x, y = across.mean(), down.max() + 0.75 * em if lowest else down.min() - 0.7 * em
-            if all(abs(x - other) > 2.1 * em or abs(y - level) > box.height / 2 for other, level in written):
-                self.page.text(x, y, name, SMALL, align="center", colour=MUTED)
-                written.append((x, y))
+                name_open_ends(page, box, lens, self.template, panel.shape, row.contexts[panel.scan])
 
     def flats(self, panels: Sequence[Panel], name: str = "", last: bool = True) -> None:
         """`name` labels the row. Only the `last` of several rows has numbers and a label below it."""
@@ -151,6 +136,8 @@ class MapGrid:
         draw_flat(page, box, self.template, panel)
         self._label_landmarks(box, panel)
         if not self.has_axes:
+            if first:
+                self._name_anatomy(box, panel)
             return
         step = round_up(2.4 * em * (extent[1] - extent[0]) / box.width, (1, 2, 5, 10))
         across, up = (
@@ -205,9 +192,11 @@ class MapGrid:
         landmarks = box.place(self.template.flat, flat.extent)
         for name, place in self.template.labels:
             x, y = box.place(np.array(place), flat.extent)
-            if (
-                name not in self.template.pinned_labels and flat.landmark_at(*place) is None
-            ):  # in the notch of the L
+            beside = name not in self.template.pinned_labels and flat.landmark_at(*place) is None
+            if beside and not self.has_axes:  # inside a ring
+                page.text(x, y, name, SMALL, align="center")
+                continue
+            if beside:  # in the notch of the L
                 short = page.measure(name, SMALL) > fork[0] - box.left - 0.6 * em
                 page.text(x, fork[1] - 0.7 * em, name.split()[0] if short else name, SMALL, align="center")
                 continue

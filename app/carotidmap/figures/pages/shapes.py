@@ -8,14 +8,14 @@ import numpy as np
 from carotidmap.core.text import counted, true_minus
 from carotidmap.figures.drawing.marks import Box
 from carotidmap.figures.geometry.camera import default_camera
-from carotidmap.figures.geometry.shading import Lens, panel_picture
+from carotidmap.figures.geometry.shading import Lens, SurfaceRow
 from carotidmap.figures.graphs import Graph, Series
 from carotidmap.figures.pages.graph import draw_graphs
 from carotidmap.figures.pages.legends import BAR_ROW, draw_bar, draw_scale_bar, name_open_ends
 from carotidmap.figures.pages.page import Page
 from carotidmap.figures.panels import Panel
 from carotidmap.figures.request import Request
-from carotidmap.figures.shape_panels import SHOWN_SDS, mode_name, score_graph, shape_panel
+from carotidmap.figures.shape_panels import DOTS, SHOWN_SDS, mode_name, score_graph, shape_panel
 from carotidmap.findings.shape_scores import MODES, study_model
 
 NARROWEST, MOST_COLUMNS = 11, 4
@@ -42,7 +42,9 @@ def draw_shape(page: Page, cell: Box, request: Request, panel: Panel, lens: Lens
     """A `shape_panel`. If it is `named`, with the names of its ends and a scale bar."""
     template, em = request.mapped.template, page.em
     box = cell.inset(em, 1.4 * em, em, 1.4 * em).fitted(lens.aspect)
-    page.picture(box, partial(panel_picture, template, panel, None, lens, 0.085 * em / box.width))
+    row = SurfaceRow(request.mapped, [panel], lens.camera)
+    row.lens, row.contexts = lens, {None: None}  # the unmapped wall is not in the model
+    page.picture(box, partial(row.picture, 0, 0.085 * em / box.width))
     if named:
         name_open_ends(page, box, lens, template, panel.shape, None)
         draw_scale_bar(page, box._replace(top=cell.bottom - box.height), lens.extent, page.margin)
@@ -81,8 +83,4 @@ def scores(page: Page, request: Request) -> None:
     scree = Graph("Variance", "Mode", "Share of the variance (%)", (series,), counts=True, from_zero=True)
     page.heading("Shape scores", _about(request))
     draw_graphs(page, [score_graph(mapped, request.shape_modes), scree])
-    revisited = len(mapped.keys) > len(mapped.study.arteries)
-    dots = "Each dot is one subject and side"
-    page.footnote(
-        f"{dots} at the first visit, and its line leads to the later ones" if revisited else dots, REMOVED
-    )
+    page.footnote(DOTS, REMOVED)

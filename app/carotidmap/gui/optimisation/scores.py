@@ -7,7 +7,7 @@ from PySide6.QtCore import QPointF
 
 from carotidmap.core.manifest import ScanKey
 from carotidmap.correspondence.quality import ShapeModel
-from carotidmap.figures.shape_panels import aligned_shape, mode_name, score_graph
+from carotidmap.figures.shape_panels import DOTS, aligned_shape, artery_scores, mode_name, score_graph
 from carotidmap.findings.quantities import Quantity, quantity
 from carotidmap.findings.shape_scores import MODES, shape_scores
 from carotidmap.gui.model.session import Session
@@ -20,8 +20,8 @@ from carotidmap.gui.widgets.plot import Plot, pen
 from carotidmap.gui.widgets.table import Table
 
 REACH = 14
-"""Pixels within which a click chooses a scan."""
-HOW = "A dot is a first visit, and its line leads to the later ones. Click one to see its shape."
+"""Pixels within which a click chooses a dot."""
+HOW = f"{DOTS} Click one."
 
 
 class ScorePage(ModelPage):
@@ -69,23 +69,23 @@ class ScorePage(ModelPage):
         scans = mapped.study.arteries[artery]
         scan = next((each for each in scans if mapped.keys[each] == self._chosen), scans[0])
         self.plot.show_graph(score_graph(mapped, self.modes))
-        x, y = model.scores[scan, list(self.modes), None]
-        self.plot.plot(x, y, symbolBrush=None, symbolPen=pen(theme.colours.text, 2), symbolSize=17)
+        x, y = model.scores[np.ix_(scans, self.modes)].mean(0)
+        self.plot.plot([x], [y], symbolBrush=None, symbolPen=pen(theme.colours.text, 2), symbolSize=17)
         self.table.select(scan)
         self.name.setText(", ".join(filter(None, [str(artery), mapped.keys[scan].visit])))
         self.show_shape(aligned_shape(mapped, scan))
 
     def pixels(self) -> list[QPointF]:
-        """Where each scan is drawn, in the plot's scene."""
-        assert self.model is not None
+        """Where each artery is drawn, in the plot's scene."""
+        assert self.modelled is not None
         box = self.plot.getViewBox()
-        return [box.mapViewToScene(QPointF(*place)) for place in self.model.scores[:, list(self.modes)]]
+        return [box.mapViewToScene(QPointF(*place)) for place in artery_scores(self.modelled, self.modes)]
 
     def _clicked(self, event: Any) -> None:
-        if self.model:
+        if self.modelled and self.model:
             distances = np.hypot(*np.transpose([(at - event.scenePos()).toTuple() for at in self.pixels()]))
             if distances.min() <= REACH:
-                self._choose(int(distances.argmin()))
+                self._choose(list(self.modelled.study.arteries.values())[distances.argmin()][0])
                 if event.double():
                     self._open()
 
