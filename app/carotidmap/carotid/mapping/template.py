@@ -192,7 +192,7 @@ class CarotidTemplate(Template):
         """Sliding along the artery fades to nothing at the rows where any of the scans ends, and beyond."""
         s = self.points[:, 1]
         ends = np.unique(s[~(covered & covered[:, self.neighbours[:, 1]].all(2)).all(0)])
-        along = np.minimum(np.abs(s[:, None] - ends).min(1, initial=np.inf) / END_TAPER, 1)
+        along = (np.abs(s[:, None] - ends) / END_TAPER).min(1, initial=1)
         return np.column_stack([np.ones_like(s), along])
 
     def basis(self, modes: int) -> Floats:

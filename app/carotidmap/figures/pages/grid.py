@@ -24,6 +24,8 @@ AXIS = 3.4
 """Ems beside or below a map for an axis's numbers and label."""
 DARK = 56
 """The lightness below which a name on a map is written in white."""
+TAG_OFFSETS = (-1.5, 1.5, -2.5, 2.5, -3.5, 3.5, -5, 5)
+"""Ems below its landmark at which a label is tried, the best first."""
 BLACK = "#000000"
 
 
