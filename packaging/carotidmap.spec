@@ -30,6 +30,7 @@ analysis = Analysis(
     ],
     datas=[
         (str(RESOURCES), "carotidmap/resources"),
+        (str(HERE.parent / "docs"), "carotidmap/docs"),
         (str(SOURCE / "carotidmap" / "__init__.pyi"), "carotidmap"),
         *(entry for name in ("pydicom", "pyvista", "pyvistaqt") for entry in copy_metadata(name)),
     ],

@@ -22,6 +22,13 @@ from carotidmap.core.resources import resource
 for name in sys.argv[1:]:
     assert resource(name).is_file() and resource(name).resolve().is_relative_to(sys.prefix), resource(name)
 """
+MANUAL = """
+import sys
+from carotidmap.core.resources import manual_folder
+assert manual_folder().is_relative_to(sys.prefix), manual_folder()
+for name in sys.argv[1:]:
+    assert (manual_folder() / name).is_file(), name
+"""
 WINDOW = """
 import sys
 from PySide6.QtCore import QTimer
@@ -66,6 +73,7 @@ def use(scripts: Path, folder: Path) -> None:
     program, python, resources = scripts / "carotidmap", scripts / "python", ROOT / "resources"
     shipped = [path.relative_to(resources) for path in resources.rglob("[!.]*") if path.is_file()]
     step(python, "-c", RESOURCES, *shipped)
+    step(python, "-c", MANUAL, *(path.relative_to(ROOT / "docs") for path in (ROOT / "docs").rglob("*.*")))
     step(program, "demo", "-o", "demo", writes="demo/report.html demo/figures/*.pdf demo/figures/*.png")
     step(program, "simulate", "-o", "cohort", "--subjects", "3", "--repeats", "2")
     step(program, "run", "cohort/study.csv", "-o", "out", "--no-figures", writes="out/maps.npz")

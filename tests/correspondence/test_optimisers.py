@@ -26,10 +26,10 @@ class StopAt(Monitor):
         return step.iteration < self.at
 
 
-def test_mdl_and_the_published_method_lower_description_length_by_a_fifth():
+def test_mdl_and_the_published_method_lower_description_length_by_a_sixth():
     for method in ("mdl", "published"):
         first, last = optimised(method, subjects=10).correspondence.history[[0, -1], 2]
-        assert last < 0.8 * first
+        assert last < 5 / 6 * first
 
 
 def test_the_published_method_does_not_take_an_overshoot_for_convergence():

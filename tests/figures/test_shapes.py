@@ -64,7 +64,7 @@ def test_the_grid_s_film_repeats_the_run_that_was_made(method):
     history, grids = replay(mapped, 3, Monitor())
     assert history[:, 2] == pytest.approx(mapped.correspondence.history[:, 2])
     assert not grids[0].any() and len(grids) > 5
-    assert grids[25] == pytest.approx(mapped.correspondence.displacement[3])
+    assert grids[max(grids)] == pytest.approx(mapped.correspondence.displacement[3])
 
 
 def test_there_is_a_film_of_the_grid_only_once_it_has_moved(tmp_path):

@@ -126,7 +126,8 @@ def correspondence_scores(mapped: MappedStudy, monitor: Monitor | None = None) -
         if scans[1:]:
             mismatches.append(_mismatch(mapped, scans[0], scans[-1]))
             errors.append(_true_error(mapped, scans[0], scans[-1]))
-    return Scores(*(_mean(np.array(values)) for values in (mismatches, distorted, errors)))
+    true_error = float(np.mean(errors or np.nan))  # missing if the truth does not fit every scan
+    return Scores(_mean(np.array(mismatches)), _mean(np.array(distorted)), true_error)
 
 
 def _mean(values: Floats) -> float:

@@ -26,7 +26,9 @@ def ask_film(window: QWidget, session: Session, files: Files, request: Request, 
     options: dict[Film, str] = {m: f"Shape mode {m + 1}" for m in range(min(len(mapped.keys) - 1, MODES))}
     if not (no_grid := why_no_grid_film(mapped)):
         scans = mapped.study.arteries[request.subject_view.artery]
-        grids: dict[Film, str] = {mapped.keys[scan]: f"Converging grid of {mapped.keys[scan]}" for scan in scans}
+        grids: dict[Film, str] = {
+            mapped.keys[scan]: f"Converging grid of {mapped.keys[scan]}" for scan in scans
+        }
         options = {**grids, **options}
     choice = Choice(options, "What the film shows")
     choice.value = wanted

@@ -46,7 +46,9 @@ def anchor_of(heading: str) -> str:
 def pages() -> dict[Path, str]:
     """Every page with its title: the first page, and then the others by title."""
     paths = manual_folder().glob("*.md")
-    titles = {path: path.read_text("utf-8").partition("\n")[0].lstrip("# ").replace("`", "") for path in paths}
+    titles = {
+        path: path.read_text("utf-8").partition("\n")[0].lstrip("# ").replace("`", "") for path in paths
+    }
     return dict(sorted(titles.items(), key=lambda page: (page[0].name != FIRST_PAGE, page[1])))
 
 
@@ -108,7 +110,9 @@ class Reader(QTextBrowser):
         editor.endEditBlock()
         self._fit_pictures()
         if heading := self.heading(self.source().fragment()):
-            self.verticalScrollBar().setValue(round(document.documentLayout().blockBoundingRect(heading).top()))
+            self.verticalScrollBar().setValue(
+                round(document.documentLayout().blockBoundingRect(heading).top())
+            )
 
     def heading(self, anchor: str) -> QTextBlock | None:
         headings = (block for block in self._blocks() if block.blockFormat().headingLevel())
