@@ -11,8 +11,12 @@ from carotidmap.core.arrays import Floats, robust_sd
 PAST_BULB = 15.0
 """mm above the bifurcation from which the ICA serves as the reference of a NASCET stenosis."""
 
-THROAT_SMOOTHING, REFERENCE_SMOOTHING = 1.0, 2.5
-"""mm along the artery over which the narrowest width, and the reference, are taken."""
+THROAT_SMOOTHING, TREND_SMOOTHING = 1.0, 4.0
+"""mm along the artery over which the narrowest width is taken, and the trend about which widths waver."""
+REFERENCE_LENGTH = 15.0
+"""mm of ICA whose median width is the reference."""
+DIP = 3.0
+"""Standard deviations of that wavering by which a narrowing must fall short of the reference."""
 ABRUPT = 4.0
 """Standard deviations of tracing noise. A slice so much narrower than its neighbours keeps its own width."""
 THROAT_CLEARANCE = 4.0
@@ -49,23 +53,24 @@ class Profile:
     def stenosis(self, top: float) -> float:
         """NASCET stenosis in %, from the slices up to `top`; NaN unless two of them lie past the bulb.
 
-        Each place is compared with the widest parallel stretch of ICA beyond it, so a vessel that only
-        tapers has no stenosis. Widths are smoothed first: the least of many noisy slices is too narrow.
+        Each place is compared with the ICA beyond it, so a vessel that only tapers has no stenosis. Nor has
+        one whose dips are no deeper than its width wavers elsewhere: the least of many slices is always narrow.
         """
-        known = (
-            np.isfinite(self.width) & (self.heights >= BULB[0] - 3 * THROAT_SMOOTHING) & (self.heights <= top)
-        )
+        known = np.isfinite(self.width) & (self.heights <= top)
         heights, widths = self.heights[known], self.width[known]
-        distal = heights >= PAST_BULB
-        if distal.sum() < 2:
+        if np.sum(heights >= PAST_BULB) < 2:
             return np.nan
         own = _local_fit(heights, widths, THROAT_SMOOTHING, 2)
         own = np.where(widths < own - ABRUPT * robust_sd(widths - own), widths, own)
-        stretch = np.zeros(len(heights))
-        stretch[distal] = _local_fit(heights[distal], widths[distal], REFERENCE_SMOOTHING, 0)
-        reference = np.maximum.accumulate(stretch[::-1])[::-1]
-        judged = (heights >= BULB[0]) & (heights <= heights[-1] - THROAT_CLEARANCE)
-        return float(100 * np.clip(1 - own / reference, 0, 1)[judged].max(initial=0))
+        parallel = (heights >= PAST_BULB) | (heights < 2 * BULB[0])
+        wavering = robust_sd((widths - _local_fit(heights, widths, TREND_SMOOTHING, 1))[parallel])
+        found = 0.0
+        for height, width in zip(heights, own, strict=True):
+            start = max(PAST_BULB, height + THROAT_CLEARANCE)
+            beyond = widths[(heights >= start) & (heights <= start + REFERENCE_LENGTH)]
+            if height >= BULB[0] and len(beyond) > 1 and width < (reference := np.median(beyond)) - DIP * wavering:
+                found = max(found, 100 * (1 - width / reference))
+        return float(min(found, 100))
 
 
 def _local_fit(heights: Floats, values: Floats, width: float, degree: int) -> Floats:

@@ -78,6 +78,7 @@ class Sheet:
     normals: Floats  # (n, 3) outward, and smooth
     areas: Floats  # (n,) mm² that each stands for
     parts: Ints  # (n,) the branch that each is on
+    delays: Ints  # (n,) iterations before each joins the fit: far parts wait until the near ones lead the way
     distance: Callable[[Floats, Ints], Floats]
     """Signed distance (n,) from points on given parts; NaN beyond its reach."""
 
@@ -209,9 +210,10 @@ def register(
         if len(sheet.points)
     }
     residuals, seconds, moved = [], [], 0.0
-    for iteration in range(iterations):
+    waiting = max(int(sheet.delays.max(initial=0)) for sheets in visits for sheet in sheets)
+    for iteration in range(iterations + waiting):
         if progress:
-            progress(iteration, iterations)
+            progress(iteration, iterations + waiting)
         fields = (family.mixing @ state.T).transpose(2, 0, 1)
         for v, b in np.ndindex(count, len(visits[0])):
             for _ in range(int(np.searchsorted(RENEWALS, moved))):
@@ -223,6 +225,7 @@ def register(
             gaps = visits[w][b].distance(
                 sheet.points + functions[v][b] @ (fields[w] - fields[v]), sheet.parts
             )
+            gaps[sheet.delays > iteration] = np.nan
             matrix, force = comparison.equations(gaps)
             pair = min(v, w), max(v, w)
             matrices[pair] = matrices.get(pair, 0) + matrix
@@ -240,6 +243,6 @@ def register(
             precision[loose] = (determined + 1) / (np.sum(state[:, loose] ** 2) + 1)
         shifts = functions[0][0] @ (family.mixing @ step.T).reshape(len(family.mixing), -1)
         moved = np.sqrt(np.mean(np.sum(shifts**2, 1)) / (count - 1))
-        if iteration > 2 and moved < SETTLED:
+        if iteration > 2 + waiting and moved < SETTLED:
             break
     return Registration(np.array(residuals), np.array(seconds), state)

@@ -15,9 +15,11 @@ SHORTEST = (4.0, 1.0)
 """mm of CCA and of ICA that a tube must have."""
 END = 5.0
 """mm at each end over which the calibre says which is the CCA."""
-TAPER = 1.08
-"""The CCA is at least this many times as wide as the ICA, or nothing shows a bulb."""
-BULB_TOP = 0.85
+TAPER, SLIGHT_TAPER = 1.08, 1.03
+"""How many times as wide as the ICA the CCA must be to show a bulb, and to show which end is which."""
+LEAST_SLOPE, LONGEST_LEAN = 0.12, 12.0
+"""An ICA that slopes less off the CCA's line does not lean. One that does clears it within so many mm."""
+BULB_TOP = 0.8
 """The bulb ends where the tube last has this share of its excess width over the ICA's."""
 BULB_LENGTH = 7.0
 """mm below that within which the level is proposed."""
@@ -70,7 +72,7 @@ class Hints:
             if _ledge(way * heights[::way], sections.areas[chain[::way]]) is not None:
                 return way
         low, high = (np.median(widths[np.abs(heights - end) <= END]) for end in heights[[0, -1]])
-        if max(low, high) > TAPER * min(low, high):
+        if max(low, high) > SLIGHT_TAPER * min(low, high):
             return 1 if low > high else -1
         if self.point is None:
             return 0
@@ -117,21 +119,26 @@ def _proposed_level(sections: Sections, chain: Ints, heights: Floats) -> float:
     widths = _widths(sections, chain)
     even = np.arange(heights[0], heights[-1] + 0.1, 0.25)
     smooth = gaussian_filter1d(np.interp(even, heights, widths), 6, mode="nearest")
-    distal, widest = np.median(smooth[even > even[-1] - END]), np.percentile(smooth, 90)
-    top = float(even[np.flatnonzero(smooth >= distal + BULB_TOP * (widest - distal)).max(initial=0)])
+    distal = np.median(smooth[even > even[-1] - END])
+    bulb = np.median(smooth[smooth >= (distal + np.percentile(smooth, 90)) / 2].tolist() or [distal])
+    top = float(even[np.flatnonzero(smooth >= distal + BULB_TOP * (bulb - distal)).max(initial=0)])
     if top < heights[0] + BULB_LENGTH:
         return np.nan  # a vessel that only flares at one end, as a CCA alone does
-    cca = (heights > top - BULB_LENGTH - CCA_SPAN[1]) & (
-        heights < max(top - BULB_LENGTH - CCA_SPAN[0], heights[0] + END)
-    )
-    if cca.sum() < 2:
-        return top
-    centres = sections.centres[chain, :2]
-    slope, offset = np.polyfit(heights[cca], centres[cca], 1)
-    clear = length(centres - offset - heights[:, None] * slope) - widths / 2
-    if np.interp(top, heights, clear) < 0:
-        return top
-    return max(float(np.interp(0, np.maximum.accumulate(clear), heights)), top - BULB_LENGTH)
+    near = (heights > top - BULB_LENGTH - CCA_SPAN[1]) & (heights < top + BULB_LENGTH)
+    knee, slope = _knee(heights[near], sections.centres[chain[near], :2])
+    if slope < LEAST_SLOPE:
+        return top if bulb > TAPER * distal else np.nan
+    return float(np.clip(knee + min(bulb / 2 / slope, LONGEST_LEAN), top - BULB_LENGTH, top + BULB_LENGTH / 2))
+
+
+def _knee(heights: Floats, centres: Floats) -> tuple[float, float]:
+    """Where two straight lines through a vessel's centres (n, 2) meet, and by what slope they differ."""
+    best = (np.inf, np.nan, 0.0)
+    for knee in np.arange(heights[0] + SHORTEST[0], heights[-1] - END, 0.5) if len(heights) > 4 else ():
+        design = np.column_stack([np.ones(len(heights)), heights, np.maximum(heights - knee, 0)])
+        fit = np.linalg.lstsq(design, centres, rcond=None)[0]
+        best = min(best, (float(np.sum((design @ fit - centres) ** 2)), float(knee), float(length(fit[2]))))
+    return best[1:]
 
 
 def _ledge(heights: Floats, areas: Floats) -> float | None:

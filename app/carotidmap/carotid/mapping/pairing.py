@@ -17,8 +17,10 @@ SAMPLE_SPACING = 1.0
 SAMPLES_A_RING = 12
 SLOPE_SMOOTHING = 2.0
 """mm. Slice-to-slice tracing error tilts the raw normals, and a fit that trusts them aligns that error."""
-MOUTH = (-10.0, 3.0)
+MOUTH = (-12.0, 4.0)
 """Heights between which the ECA's side of a scan that has one is unlike that of a scan that has none."""
+CORE_ITERATIONS, ADVANCE = 3, 6.0
+"""The fit starts on the bifurcation alone, and then takes in this many mm more with each iteration."""
 MINOR_SAY = 1e-3
 """Of a visit with no ECA in the shared map, beside one that has."""
 FURTHEST_PROJECTION = 3.0
@@ -39,13 +41,14 @@ def _local_slopes(heights: Floats) -> Floats:
 
 def surface_samples(
     scan: CarotidScan, stack: Stack, reach: tuple[float, float], with_eca: bool
-) -> tuple[Floats, Floats, Floats, Ints]:
-    """Points (n, 3) over what was observed of one boundary, and their normals, areas and places.
+) -> tuple[Floats, Floats, Floats, Ints, Ints]:
+    """Points (n, 3) over what was observed of one boundary, and their normals, areas, places and delays.
 
     They lie between the heights `reach`. Unless `with_eca`, the ECA and its mouth are left out.
     """
     heights, index = stack.heights, stack.index[0]
-    rings = stack.rings[index, :: RING_POINTS // SAMPLES_A_RING].astype(float)
+    count = SAMPLES_A_RING if scan.has_eca else 2 * SAMPLES_A_RING  # a bare tube has only fine detail to go by
+    rings = stack.rings[index, :: RING_POINTS // count].astype(float)
     slopes, below = np.zeros_like(rings), heights < stack.split
     for place, part in ((MAIN, below), (MAIN, ~below), (SIDE, ~below)):
         tube = part & (index[:, place] >= 0)
@@ -65,11 +68,13 @@ def surface_samples(
     keep = ~unreadable(scan, points)
     if not with_eca:
         keep &= (points[:, 0] > 1) | (points[:, 2] < MOUTH[0]) | (points[:, 2] > MOUTH[1])
+    beyond = np.maximum(CORE[0] - points[:, 2], points[:, 2] - CORE[1])
+    delays = np.where(beyond > 0, CORE_ITERATIONS + beyond // ADVANCE, 0).astype(int)
     if stack.course:
         points = stack.in_space(points, places)
         spans = np.einsum("na,nad->nd", spans, stack.course.in_stack(points, places)[1])
     keep &= ~unobserved(scan, points)
-    return points[keep], unit(spans[keep]), areas.ravel()[keep], places[keep]
+    return points[keep], unit(spans[keep]), areas.ravel()[keep], places[keep], delays[keep]
 
 
 def observed_distance(scan: CarotidScan, stack: Stack) -> Callable[[Floats, Ints], Floats]:

@@ -30,24 +30,28 @@ OVERHANG = 5.0
 
 _PAIRS = list(combinations_with_replacement(range(3), 2))
 _KNOTS = np.array([-7.0, 0, 7]), np.array([-3.5, 3.5]), np.array([-17.5, -10.5, -3.5, 3.5, 10.5])
-_LINEAR, _QUADRATIC, _BRANCHES, _BUMPS = 1, 4, 11, 13
+_LINEAR, _QUADRATIC, _BRANCHES, _LASTING, _BUMPS = 1, 4, 11, 13, 16
 RIPPLE_MODES = 3 * int(np.prod([len(knots) for knots in _KNOTS]))
 """The bumps come last among the modes."""
 
 
 def _core_functions(points: Floats, heights: tuple[float, float]) -> Floats:
-    """(n, B): 1; x, y, z; their products; z³; a hinge for each branch; Gaussian bumps."""
+    """(n, B): 1; x, y, z; their products; z³; a hinge for each branch; xz, yz and z² again; Gaussian bumps.
+
+    The first products are for small strains, and stop growing outside the `CORE`. The second are for the
+    bend and twist of the whole neck, and go on as far as `heights`.
+    """
     rows = np.ascontiguousarray(points.T, np.float32)
     scaled, hinge, side = rows / LENGTH, np.logaddexp(0, rows[2]) / LENGTH, np.tanh(rows[0] / 2)
     bx, by, bz = (
         np.exp(-(((rows[d] - _KNOTS[d][:, None].astype(np.float32)) / RIPPLE_WIDTH) ** 2)) for d in range(3)
     )
     bumps = (bx[:, None, None] * by[:, None] * bz).reshape(RIPPLE_MODES // 3, -1)
-    held = np.vstack([scaled[:2], np.clip(scaled[2], *np.float32(heights) / LENGTH)])
-    products = [held[i] * held[j] for i, j in _PAIRS]
+    held, whole = (np.vstack([scaled[:2], np.clip(scaled[2], *np.float32(ends) / LENGTH)]) for ends in (CORE, heights))
+    products, lasting = [held[i] * held[j] for i, j in _PAIRS], whole * whole[2]
     hinges = [hinge * (1 + side) / 2, hinge * (1 - side) / 2]
     return np.vstack(
-        [np.ones_like(side), scaled, *products, held[2] * products[-1], *hinges, bumps], dtype=float
+        [np.ones_like(side), scaled, *products, held[2] * products[-1], *hinges, lasting, bumps], dtype=float
     ).T
 
 
@@ -55,8 +59,8 @@ def _core_functions(points: Floats, heights: tuple[float, float]) -> Floats:
 def _core_mixing() -> Floats:
     """(B, 3, K) each mode as weights on `_core_functions`, scaled to its standard deviation."""
 
-    def product(i: int, j: int) -> int:
-        return _QUADRATIC + _PAIRS.index((i, j))
+    def times_z(i: int) -> int:
+        return _LASTING + i
 
     def freely(first: int, last: int, sd: float) -> list[dict[tuple[int, int], float]]:
         return [{(b, d): sd} for b in range(first, last) for d in range(3)]
@@ -68,11 +72,11 @@ def _core_mixing() -> Floats:
         + freely(_QUADRATIC, _BRANCHES, CURVED_STRAIN)
     )
     modes += [{(_LINEAR + i, j): TURN, (_LINEAR + j, i): -TURN} for i, j in ((0, 1), (0, 2), (1, 2))]
-    modes.append({(product(0, 2), 1): TWIST, (product(1, 2), 0): -TWIST})
+    modes.append({(times_z(0), 1): TWIST, (times_z(1), 0): -TWIST})
     for d in (0, 1):  # a bend moves the sections aside, and may or may not tilt them with it
-        modes.append({(product(2, 2), d): BEND / 2})
-        modes.append({(product(2, 2), d): BEND / 2, (product(d, 2), 2): -BEND})
-        modes += [{(b, d): BRANCH_ANGLE} for b in range(_BRANCHES, _BUMPS)]
+        modes.append({(times_z(2), d): BEND / 2})
+        modes.append({(times_z(2), d): BEND / 2, (times_z(d), 2): -BEND})
+        modes += [{(b, d): BRANCH_ANGLE} for b in range(_BRANCHES, _LASTING)]
     modes += freely(_BUMPS, size, RIPPLE)
     weights = np.zeros((size, 3, len(modes)))
     for k, mode in enumerate(modes):
