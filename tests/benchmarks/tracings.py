@@ -20,7 +20,7 @@ from tests.carotid.arteries import changed, contours_of, moved, polygons, rigid,
 from tests.carotid.retracing import BENT_WAYS, WAYS, forked
 from tests.carotid.test_real_tracings import whole_map
 
-SEED = 100
+SEED = 7100
 
 
 def ways(arteries=5):
@@ -115,7 +115,7 @@ def _matched(cohort):
 
 
 def matching(subjects=20):
-    """True distance, mm, between the points of two visits that share a landmark. A stated level errs by 0.5 mm."""
+    """True distance, mm, between two visits' matched points. A stated level errs by 0.5 mm."""
     design = Design(subjects=subjects, seed=SEED, repeats=3)
     cases = {
         "whole": (("whole", "whole"),),

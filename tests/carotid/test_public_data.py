@@ -16,13 +16,13 @@ def test_the_smooth_bifurcation_has_its_known_ica_and_thickness():
     result = map_study(load_study(DATA / "carotid-smooth" / "study.csv"))
     origin, toward_ica = transform(np.linalg.inv(result.maps.poses[0]), np.array([[0.0, 0, 0], [1, 0, 0]]))
     assert 4 < origin[2] < 6 and toward_ica[0] < origin[0]
-    assert np.median(result.maps.thickness) == pytest.approx(0.33, abs=0.03)
+    assert np.nanmedian(result.maps.thickness) == pytest.approx(0.33, abs=0.03)
 
 
 def test_the_near_occluded_branch_is_the_ica():
     rows = [{"subject": "a", "lumen": "lumen.stl"}]
     result = map_study(load_study(manifest_from_rows(rows, DATA / "carotid-stenosed")))
-    assert result.maps.values["radius"][0, result.template.points[:, 1] > 5].min() < 0.6
+    assert np.nanmin(result.maps.values["radius"][0, result.template.points[:, 1] > 5]) < 0.6
 
 
 def test_both_sides_of_the_atlas_follow_their_ica_labels():

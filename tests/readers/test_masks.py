@@ -16,6 +16,10 @@ LUMEN, OUTER = fork(CENTRES) < 0, fork(CENTRES, 1.2) < 0
 NUMBERS = {"lumen_label": 1, "wall_label": 2}
 
 
+def observed(mesh):
+    return mesh.vertices[np.unique(mesh.faces)]
+
+
 @pytest.fixture
 def traced(tmp_path):
     def traced(wall, lumen=LUMEN, box=np.s_[:], **row):
@@ -32,7 +36,7 @@ def traced(tmp_path):
 )
 def test_a_flawed_wall_is_missing_there_and_true_elsewhere(traced, removed):
     sound, flawed = traced(OUTER), traced(OUTER & ~(removed & (Z < -1)))
-    assert fork(flawed.outer.vertices, 1.2).min() > -0.45
+    assert fork(observed(flawed.outer), 1.2).min() > -0.45
     assert 0.7 < len(flawed.outer.faces) / len(sound.outer.faces) < 0.99
     assert "left missing" in flawed.repairs[0] and sound.repairs == ()
 
@@ -40,7 +44,7 @@ def test_a_flawed_wall_is_missing_there_and_true_elsewhere(traced, removed):
 def test_a_plaque_that_is_cut_flat_is_missing_though_it_stays_thick(traced):
     mound = np.hypot(X, Y - 1.5) < 5
     plaque = OUTER | (mound & (Z < -2))
-    kept = traced(plaque & (Y < 5.3)).outer.vertices - CENTRE
+    kept = observed(traced(plaque & (Y < 5.3)).outer) - CENTRE
     assert not ((kept[:, 1] > 5) & (np.abs(kept[:, 0]) < 2)).any()
     assert traced(plaque).repairs == ()
 
@@ -64,7 +68,7 @@ def test_a_volume_cropped_to_its_labels_gives_the_same_surfaces(tmp_path, names)
 
 def test_a_wall_that_the_volumes_edge_cuts_is_missing_there(traced):
     for last in (3.4, 2.6):
-        kept = traced(OUTER, box=np.s_[:, : int((Y[0, :, 0] < last).sum())]).outer.vertices
+        kept = observed(traced(OUTER, box=np.s_[:, : int((Y[0, :, 0] < last).sum())]).outer)
         assert fork(kept, 1.2).min() > -0.3
 
 

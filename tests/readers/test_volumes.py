@@ -133,8 +133,9 @@ def test_the_side_picks_among_named_segments(written):
 
 def test_a_vanished_wall_is_missing_and_not_thin(written):
     tracing = read(file=written("a.seg.nrrd", lumen=LUMEN, wall=RING & (HEIGHT < 5)))
-    assert 2.5 < tracing.outer.vertices[:, 2].max() - CENTRE[2] < 5
-    assert fork(tracing.outer.vertices).min() > 0.7
+    observed = tracing.outer.vertices[np.unique(tracing.outer.faces)]
+    assert 2.5 < observed[:, 2].max() - CENTRE[2] < 5
+    assert fork(observed).min() > 0.7
     assert "left missing" in tracing.repairs[0]
 
 

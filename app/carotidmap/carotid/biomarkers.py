@@ -54,7 +54,7 @@ class Profile:
         """NASCET stenosis in %, from the slices up to `top`; NaN unless two of them lie past the bulb.
 
         Each place is compared with the ICA beyond it, so a vessel that only tapers has no stenosis. Nor has
-        one whose dips are no deeper than its width wavers elsewhere: the least of many slices is always narrow.
+        one whose dips are no deeper than it wavers elsewhere: the least of many slices is always narrow.
         """
         known = np.isfinite(self.width) & (self.heights <= top)
         heights, widths = self.heights[known], self.width[known]
@@ -68,7 +68,11 @@ class Profile:
         for height, width in zip(heights, own, strict=True):
             start = max(PAST_BULB, height + THROAT_CLEARANCE)
             beyond = widths[(heights >= start) & (heights <= start + REFERENCE_LENGTH)]
-            if height >= BULB[0] and len(beyond) > 1 and width < (reference := np.median(beyond)) - DIP * wavering:
+            if (
+                height >= BULB[0]
+                and len(beyond) > 1
+                and width < (reference := np.median(beyond)) - DIP * wavering
+            ):
                 found = max(found, 100 * (1 - width / reference))
         return float(min(found, 100))
 

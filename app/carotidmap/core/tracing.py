@@ -18,6 +18,7 @@ class Mesh:
     vertices: Floats  # (V, 3) float64
     faces: Ints  # (F, 3) int64
     values: dict[str, Floats] = field(default_factory=dict)  # each (V,): wall shear stress, say
+    filling: Ints | None = None  # (G, 3) more triangles, which close its holes but were not observed
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,6 +20,8 @@ LONGEST_BREAK = 11.0
 """mm. A vessel is followed across a gap of up to this, though nothing is measured in it."""
 HAIRPIN_DEPTH = 1.25
 """Widths of the vessel, from the inside of a tight bend to its top, at most."""
+DETACHED = 0.1
+"""A fork counts this much if one of its arms is joined to it only across a gap."""
 UNLIKE = 3.0
 """Sections whose areas differ so many times are not joined across a long gap."""
 ASIDE = 4.0
@@ -76,8 +78,16 @@ class Fork:
     def traced_length(self, chain: Ints) -> float:
         """The `length` without its gaps."""
         steps = np.abs(np.diff(self.sections.centres[self.trunk, 2]))
+        usual = np.median(steps) if len(steps) else np.inf
         own = np.abs(np.diff(self.sections.centres[chain, 2], prepend=self.split))
-        return float(np.minimum(own, 2 * np.median(steps) if len(steps) else np.inf).sum())
+        return float(min(own[0], usual / 2) + np.minimum(own[1:], 2 * usual).sum())
+
+    @property
+    def attached(self) -> bool:
+        """Whether each arm starts over the trunk's last section, and not merely near it."""
+        firsts = np.array([arm[0] for arm in self.arms if len(arm)])
+        outside = self.sections.depths(self.sections.centres[firsts], np.full(len(firsts), self.trunk[0]))
+        return bool((outside < np.sqrt(self.sections.areas[firsts] / np.pi) / 2).all())
 
     def direction(self, chain: Ints) -> Floats:
         """Unit vector of the line through a chain's centres, toward greater z."""
@@ -114,7 +124,8 @@ class Fork:
         )
         volumes = lengths * self.areas
         slender = min(lengths[0] / np.sqrt(self.areas[0]) / 2, 1)
-        return float(volumes[0] * slender * min(volumes[1:]) * self.roundness**ROUNDNESS_POWER)
+        trust = 1 if self.attached else DETACHED
+        return float(trust * volumes[0] * slender * min(volumes[1:]) * self.roundness**ROUNDNESS_POWER)
 
 
 def solid_sections(sections: Sections) -> Mask:
@@ -135,7 +146,9 @@ def parents_of(sections: Sections, solid: Mask, upward: int) -> Ints:
         outside = np.maximum(sections.depths(sections.centres[child], parent), 0)
         aslant = np.flatnonzero(outside > 0)  # a vessel that turns to run along the slices
         outside[aslant[sections.depths(sections.centres[parent[aslant]], child[aslant]) < 0]] = 0.2
-        touching = outside < np.sqrt(sections.areas[child] / np.pi) + np.minimum(rise[child, parent], 1)
+        touching = outside < np.sqrt(sections.areas[child] / np.pi) + np.minimum(
+            rise[child, parent], 0.5 + rise[child, parent] / 2
+        )
         if searched >= MAX_GAP:  # so far back, only a like section will do
             touching &= np.abs(np.log(sections.areas[child] / sections.areas[parent])) < np.log(UNLIKE)
         cost[child, parent] = np.where(touching, rise[child, parent] + ASIDE * outside, np.inf)
@@ -177,6 +190,9 @@ def find_fork(sections: Sections, oriented: bool = False) -> Fork | None:
     if oriented:
         forks = [fork for fork in forks if fork.upward > 0 and abs(fork.split) < NEAR]
     forks = [fork for fork in forks if min(sections.areas[arm].max() for arm in fork.arms) > SMALLEST_BRANCH]
+    forks = [
+        fork for fork in forks if fork.attached or fork.areas[0] > max(fork.areas[1:])
+    ]  # not a vein's end
     return max(forks, key=lambda fork: fork.score, default=None)
 
 
@@ -191,6 +207,9 @@ def is_hairpin(fork: Fork) -> bool:
 def _forks(sections: Sections, parents: Ints, merges: Ints, upward: int) -> list[Fork]:
     height = sections.centres[:, 2]
     children, heirs = heirs_of(sections, parents, upward)
+    merges = np.where(
+        sections.depths(sections.centres, np.maximum(merges, 0)) < 0, merges, -1
+    )  # not just near
 
     def arms_from(parent: int) -> tuple[Ints, Ints]:
         """Arms that touch again are broken off there, and go on from where they part."""

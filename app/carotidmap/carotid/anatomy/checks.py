@@ -7,6 +7,7 @@ import numpy as np
 from carotidmap.carotid.anatomy.branches import NEAR, Fork
 from carotidmap.carotid.anatomy.gaps import BREAK
 from carotidmap.carotid.anatomy.sections import Sections
+from carotidmap.carotid.mapping.hidden import unobserved
 from carotidmap.carotid.scan import MAIN, SIDE, CarotidScan
 from carotidmap.carotid.signed_distance import MAX_GAP, SignedDistance, levels_of
 from carotidmap.core.arrays import Floats
@@ -128,8 +129,8 @@ def _lumen_outside(scan: CarotidScan, repeat: int) -> Floats:
     rings = lumen.rings[lumen.index[repeat, level, place], :: 8 if repeat else 4]
     points = np.dstack([rings, np.broadcast_to(lumen.heights[level, None], rings.shape[:2])]).reshape(-1, 3)
     places = np.repeat(place, rings.shape[1])
-    outside = SignedDistance(scan.wall.straightened(), repeat).distance(points, places)
-    judged = np.isfinite(outside)
+    outside = SignedDistance(scan.wall, repeat).distance(lumen.in_space(points, places), places)
+    judged = np.isfinite(outside) & ~unobserved(scan, lumen.in_space(points, places))
     if not scan.has_eca and (lumen.index[repeat, :, SIDE] >= 0).any():  # its lumen leaves through the wall
         judged &= (places == MAIN) & ((points[:, 0] > 0) | (points[:, 2] > 0) | (points[:, 2] < -NEAR))
     return outside[judged]

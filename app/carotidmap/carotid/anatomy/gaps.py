@@ -75,6 +75,8 @@ def unobserved_points(fork: Fork) -> list[tuple[Floats, int]]:
             first, last = to_rings(
                 sections.points, np.column_stack([sections.starts[ends], sections.starts[ends + 1]])
             )
+            if number and at == 0:  # the branch is not the whole of the trunk
+                first = last + np.array([0, 0, heights[0] - heights[1]])
             shares = np.linspace(0, 1, int(2 * abs(heights[at + 1] - heights[at])) + 1)[1:-1, None, None]
-            found.append(((first + shares * (last - first))[:, ::2].reshape(-1, 3), number))
+            found.append(((first + shares * (last - first)).reshape(-1, 3), number))
     return [(points, number) for points, number in found if len(points)]

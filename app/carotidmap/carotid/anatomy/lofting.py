@@ -41,11 +41,18 @@ def lie_in_any_planes(boundaries: list[Boundary]) -> bool:
     contours = [each for each in boundaries if isinstance(each, Contours)]
     if not contours:
         return False
-    normals = np.concatenate([ring_normals(each) for each in contours])
+    normals = np.concatenate([_rough_normals(each) for each in contours])
     common = common_normal(normals)
     points, starts = contours[0].points, contours[0].starts
     sparse = np.ptp(points @ common) > SPARSE * len(starts) * 2 / 3  # about half of its slices have two rings
     return bool(np.sum(np.abs(unit(normals) @ common) < (PARALLEL_IF_SPARSE if sparse else PARALLEL)) > 1)
+
+
+def _rough_normals(contours: Contours) -> Floats:
+    """(C, 3) from four points of each contour, which is far quicker than from all."""
+    quarters = contours.starts[:-1, None] + np.diff(contours.starts)[:, None] * np.arange(4) // 4
+    a, b, c, d = contours.points[quarters.T]
+    return np.cross(c - a, d - b)
 
 
 class _Rings:
@@ -65,7 +72,7 @@ class _Rings:
         self.radii = length(self.points - self.centres[:, None]).mean(1)
         self.names = np.array(contours.branches or [""] * len(rings))
 
-    def link_costs(self) -> tuple[Floats, Ints]:
+    def link_costs(self, aside_weight: float) -> tuple[Floats, Ints]:
         """(C, C) cost of a tube between two rings, and the face (0 or 1) of the first that it leaves by."""
         steps = self.centres - self.centres[:, None]
         facing = self.normals @ self.normals.T
@@ -74,7 +81,9 @@ class _Rings:
         aside = length(steps - along[..., None] * axes)
         sizes = self.radii[:, None] + self.radii
         turn = np.arccos(np.minimum(np.abs(facing), 1))
-        costs = np.abs(along) + ASIDE * aside + np.abs(self.radii[:, None] - self.radii) + turn * sizes / 2
+        costs = (
+            np.abs(along) + aside_weight * aside + np.abs(self.radii[:, None] - self.radii) + turn * sizes / 2
+        )
         branches = np.isin(self.names, ("ica", "eca"))
         possible = (np.abs(along) > SAME_PLANE) & (np.abs(along) < LONGEST_BREAK + 4)
         possible &= aside < 0.6 * sizes + 0.3 * np.abs(along)
@@ -94,7 +103,7 @@ def _chains(rings: _Rings) -> list[tuple[list[int], bool]]:
     The cheapest links are made first, one to each face of a ring. Then each chain that is still apart is
     joined to the rest as a branch.
     """
-    costs, faces = rings.link_costs()
+    costs, faces = rings.link_costs(ASIDE)
     count = len(costs)
     links, group = np.full((count, 2), -1), np.arange(count)
     pairs = np.argwhere(np.isfinite(np.triu(costs, 1)) & (np.arange(count)[:, None] < np.arange(count)))
@@ -105,6 +114,7 @@ def _chains(rings: _Rings) -> list[tuple[list[int], bool]]:
             links[a, faces[a, b]], links[b, faces[b, a]] = b, a
             group[group == group[b]] = group[a]
     tubes = [_walk(links, np.flatnonzero(group == number)) for number in np.unique(group)]
+    costs = rings.link_costs(1.0)[0]  # a branch does leave to the side
     ends = [(a, b) for a in np.flatnonzero((links < 0).any(1)) for b in np.flatnonzero(np.isfinite(costs[a]))]
     for a, b in sorted(ends, key=lambda pair: costs[pair]):
         if group[a] != group[b] and links[a, faces[a, b]] < 0 and a not in branches:

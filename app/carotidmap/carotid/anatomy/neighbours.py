@@ -63,9 +63,9 @@ def part_of(outline: Outline, kept: Mask) -> list[Outline]:
     runs = [run for run in runs if len(run) > 2]
     if not runs:
         return []
-    whole = bridged([Outline(outline.points[r], outline.normals[r], outline.filled[r]) for r in runs])
-    sides = length(whole.points - np.roll(whole.points, 1, 0))
-    return [whole] if sides[~whole.filled].sum() > LEAST_SHARE * sides.sum() else []
+    whole = bridged([outline.part(run) for run in runs])
+    own = sum(length(np.diff(outline.points[run], axis=0)).sum() for run in runs)
+    return [whole] if own > LEAST_SHARE * length(np.diff(whole.points, axis=0)).sum() else []
 
 
 def divided_by_lumens(walls: Sections, lumen: Fork, above: float) -> Sections:

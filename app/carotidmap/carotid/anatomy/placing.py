@@ -7,7 +7,7 @@ import numpy as np
 from carotidmap.carotid.anatomy.branches import Fork
 from carotidmap.carotid.rings import crossing, nearest_all, point_at
 from carotidmap.carotid.scan import MAIN, SIDE, Stack
-from carotidmap.core.arrays import Floats, unit
+from carotidmap.core.arrays import Floats, Ints, unit
 from carotidmap.core.errors import InputError
 
 
@@ -30,20 +30,22 @@ def standard_turn(direction: Floats, mirror: bool) -> Floats:
     return turn
 
 
-def _either_side(stack: Stack, has_eca: bool) -> tuple[int, int]:
-    """The last slice of the CCA, and the first of its branches."""
-    present = stack.index[0] >= 0
-    below = np.flatnonzero(present[:, MAIN] & (stack.heights < stack.split))
-    above = np.flatnonzero((present.all(1) if has_eca else present[:, MAIN]) & (stack.heights > stack.split))
-    if not len(below) or not len(above):
-        raise InputError(f"too little of the {'ICA' if len(below) else 'CCA'} was traced all the way round")
-    return below[-1], above[0]
+def _ends_at_split(stack: Stack, has_eca: bool) -> Ints:
+    """The last slice of the CCA, and the first of each branch."""
+    present, above = stack.index[0] >= 0, stack.heights > stack.split
+    parts = {"CCA": present[:, MAIN] & ~above, "ICA": present[:, MAIN] & above}
+    if has_eca:
+        parts["ECA"] = present[:, SIDE] & above
+    for name, levels in parts.items():
+        if not levels.any():
+            raise InputError(f"too little of the {name} was traced all the way round")
+    return np.array([np.flatnonzero(levels)[-1 if name == "CCA" else 0] for name, levels in parts.items()])
 
 
 def saddle(stack: Stack) -> Floats:
     """(3,) the bifurcation: where the line between the first ICA and ECA centres leaves the surface."""
-    below, above = _either_side(stack, True)
-    trunk, ica, eca = stack.rings[stack.index[0, [below, above, above], [MAIN, MAIN, SIDE]]]
+    levels = _ends_at_split(stack, True)
+    trunk, ica, eca = stack.rings[stack.index[0, levels, [MAIN, MAIN, SIDE]]]
     start, end = eca.mean(0, dtype=float), ica.mean(0, dtype=float)
     line = start + np.linspace(0, 1, 65)[:, None] * (end - start)
     from_ica, from_eca = (nearest_all(ring, line)[:, 0] for ring in (ica, eca))
@@ -51,9 +53,8 @@ def saddle(stack: Stack) -> Floats:
     *point, clear = (np.interp(0, nearer_ica, column) for column in (*line.T, from_ica))
     depth = -nearest_all(trunk, np.array([point]))[0, 0]
     share = np.clip(depth / (depth + max(clear, 0)), 0.05, 0.95) if depth > 0 else 0.05
-    first_branch = stack.heights[(stack.heights > stack.split) & (stack.index[0] >= 0).any(1)][0]
     return np.array(
-        [*point, min((1 - share) * stack.heights[below] + share * stack.heights[above], first_branch - 0.02)]
+        [*point, (1 - share) * stack.heights[levels[0]] + share * stack.heights[levels[1:].min()]]
     )
 
 
@@ -67,5 +68,5 @@ def inner_side(stack: Stack, height: float) -> Floats:
 
 def origin_of(stack: Stack, has_eca: bool) -> Floats:
     """(3,) the bifurcation."""
-    _either_side(stack, has_eca)
+    _ends_at_split(stack, has_eca)
     return saddle(stack) if has_eca else inner_side(stack, stack.split)

@@ -27,6 +27,9 @@ class Outline:
     normals: Floats  # (n, 3) of the mesh along the side that each point begins; zero where there is none
     filled: Mask  # (n,) points that bridge a gap
 
+    def part(self, at: Ints) -> "Outline":
+        return Outline(self.points[at], self.normals[at], self.filled[at])
+
 
 @dataclass(frozen=True, eq=False)
 class Sections:
@@ -201,34 +204,34 @@ def _chains(keys: Ints, order: Ints) -> tuple[Ints, Ints, Mask]:
 
 def cut(mesh: Mesh, vertices: Floats, heights: Floats) -> Sections:
     """Sections of a mesh, whose `vertices` are given in the cutting frame, by the planes z = `heights`."""
-    ends = _segments(
-        np.ascontiguousarray(mesh.faces, np.int64), np.searchsorted(heights, vertices[:, 2], "right")
-    )
+    faces = mesh.faces if mesh.filling is None else np.concatenate([mesh.faces, mesh.filling])
+    ends = _segments(np.ascontiguousarray(faces, np.int64), np.searchsorted(heights, vertices[:, 2], "right"))
     keys = (ends[:, 0] * len(vertices) + ends[:, 1]) * len(vertices) + ends[:, 2]
     walk, starts, closed = _chains(keys, np.argsort(keys))
     plane, lower, upper, face = ends[walk].T
     below, step = vertices[lower], vertices[upper] - vertices[lower]
     points = below + step * ((heights[plane] - below[:, 2]) / step[:, 2])[:, None]
-    corners = vertices[mesh.faces[face]]
+    corners = vertices[faces[face]]
     normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    chains = [np.arange(starts[c], starts[c + 1]) for c in range(len(closed))]
-    whole = [chain for chain, loop in zip(chains, closed, strict=True) if loop and len(chain) > 2]
+    every = Outline(points, normals, face >= len(mesh.faces))
+    sizes = np.diff(starts)
+    whole = closed & (sizes > 2)
     pieces: dict[int, list[Ints]] = {}
     for c in np.flatnonzero(~closed):
-        pieces.setdefault(plane[starts[c]], []).append(chains[c])
-    order = np.concatenate([np.zeros(0, int), *whole])
-    sound = Sections(points[order], np.cumsum([0, *map(len, whole)]), normals[order])
-    mended = [outline for some in pieces.values() for outline in _mend(some, points, normals)]
-    return replace(sound.edited([], mended), mended=np.arange(len(whole) + len(mended)) >= len(whole))
+        pieces.setdefault(plane[starts[c]], []).append(np.arange(starts[c], starts[c + 1]))
+    kept = every.part(np.flatnonzero(np.repeat(whole, sizes)))
+    sound = Sections(kept.points, np.cumsum([0, *sizes[whole]]), kept.normals, None, kept.filled)
+    mended = [outline for some in pieces.values() for outline in _mend(some, every)]
+    return replace(sound.edited([], mended), mended=np.arange(len(sound) + len(mended)) >= len(sound))
 
 
-def _mend(pieces: list[Ints], points: Floats, normals: Floats) -> list[Outline]:
+def _mend(pieces: list[Ints], every: Outline) -> list[Outline]:
     """Close one plane's open chains into polygons, longest first, bridging to the nearest loose end."""
 
     def extent(chain: Ints) -> float:
         return float(length(np.diff(points[chain], axis=0)).sum())
 
-    outlines = []
+    outlines, points = [], every.points
     pieces = sorted(pieces, key=extent)
     while pieces:
         runs, gaps = [pieces.pop()], 0.0
@@ -242,7 +245,7 @@ def _mend(pieces: list[Ints], points: Floats, normals: Floats) -> list[Outline]:
             piece = pieces.pop((best - 1) // 2)
             runs.append(piece if best % 2 else piece[::-1])
         if sum(map(len, runs)) > 2 and gaps < LARGEST_HOLE * sum(map(extent, runs)):
-            outlines.append(bridged([Outline(points[r], normals[r], np.zeros(len(r), bool)) for r in runs]))
+            outlines.append(bridged([every.part(run) for run in runs]))
     return outlines
 
 

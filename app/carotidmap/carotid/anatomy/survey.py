@@ -29,7 +29,6 @@ from carotidmap.carotid.anatomy.tube import Hints, vessels
 from carotidmap.carotid.course import Course
 from carotidmap.core.arrays import Floats, length
 from carotidmap.core.errors import InputError
-from carotidmap.core.geometry import moved
 from carotidmap.core.motions import transform
 from carotidmap.core.tracing import Boundary, Mesh, Tracing
 
@@ -37,6 +36,8 @@ WALL_PARTS_LATER = 2.5
 """mm above the lumen's division at which the wall usually divides."""
 SLICES_SUSPECT, SLICES_STEEP = np.radians(42), np.radians(55)
 """On traced slices a vessel is walked if it seems so steep, and cut anew if it proves so."""
+MOSTLY_WHOLE = 0.25
+"""A wall with wide holes in more than this share of its sections is no guide."""
 OFF_COURSE, OFF_COURSE_SHARE = 3.0, 0.03
 """A notice is given if this share of the lumen lies so many mm from all that was used of it."""
 
@@ -102,7 +103,7 @@ def survey(tracing: Tracing, hints: Hints) -> Survey:
 
 
 def _look(tracing: Tracing, finder: ForkFinder) -> Survey | None:
-    """The wall is the guide, unless it is not a fork or holds other vessels than the artery."""
+    """The wall is the guide, unless it is not a fork, is full of holes, or holds other vessels too."""
     assert tracing.inner is not None
     by_wall, crowded = None, 0.0
     if found := tracing.outer and find_axis(tracing.outer, finder):
@@ -110,15 +111,24 @@ def _look(tracing: Tracing, finder: ForkFinder) -> Survey | None:
         lumens = without_flaps(sections_of(tracing.inner, pose))
         by_wall = Survey(pose, guide, tracing, {"wall": guide.sections, "lumen": lumens})
         crowded, *in_arms = _crowded(guide, lumens)
-        if not crowded and not any(in_arms):
+        plain = not crowded and _mended_share(guide) < MOSTLY_WHOLE
+        if plain and not any(in_arms):
             return by_wall
-        if not crowded and (lumen := finder(lumens, pose, True)):
+        if plain and (lumen := finder(lumens, pose, True)):
             return replace(by_wall, guide=lumen)
     if found := find_axis(tracing.inner, lambda sections, *frame: finder(without_flaps(sections), *frame)):
         pose, guide = found
         walls = {"wall": sections_of(tracing.outer, pose)} if tracing.outer else {}
         return Survey(pose, guide, tracing, walls | {"lumen": guide.sections})
     return by_wall if crowded < 0.5 else None
+
+
+def _mended_share(wall: Fork) -> float:
+    """Of its sections, the share that were closed across a wide hole."""
+    sections = wall.sections
+    if sections.mended is None or sections.filled is None:
+        return 0.0
+    return float(np.mean((sections.mended & (sections.total(sections.filled.astype(int)) > 0))[wall.used]))
 
 
 def _crowded(wall: Fork, lumens: Sections) -> list[float]:
@@ -188,7 +198,7 @@ class Route:
             boundary = tracing.outer if name == "wall" else tracing.inner
             assert boundary is not None
             self._meshes[id(tracing), name] = (
-                moved(boundary, self._pose)
+                replace(boundary, vertices=transform(self._pose, boundary.vertices))
                 if isinstance(boundary, Mesh)
                 else stacked(sections_of(boundary, self._pose))
             )

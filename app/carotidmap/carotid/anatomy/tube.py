@@ -128,7 +128,9 @@ def _proposed_level(sections: Sections, chain: Ints, heights: Floats) -> float:
     knee, slope = _knee(heights[near], sections.centres[chain[near], :2])
     if slope < LEAST_SLOPE:
         return top if bulb > TAPER * distal else np.nan
-    return float(np.clip(knee + min(bulb / 2 / slope, LONGEST_LEAN), top - BULB_LENGTH, top + BULB_LENGTH / 2))
+    return float(
+        np.clip(knee + min(bulb / 2 / slope, LONGEST_LEAN), top - BULB_LENGTH, top + BULB_LENGTH / 2)
+    )
 
 
 def _knee(heights: Floats, centres: Floats) -> tuple[float, float]:

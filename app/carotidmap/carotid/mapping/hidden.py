@@ -6,8 +6,8 @@ from carotidmap.carotid.scan import MAIN, SIDE, CarotidScan
 from carotidmap.carotid.signed_distance import levels_of
 from carotidmap.core.arrays import Floats, Ints, Mask
 
-MARGIN = 0.9
-"""mm round what was not observed. A segmentation's edge is rounded off over about this much."""
+MARGIN = 0.55
+"""mm round each point that was not observed: a little more than they lie apart."""
 CENTRE_SWING = 8.0
 """mm below the bifurcation over which the centre of a sector's angles passes from the CCA to the ICA."""
 MOUTH = 4.0
@@ -15,6 +15,8 @@ MOUTH = 4.0
 LONGEST_MOUTH = 12.0
 LEDGE = 1.0
 """mm sideways for each mm along. A lumen that draws back faster has been cut off, not narrowed."""
+LEDGE_MARGIN = 1.8
+"""mm below such a ledge from which thickness lines may slant up to it."""
 LEDGE_WIDTH = 1.0
 """mm by which it must draw back in all."""
 
@@ -77,6 +79,6 @@ def beside_lost_lumen(scan: CarotidScan, heights: Floats, places: Ints) -> Mask:
         reach = np.where(index >= 0, (side * lumen.rings[index, :, 0]).max(2), -np.inf).max(1)
         falls = -np.diff(reach)
         steep = falls > LEDGE * np.minimum(np.diff(lumen.heights[near]), 1.5)
-        ledge = lumen.heights[near[steep.argmax()]] - 2 * MARGIN if falls[steep].sum() > LEDGE_WIDTH else 0
+        ledge = lumen.heights[near[steep.argmax()]] - LEDGE_MARGIN if falls[steep].sum() > LEDGE_WIDTH else 0
         lost |= (places == place) & (heights > min(ledge, scan.mouth_top - MOUTH))
     return lost

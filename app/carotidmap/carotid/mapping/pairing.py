@@ -47,7 +47,9 @@ def surface_samples(
     They lie between the heights `reach`. Unless `with_eca`, the ECA and its mouth are left out.
     """
     heights, index = stack.heights, stack.index[0]
-    count = SAMPLES_A_RING if scan.has_eca else 2 * SAMPLES_A_RING  # a bare tube has only fine detail to go by
+    count = (
+        SAMPLES_A_RING if scan.has_eca else 2 * SAMPLES_A_RING
+    )  # a bare tube has only fine detail to go by
     rings = stack.rings[index, :: RING_POINTS // count].astype(float)
     slopes, below = np.zeros_like(rings), heights < stack.split
     for place, part in ((MAIN, below), (MAIN, ~below), (SIDE, ~below)):

@@ -11,7 +11,7 @@ from carotidmap.core.arrays import Floats, Ints, Mask
 from carotidmap.core.errors import InputError
 from carotidmap.core.motions import transform
 from carotidmap.core.tracing import Mesh
-from carotidmap.readers.meshes.cleaning import pieces_of, with_faces
+from carotidmap.readers.meshes.cleaning import pieces_of
 from carotidmap.readers.volumes.masks import Voxels
 
 BARE_MM, BARE_VOXELS = 1.5, 2.0  # the wall has vanished where none is labelled within both of these
@@ -51,7 +51,7 @@ def where_observed(wall: Mesh, lumen: Mesh, voxels: Voxels, axis: int, repairs: 
         raise InputError("the wall label covers almost none of the lumen")
     flaw = "the wall label is cut flat or broken" if cut.any() else "no wall is labelled"
     repairs.append(f"{flaw} on {max(1 - kept.mean(), 0.01):.0%} of the vessel, which is left missing")
-    return with_faces(wall, kept)
+    return Mesh(wall.vertices, wall.faces[kept], filling=wall.faces[~kept])
 
 
 def _distance(points: Floats, targets: Floats, reach: float) -> Floats:
