@@ -55,3 +55,13 @@ def test_a_slope_keeps_its_level_where_the_spread_grows_with_the_covariate():
         design = DesignMatrix.association(dose, np.empty((40, 0)))
         p.append(single_effect(random.normal(0, 1 + dose / 2), design).estimate.p)
     assert_level(p)
+
+
+def test_the_map_of_a_slope_keeps_its_level_where_the_spread_grows_with_the_covariate():
+    random, p = np.random.default_rng(0), []
+    for _ in range(60):
+        dose = random.exponential(size=(24, 1))
+        design = DesignMatrix.association(dose[:, 0], dose[:, :0])
+        values = random.normal(size=(24, SIZE)) * (1 + dose / 2)
+        p.append(permutation_test(values, design, CHAIN, np.ones(SIZE), 40).p.min())
+    assert_level(p)

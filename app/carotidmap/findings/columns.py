@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+from carotidmap.core.manifest import ScanRecord
 from carotidmap.findings.contrasts import Contrast, covariates
 from carotidmap.findings.quantities import IN_BIOMARKER_UNITS, quantity
 from carotidmap.findings.wording import effect_unit
@@ -46,7 +47,7 @@ def with_covariates(mapped: MappedStudy, table: pd.DataFrame) -> pd.DataFrame:
         return table
     records, columns = mapped.study.records, {}
     given = dict.fromkeys(name for record in records.values() for name in record.covariates)
-    scans = [None] * len(table)
+    scans: list[ScanRecord | None] = [None] * len(table)
     if {"side", "visit"} <= set(table):
         scans = list(map(records.get, table[["subject", "side", "visit"]].itertuples(index=False, name=None)))
     for name, people in covariates(mapped).items():

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from joblib import parallel_config
@@ -20,7 +20,7 @@ TIE = 1e-5
 BATCH_NUMBERS = 2**22
 """About the most numbers in one array of a batch of permutations."""
 NOTHING_FOUND = 0.2
-"""If no p-value of the first of the `null_models` is below this, the second could only raise them."""
+"""A second way of permuting can only raise p-values, so it is spared if none is below this."""
 ALIKE = 1.1
 """The ratio of two arms' SDs below which it makes no difference to a test."""
 
@@ -113,6 +113,10 @@ def permutation_test(
         p = np.maximum(p, _corrected_p(each, sds, plan, adjacency, areas, monitor or Monitor()))
         if np.nanmin(p) > NOTHING_FOUND:
             break
+    if design.is_slope and np.nanmin(p) <= NOTHING_FOUND:
+        # Flipping the residuals' signs leaves each person their own spread, which may follow the covariate.
+        flips = shuffles(replace(design, signs=True), permutations)
+        p = np.maximum(p, _corrected_p(model, None, flips, adjacency, areas, monitor or Monitor()))
     mirrored = plan.exact and len(design.arms) == 2 and 2 * design.arms[0].sum() == len(values)
     return PermutationTest(fit, p, len(plan.orders), plan.exact, (1 + mirrored) / len(plan.orders))
 

@@ -117,7 +117,7 @@ def _fit(changes: Floats, weights: Floats, design: DesignMatrix, simple: Effect)
     fit = _least_squares((whitening @ np.nan_to_num(changes)[..., None])[seen, 0], rows[seen])
     residuals[seen] = fit.resid
     se = np.sqrt(_variance(rows, residuals, both, fit.normalized_cov_params, design))
-    return Effect(Estimate(fit.params[-1], se, simple.estimate.df), simple.sd, seen.any(1))
+    return Effect(Estimate(fit.params[-1], se, simple.estimate.df), simple.sd, np.asarray(seen.any(1)))
 
 
 def _variance(rows: Floats, residuals: Floats, both: Mask, inverse: Floats, design: DesignMatrix) -> Floats:
