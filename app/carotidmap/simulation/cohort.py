@@ -110,7 +110,17 @@ class Cohort:
 
 
 def simulate(design: Design, monitor: Monitor | None = None) -> Cohort:
-    """Make a cohort in memory."""
+    """Make a simulated cohort in memory, with its truth.
+
+    Args:
+        design: Its size, its change and its errors.
+        monitor: Receives progress.
+
+    Example:
+        >>> import carotidmap as cm
+        >>> len(cm.simulate(cm.Design(subjects=1, repeats=1, change=0.5)).tracings)
+        2
+    """
     visits, plan = _visits(design), plan_scans(design)
     records = tuple(record for record, _, _ in plan)
     made = for_each(partial(_scan, design), plan, "Simulating scans", monitor or Monitor())

@@ -39,6 +39,11 @@ def write_cohort(cohort: Cohort, folder: str | os.PathLike[str], monitor: Monito
 
     Returns:
         The path of `study.csv`.
+
+    Example:
+        >>> import carotidmap as cm
+        >>> cm.write_cohort(cm.simulate(cm.Design(subjects=1, repeats=1)), "cohort").name
+        'study.csv'
     """
     scans = "segmentations" if cohort.design.images else "contours"
     with _simulation(Path(folder), scans, asdict(cohort.design)) as draft:
