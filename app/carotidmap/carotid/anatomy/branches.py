@@ -20,6 +20,8 @@ LONGEST_BREAK = 11.0
 """mm. A vessel is followed across a gap of up to this, though nothing is measured in it."""
 HAIRPIN_DEPTH = 1.25
 """Widths of the vessel, from the inside of a tight bend to its top, at most."""
+ATTACHED = 1.0
+"""mm outside the trunk's last section within which the centre of an arm's first one lies."""
 DETACHED = 0.1
 """A fork counts this much if one of its arms is joined to it only across a gap."""
 UNLIKE = 3.0
@@ -87,7 +89,7 @@ class Fork:
         """Whether each arm starts over the trunk's last section, and not merely near it."""
         firsts = np.array([arm[0] for arm in self.arms if len(arm)])
         outside = self.sections.depths(self.sections.centres[firsts], np.full(len(firsts), self.trunk[0]))
-        return bool((outside < np.sqrt(self.sections.areas[firsts] / np.pi) / 2).all())
+        return bool((outside < ATTACHED).all())
 
     def direction(self, chain: Ints) -> Floats:
         """Unit vector of the line through a chain's centres, toward greater z."""
@@ -189,11 +191,14 @@ def find_fork(sections: Sections, oriented: bool = False) -> Fork | None:
     forks = [fork for upward in links for fork in _forks(sections, links[upward], links[-upward], upward)]
     if oriented:
         forks = [fork for fork in forks if fork.upward > 0 and abs(fork.split) < NEAR]
-    forks = [fork for fork in forks if min(sections.areas[arm].max() for arm in fork.arms) > SMALLEST_BRANCH]
-    forks = [
-        fork for fork in forks if fork.attached or fork.areas[0] > max(fork.areas[1:])
-    ]  # not a vein's end
-    return max(forks, key=lambda fork: fork.score, default=None)
+    return max(filter(_plausible, forks), key=lambda fork: fork.score, default=None)
+
+
+def _plausible(fork: Fork) -> bool:
+    """Neither a speck beside a vessel, nor a vein that ends near one: a trunk is wider than its branches."""
+    trunk, *arms = fork.areas
+    widest = [fork.sections.areas[arm].max() for arm in fork.arms]
+    return min(widest) > SMALLEST_BRANCH and trunk > (min(arms) if fork.attached else max(arms))
 
 
 def is_hairpin(fork: Fork) -> bool:
