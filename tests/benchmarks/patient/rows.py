@@ -28,6 +28,7 @@ UNCHANGED = {
 CHANGED = {
     "0.5 mm inward": Row(heights=(0.5,), outward=INWARD),
     "0.8 mm inward": Row(heights=(0.8,), outward=INWARD),
+    "0.8 mm inward, on the bulb": Row(heights=(0.8,), outward=INWARD, on_bulb=True),
     "0.8 mm": Row(heights=(0.8,)),
     "0.9 mm inward, one tracing": Row(heights=(0.9,), outward=INWARD, design=ONCE),
     "1.2 mm inward, one tracing": Row(heights=(1.2,), outward=INWARD, design=ONCE),

@@ -45,6 +45,7 @@ class Row:
     heights: tuple = ()  # of focal changes by the last visit
     width: float = 2.5  # their SD
     outward: tuple = (0.0, 1.0)  # the share of their height that grows outward lies between these
+    on_bulb: bool = False  # they lie on the bulb's outer wall, and so mostly on plaque; else anywhere
     diffuse: float = 0.0
     visits: int = 2
     wrong: str = ""  # the follow-up is of an "other" artery, or a "mirror" image
@@ -172,6 +173,8 @@ def _growths(row, rng):
     for n, height in enumerate(row.heights):
         z = rng.uniform(spans[n] + 2, spans[n + 1] - 2)
         angle = rng.uniform(-np.pi, np.pi) if z < -6 else rng.uniform(-1.4, 1.4)
+        if row.on_bulb:
+            z, angle = rng.normal(2.5, 0.7), rng.normal(0, 0.12)
         yield Plaque(height, z, angle, row.width, row.width / 3.85, rng.uniform(*row.outward))
 
 
