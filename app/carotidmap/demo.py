@@ -11,7 +11,6 @@ from carotidmap.simulation.errors import ORDINARY_NOISE, ORDINARY_SHARED_ERROR
 from carotidmap.simulation.imaging import placed, render
 from carotidmap.study.loading import study_from
 from carotidmap.study.model import Study
-from carotidmap.study.settings import Settings
 
 TRIAL = Design(
     subjects=12,
@@ -26,7 +25,6 @@ TRIAL = Design(
 """A year of treatment shrinks the plaque in the bulb; the control arm does not change."""
 VAULT_CHANGE = 1.5
 """mm by which a patch of the vault thickens in the control arm of the layer demo. Treatment prevents it."""
-SETTINGS = {"carotid": Settings(), "layer": Settings()}
 IMAGE = f"simulated image {zlib.crc32(repr(TRIAL).encode()):08x}"
 """The `image` cell of the trial's scans. A project saved from another design gets none of these images."""
 

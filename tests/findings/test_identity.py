@@ -92,3 +92,17 @@ def test_swapped_follow_ups_name_each_other_and_a_reviewer_can_accept_one():
 def test_a_visit_that_is_scaled_as_a_whole_is_told(scale, told):
     people = {f"p{n}": (scan(ONE, 10 + n), scan(ONE, 20 + n, (scale,) * 3)) for n in range(5)}
     assert any("check the calibration" in each for each in identity_notices(mapped_from(**people))) == told
+
+
+@pytest.mark.parametrize(
+    ("later", "verdict"),
+    [
+        ((replace(ONE, plaques=(*ONE.plaques, Plaque(1.5, 5, 0, 3, np.inf))), 2), "thickened"),
+        ((ONE, 2, (1.15, 1.15, 1.15)), "withheld"),
+    ],
+)
+def test_a_bare_lumen_may_narrow_but_not_change_scale(later, verdict):
+    bare = [(replace(tracing, outer=None),) for (tracing,) in (scan(ONE, 1), scan(*later))]
+    result = subject_change(mapped_from(a=bare), ARTERY)
+    assert result.verdict == verdict
+    assert verdict == "withheld" or result.sentence.startswith("Narrowed by")

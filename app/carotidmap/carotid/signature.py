@@ -25,12 +25,11 @@ GROWTH_SHARE = 0.4
 """Of a change in thickness: the SD of how far it moves the middle of the wall."""
 BARE_LUMEN = 0.5
 """mm of thickening that is allowed for where a lumen has no wall round it to show it."""
-PATTERN_SD, ROUGH_ERROR = 0.06, 0.2
-"""mm. Plaque that has changed places counts in units of the first. Every allowance grows once the rough
-part of the scans' error nears the second."""
+PATTERN_SD, ROUGH_SHARE = 0.06, 0.5
+"""Plaque that has changed places counts in units of these mm, and this share of the scans' rough error."""
 MOST_FROM_ONE = 3.9
 """SDs. One feature alone, such as an ECA with a side branch, cannot make two scans differ."""
-UNLIKE = 18.0
+UNLIKE = 20.0
 """The sum of squared SDs that about one pair in a hundred scans of the same artery exceeds."""
 MIRRORED, LEAST_PATTERN = 1.25, 0.08
 """A mirror image fits this many times better when it is mirrored back, from a misfit of at least these mm."""
@@ -81,35 +80,39 @@ class CarotidSignature:
         first, second = _blurred(self.thickness), _blurred(other.thickness)
         rough = (other.thickness - second) - (self.thickness - first)
         rough = rough[np.isfinite(rough)]
-        allowed = UNLIKE * (1 + (robust_sd(rough) / ROUGH_ERROR) ** 2 if len(rough) else 1)
+        pattern_sd = np.hypot(PATTERN_SD, ROUGH_SHARE * robust_sd(rough)) if len(rough) else np.nan
         direct, mirrored = _pattern(first, second), _pattern(first, np.roll(second[:, ::-1], 1, 1))
-        others = _squares(np.array([direct[0] / PATTERN_SD, _angle(other.spread - self.spread) / ANGLE_SD]))
+        others = _squares(np.array([direct[0] / pattern_sd, _angle(other.spread - self.spread) / ANGLE_SD]))
 
         steps = np.stack([_slid(other.radii, by, -1) for by in SLIDES]) - self.radii
         steps = _by_stretch(np.where(np.isfinite(steps).all(1, keepdims=True), steps, np.nan))
         radii = _by_stretch(self.radii)
         thickening = steps[:, 0] - steps[:, 1] if len(radii) == 2 else BARE_LUMEN
         sds = np.hypot(RADIUS_SD, GROWTH_SHARE * thickening)
-        scores, scaling = (
-            np.nan_to_num(steps.mean(1) / sds),
-            np.nan_to_num(radii.mean(0) / sds + 0 * steps[:, 0]),
-        )
+        scores = np.nan_to_num(steps.mean(1) / sds)
+        scaling = np.where(np.isfinite(steps[:, 0]), radii.mean(0) / sds, 0)  # the scores that scaling gives
 
         def misfits(scale_sd: float) -> Floats:
             scales = np.sum(scores * scaling, 1) / (np.sum(scaling**2, 1) + scale_sd**-2)
             calibres = _squares(scores - scales[:, None] * scaling) + (scales / scale_sd) ** 2
-            return (calibres + others + np.square(SLIDES) / SLIDE_SD**2) / allowed
+            return (calibres + others + np.square(SLIDES) / SLIDE_SD**2) / UNLIKE
 
         shapes = misfits(1.0)
         best = shapes.argmin()
-        weights = scaling[best] ** 2 / max(np.sum(scaling[best] ** 2), 1e-9)
-        by_boundary = np.nan_to_num(steps[best] / radii) @ weights
+        growths = (steps[best] / radii)[:, scaling[best] > 0]  # (boundaries, stretches)
+        if len(radii) == 2 and growths.size:
+            growths = np.average(growths, 1, scaling[best, scaling[best] > 0] ** 2)
         return Likeness(
-            scale=float(1 + np.median([0, by_boundary[0], by_boundary[-1]])),
+            scale=1 + _shared_part(growths.ravel()),
             misfit=float(misfits(PULSE_SD).min()),
             shape_misfit=float(shapes[best]),
             mirrored=bool(direct[0] > LEAST_PATTERN and all(direct > MIRRORED * mirrored)),
         )
+
+
+def _shared_part(growths: Floats) -> float:
+    """The least of them if all go one way, else zero: of two boundaries, or of a bare lumen's stretches."""
+    return float(np.median([0, growths.min(), growths.max()])) if len(growths) else 0.0
 
 
 def _squares(scores: Floats) -> Floats:

@@ -23,13 +23,13 @@ def main(options: Namespace) -> int:
             return app.main(demo=kind)
         print(f"{problem}\nThe demo runs without its window.", file=sys.stderr)
     from carotidmap.cli.summary import print_summary
-    from carotidmap.demo import SETTINGS, demo_study
+    from carotidmap.demo import demo_study
     from carotidmap.findings.analysis import analyze
 
     folder = options.output or first_free(map(Path, numbered(FOLDER, "-")))
     check_writable(folder)
     with progress() as monitor:
-        analysis = analyze(demo_study(kind, monitor), SETTINGS[kind], monitor=monitor)
+        analysis = analyze(demo_study(kind, monitor), monitor=monitor)
         write_all(analysis, folder, monitor)
     print_summary(analysis, folder)
     return 0

@@ -14,7 +14,7 @@ from carotidmap.core.likeness import Likeness, Signature
 from carotidmap.core.manifest import Artery
 from carotidmap.study.model import Layout, MappedStudy
 
-WRONG_SCALE = 0.05
+WRONG_SCALE = 0.055
 """The logarithm of a ratio of sizes that the pulse and posture do not explain. Voxels 10 % out give 0.09."""
 SCALED_VISIT, SCALED_VISIT_P, FEWEST_PAIRS = 0.02, 0.001, 4
 """A whole visit is called scaled if the arteries' median is this far off, and this unlikely by chance."""
