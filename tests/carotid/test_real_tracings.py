@@ -126,6 +126,14 @@ def test_the_level_with_no_eca_comes_from_the_manifest_the_file_or_the_labels_be
     assert all("angle round the artery" in " ".join(scan.notices) for scan in scans)
 
 
+@pytest.mark.parametrize("height", [-5.0, -2.5, 4.0])
+def test_the_ledge_where_a_tracing_leaves_the_eca_is_no_plaque_wherever_the_level_is_stated(height):
+    _, thickness, points = whole_map(
+        find_anatomy([tracing("the ICA alone above the bulb")], bifurcation=(0, 0, height))
+    )
+    assert np.nanmax(thickness[points[..., 0] < 0.5]) < ARTERY.tubes[0].wall + 0.6
+
+
 def test_moving_a_proposed_level_keeps_the_whole_tube_on_the_map():
     scan = find_anatomy([tracing("CCA and ICA as one tube")])
     chart, thickness, points = whole_map(replace(scan, shift=-4.0))

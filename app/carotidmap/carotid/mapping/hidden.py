@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from carotidmap.carotid.scan import MAIN, SIDE, CarotidScan
+from carotidmap.carotid.scan import MAIN, SIDE, CarotidScan, Stack
 from carotidmap.carotid.signed_distance import levels_of
 from carotidmap.core.arrays import Floats, Ints, Mask
 
@@ -13,11 +13,11 @@ CENTRE_SWING = 8.0
 MOUTH = 4.0
 """mm below the bifurcation that a branch's mouth takes up at least."""
 LONGEST_MOUTH = 12.0
-LEDGE = 1.0
+LEDGE = 1.3
 """mm sideways for each mm along. A lumen that draws back faster has been cut off, not narrowed."""
 LEDGE_MARGIN = 1.8
 """mm below such a ledge from which thickness lines may slant up to it."""
-LEDGE_WIDTH = 1.0
+LEDGE_WIDTH = 1.5
 """mm by which it must draw back in all."""
 
 
@@ -59,26 +59,37 @@ def unobserved(scan: CarotidScan, points: Floats) -> Mask:
     return np.isfinite(tree.query(np.nan_to_num(points, nan=1e6), distance_upper_bound=MARGIN)[0])
 
 
-def beside_lost_lumen(scan: CarotidScan, heights: Floats, places: Ints) -> Mask:
-    """Which points of the wall face the mouth of a branch whose lumen is occluded or was not traced.
+def beside_lost_lumen(scan: CarotidScan, points: Floats, places: Ints) -> Mask:
+    """Which wall points (n, 3) in the stack face the mouth of a branch whose lumen is occluded or untraced.
 
     The nearest lumen there is the other branch's, and the distance to it is no thickness.
     """
     assert scan.lumen is not None
-    lumen, lost = scan.lumen, np.zeros(len(heights), bool)
-    if not scan.has_eca and (lumen.index[0, :, SIDE] >= 0).any():  # the ECA's lumen runs out through the wall
-        lost |= (places == SIDE) & (heights > scan.mouth_top - LONGEST_MOUTH)
+    lumen, heights, lost = scan.lumen, points[:, 2], np.zeros(len(points), bool)
     for place, side in ((MAIN, 1), (SIDE, -1)):
-        levels = levels_of(lumen, place)
-        if (levels & (lumen.heights > scan.outer.split) & (lumen.index[0, :, place] >= 0)).any():
-            continue
-        near = np.flatnonzero(
-            (lumen.heights > -LONGEST_MOUTH) & (lumen.heights < 1) & (lumen.index[0] >= 0).any(1)
-        )
-        index = lumen.index[0, near]
-        reach = np.where(index >= 0, (side * lumen.rings[index, :, 0]).max(2), -np.inf).max(1)
-        falls = -np.diff(reach)
-        steep = falls > LEDGE * np.minimum(np.diff(lumen.heights[near]), 1.5)
-        ledge = lumen.heights[near[steep.argmax()]] - LEDGE_MARGIN if falls[steep].sum() > LEDGE_WIDTH else 0
-        lost |= (places == place) & (heights > min(ledge, scan.mouth_top - MOUTH))
+        if not (lumen.index[0, lumen.heights > scan.outer.split, place] >= 0).any():
+            ledge = _ledge(lumen, side, scan.mouth_top + 1)
+            bottom = min(ledge[0] - LEDGE_MARGIN if ledge else 0, scan.mouth_top - MOUTH)
+            lost |= (places == place) & (heights > bottom)
+    if scan.has_eca:
+        return lost
+    if (lumen.index[0, :, SIDE] >= 0).any():  # the ECA's lumen runs out through the wall
+        lost |= (places == SIDE) & (heights > scan.mouth_top - LONGEST_MOUTH)
+    # A stated level need not be where the tracing leaves the ECA behind.
+    if ledges := [found for stack in (scan.outer, lumen) if (found := _ledge(stack, -1, LONGEST_MOUTH))]:
+        bottom, top, reach = np.array(ledges).T
+        within = (heights > bottom.min() - LEDGE_MARGIN) & (heights < top.max() + LEDGE_MARGIN / 2)
+        lost |= within & (points[:, 0] < LEDGE_WIDTH - reach.max())
     return lost
+
+
+def _ledge(stack: Stack, side: int, highest: float) -> tuple[float, float, float] | None:
+    """The heights between which a boundary suddenly draws back from the `side` (±x), and its reach after."""
+    traced = (stack.index[0] >= 0).any(1) & (stack.heights > -LONGEST_MOUTH) & (stack.heights < highest)
+    heights, index = stack.heights[traced], stack.index[0, traced]
+    reach = np.where(index >= 0, (side * stack.rings[index, :, 0]).max(2), -np.inf).max(1)
+    falls = -np.diff(reach)
+    steep = np.flatnonzero(falls > LEDGE * np.minimum(np.diff(heights), LEDGE_MARGIN))
+    if falls[steep].sum() < LEDGE_WIDTH:
+        return None
+    return heights[steep[0]], heights[steep[-1] + 1], reach[steep[-1] + 1]

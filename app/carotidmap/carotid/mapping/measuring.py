@@ -45,7 +45,7 @@ def measure(scan: CarotidScan, chart: Chart, surface: Unfolded, thickness: str) 
             lines = in_plane(wall, lumen, points, places, normals)
         else:
             lines = along_normals(lumen, points, places, normals)
-        blind = beside_lost_lumen(scan, flat[:, 2], chart.places[covered])
+        blind = beside_lost_lumen(scan, flat, chart.places[covered])
         blind |= unobserved(scan, points + lines.lengths[:, None] * lines.directions)
         values[THICKNESS] = lengths = np.where(
             hidden | blind | (lines.lengths > _widths(wall)[places]), np.nan, lines.lengths
