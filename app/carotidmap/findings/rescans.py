@@ -113,7 +113,7 @@ def mapped_like(
 ) -> MappedStudy:
     """Another study mapped as `like` is, so that its error is the same."""
     study, previous = (rescans.study, rescans) if isinstance(rescans, MappedStudy) else (rescans, None)
-    if study.kind is not like.kind:
+    if type(study.kind) is not type(like.kind):
         raise InputError(f"the rescans must be a {like.kind.name} study too", file=study.manifest.path)
     return optimise(
         map_study(study, replace(like.settings, master=None), previous=previous, monitor=monitor), monitor

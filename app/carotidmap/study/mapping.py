@@ -50,7 +50,7 @@ def map_study(
     settings = _with_defaults(study, settings or Settings())
     if previous and (kept := _still_frozen(previous, study, settings)):
         return kept
-    if previous and (previous.layout.frozen or previous.outdated or previous.kind is not study.kind):
+    if previous and (previous.layout.frozen or previous.outdated or previous.kind.name != study.kind.name):
         previous = None
     layout = study.kind.lay_out(study, settings, previous.layout if previous else None, monitor or Monitor())
     settings = replace(
