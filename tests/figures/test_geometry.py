@@ -3,9 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from carotidmap.core.motions import transform
 from carotidmap.core.tracing import Mesh
-from carotidmap.figures.geometry import sections
 from carotidmap.figures.geometry.camera import Camera, default_camera
 from carotidmap.figures.geometry.flat import HATCH, flat_map
 from carotidmap.figures.geometry.raster import rasterise
@@ -18,7 +16,6 @@ from carotidmap.findings.quantities import Quantity
 from carotidmap.layers.curve import CurveTemplate
 from carotidmap.layers.disk import DiskTemplate
 from carotidmap.layers.sphere import SphereTemplate
-from carotidmap.readers.images import Image
 from tests.figures.studies import analysed
 from tests.study.synthetic import TEMPLATE, mapped_study, record
 
@@ -97,47 +94,6 @@ def test_the_camera_faces_the_landmark_and_the_context_holds_the_eca():
     context = context_mesh(mapped, 0)
     x, _, z = context.vertices[context.faces.ravel()].T
     assert x[(z > 3) & (z < 8)].max() < np.nanmean(shape[s > 3, 0])
-
-
-@pytest.mark.parametrize("kind", ["trial", "disk", "curve"])
-def test_a_section_passes_through_both_ends_of_its_thickness_line(kind):
-    mapped = analysed(kind)
-    artery, scans = next(iter(mapped.study.arteries.items()))
-    distance = np.linalg.norm(mapped.template.flat - ([9, -6] if kind == "trial" else 0.2), axis=1)
-    if kind == "trial":  # a line along a sloping wall's normal leaves the plane
-        distance += 30 * np.abs(mapped.maps.shapes - mapped.maps.inner)[list(scans), :, 2].max(0)
-    landmark = int(np.nanargmin(distance))
-    cuts = sections.section(mapped, artery, landmark).cuts
-    assert [cut.scan for cut in cuts] == list(scans)
-    for cut in cuts:
-        thickness = mapped.maps.thickness[cut.scan, landmark]
-        assert length(cut.mark[None]) == pytest.approx(thickness, rel=0.15)
-        for end, line in zip(cut.mark, (cut.outer, cut.inner), strict=True):
-            dense = np.linspace(line[:, 0], line[:, 1], 30)
-            assert np.linalg.norm(dense - end, axis=-1).min() < 0.15 * thickness
-        in_file = transform(cut.to_file, np.r_[cut.mark[0], 0])
-        np.testing.assert_allclose(in_file, mapped.maps.landmarks[cut.scan, landmark], atol=1e-3)
-    assert np.linalg.norm(cuts[0].mark[0] - cuts[-1].mark[0]) < 0.6
-
-
-def test_the_image_lies_under_the_section(monkeypatch):
-    mapped = analysed("lumen")
-    records = tuple(replace(r, image="scan.nrrd") for r in mapped.study.manifest.records)
-    mapped = replace(
-        mapped, study=replace(mapped.study, manifest=replace(mapped.study.manifest, records=records))
-    )
-    spot, affine = mapped.maps.landmarks[0, 500], np.eye(4)
-    affine[:3, 3] = spot - 20
-    voxels = -(np.linalg.norm(np.indices((41, 41, 41)) - 20, axis=0).clip(0, 60) ** 0.5)
-    image = Image(voxels, affine, "")
-    image.__dict__["window"] = (-6.0, 0.0)
-    monkeypatch.setattr(sections, "scan_image", lambda *_: image)
-    whole = sections.section(mapped, mapped.keys[0].artery, 500)
-    grey = sections.section_image(mapped, whole, whole.cuts[0], 100)
-    row, column = np.unravel_index(np.nanargmax(grey), grey.shape)
-    left, right, bottom, _ = whole.extent
-    brightest = [left, bottom] + (np.array([column, row]) + 0.5) * (right - left) / 100
-    np.testing.assert_allclose(brightest, whole.cuts[0].mark[0], atol=0.2)
 
 
 def test_the_eca_takes_the_map_s_colour_at_its_origin_and_is_grey_beyond():

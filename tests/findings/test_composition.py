@@ -7,7 +7,7 @@ import carotidmap
 from carotidmap.core.errors import InputError
 from carotidmap.core.motions import transform
 from carotidmap.figures.geometry.components import component_meshes, component_outlines
-from carotidmap.figures.geometry.sections import section
+from carotidmap.figures.geometry.reslice import reslice
 from carotidmap.findings.biomarkers import WHOLE, biomarkers
 from carotidmap.findings.change import subject_change
 from carotidmap.findings.quantities import quantity
@@ -154,7 +154,7 @@ def test_shapes_lie_in_the_wall_of_the_views(analysis):
     assert list(meshes) == ["calcification", "lipid"]
     middle = (analysis.maps.shapes[1, core] + analysis.maps.inner[1, core]) / 2
     assert np.linalg.norm(meshes["lipid"].vertices.mean(0) - middle) < 1
-    cut = section(analysis, analysis.keys[1].artery, core).cuts[1]
+    cut = reslice(analysis, (0, 1), core)[1].slices["across"]
     outline = component_outlines(analysis, 1, cut.to_file)["lipid"]
     assert np.linalg.norm(outline.mean((0, 1)) - cut.mark.mean(0)) < 1
 

@@ -51,11 +51,11 @@ def test_load_optimise_stop_overlay_and_export(window, cohort_file, destination,
     assert session.trace.history[-1][2] < stopped.history[-1, 2]
     assert len(set(shown)) > 1  # maps came while it ran
 
-    pick(page.overlay.overlay, "No overlay")
+    pick(page.tools.overlay.overlay, "No overlay")
     plain = [pixels(page.maps.maps[2]), pixels(page.maps.view)]
     assert np.ptp(plain[1], axis=2).max() > 60  # the 3D view really has colours
-    pick(page.overlay.overlay, "Published")
-    pick(page.overlay.drawn_as, "Black and white")
+    pick(page.tools.overlay.overlay, "Published")
+    pick(page.tools.overlay.drawn_as, "Black and white")
     settle(window)
     for before, view in zip(plain, (page.maps.maps[2], page.maps.view), strict=True):
         assert (pixels(view).max(2) < 40).sum() > (before.max(2) < 40).sum() + 500
@@ -75,10 +75,10 @@ def test_a_clinician_with_two_scans_of_one_patient(opened, cohort_file, destinat
     window = opened(manifest)
     page, expected = window.workspace, analyze(load_study(manifest))
     assert not window.commands.actions["Group"].isEnabled()
-    assert "two people" in window.header.tabs.tabToolTip(1)
+    assert not window.header.tabs.isTabVisible(1)
     change = page.maps.panels[2]
     assert change.significant[page.maps.pinned] and change.values[page.maps.pinned] > 1.2
-    assert "Significant" in page.maps.place.text() and "Rescan SD" in page.maps.caption.text()
+    assert "Significant" in page.maps.place.text() and "Error SD" in page.maps.caption.text()
 
     landmark = int(np.linalg.norm(expected.template.points - [6, -8], axis=1).argmin())
     flat = page.maps.maps[0]
@@ -89,10 +89,10 @@ def test_a_clinician_with_two_scans_of_one_patient(opened, cohort_file, destinat
     assert {view.marks[0] for view in (page.maps.view, *page.maps.maps)} == {chosen}
     truth = expected.maps.thickness[list(*expected.study.arteries.values()), chosen]
     assert [label.text() for label in page.maps.readouts[:2]] == [f"{value:.2f} mm" for value in truth]
-    assert page.point.detail.course.values == pytest.approx(truth, abs=1e-4)
-    assert [cut.visit for cut in page.point.detail.section.cuts] == ["baseline", "follow-up"]
+    assert page.point.time_course.values == pytest.approx(truth, abs=1e-4)
+    assert [pane.content.title for pane in page.point.images.panes] == ["Baseline", "Follow-up"]
 
-    click(page.jump)
+    click(page.point.jump)
     settle(window)
     assert page.maps.pinned == np.nanargmax(np.abs(change.values))
     destination(tmp_path)
@@ -141,7 +141,9 @@ def test_exporting_a_figure_for_a_two_arm_trial(trial, destination, tmp_path):
 
     trial.commands.actions["copy"].trigger()
     settle(trial)
-    assert QApplication.clipboard().image().width() == pytest.approx(180 / 25.4 * 300, abs=2)
+    assert QApplication.clipboard().image().width() == pytest.approx(
+        127 / 25.4 * 300, abs=2
+    )  # as last chosen
 
 
 @pytest.mark.parametrize("moment", ["reading", "optimising", "paused"])

@@ -15,9 +15,10 @@ def test_arrow_keys_follow_the_sorted_table(trial):
     table, subjects = trial.workspace.subjects.table, trial.session.analysis.findings.subjects
     table.horizontalHeader().setSortIndicator(2, Qt.SortOrder.DescendingOrder)
     QTest.keyClick(table, Qt.Key.Key_Home, Qt.KeyboardModifier.ControlModifier)
-    for subject in subjects.sort_values("largest_change", ascending=False)["subject"][:3]:
+    found = subjects[subjects["verdict"] != "no change found"]
+    for subject in found.sort_values("largest_change", ascending=False)["subject"][:3]:
         settle(trial)
-        assert trial.workspace.name.text().startswith(subject)
+        assert trial.workspace.verdict.name.text().startswith(subject)
         QTest.keyClick(table, Qt.Key.Key_Down)
 
 
@@ -59,10 +60,10 @@ def test_any_two_visits_or_the_rate_can_be_shown(opened):
     page, mapped, artery = window.workspace, window.session.mapped, window.session.view.artery
     pick(page.maps.titles[1], "Follow-up 1")
     expected = subject_change(mapped, artery, ("baseline", "follow-up 1"))
-    np.testing.assert_allclose(page.maps.panels[2].values, expected.change)
+    np.testing.assert_allclose(page.maps.panels[2].values, expected.estimate)
     pick(page.maps.titles[0], "Follow-up 1")
     assert [panel.title for panel in page.maps.panels[:2]] == ["Follow-up 1", "Follow-up 2"]
-    pick(page.maps.titles[2], "Change a year")
+    pick(page.maps.titles[2], "Measured change a year")
     np.testing.assert_allclose(
         page.maps.panels[2].values, subject_change(mapped, artery, per_year=True).change
     )
@@ -72,7 +73,7 @@ def test_one_scan_gives_one_map_and_says_why_there_is_no_change(opened):
     window = opened(subjects=1, visits=1)
     page = window.workspace
     assert len(page.maps.panels) == 1 and not page.maps.maps[1].isVisible()
-    assert "one visit" in page.maps.caption.text() and "one visit" in page.overlay.overlay.toolTip()
+    assert "one visit" in page.maps.caption.text() and "one visit" in page.tools.overlay.overlay.toolTip()
     assert not window.header.buttons["optimise"].isEnabled() and window.header.buttons["optimise"].toolTip()
 
 
@@ -105,9 +106,8 @@ def test_the_layer_demo_maps_thickness_on_a_disk(window):
     page, analysis = window.workspace, window.session.analysis
     assert page.maps.maps[0].flat.template.name == "disk" and not window.session.document.dirty
     np.testing.assert_allclose(page.maps.panels[0].values, analysis.maps.thickness[0])
-    assert len(page.point.detail.section.cuts[0].inner)
+    assert len(page.point.images.panes[0].content.cut.inner)
     window.reveal("Group")
     settle(window)
-    np.testing.assert_allclose(
-        window.workspace.maps.panels[0].values, np.nanmean(analysis.maps.thickness, 0), rtol=1e-5
-    )
+    drawn = [panel.values for panel in window.workspace.maps.panels]
+    assert any(np.allclose(values, analysis.findings.group.effect, equal_nan=True) for values in drawn)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, Ints, extreme
+from carotidmap.core.arrays import Floats, Ints, extreme, known_mean
 from carotidmap.core.composition import LIPID
 from carotidmap.core.text import sentence
 from carotidmap.figures.geometry.components import COLOURS
@@ -64,7 +64,10 @@ def side_by_side(scans: Sequence[int]) -> tuple[int, ...]:
 
 
 def place_to_show(mapped: MappedStudy, scans: Sequence[int], change: SubjectChange) -> tuple[int, str]:
-    """The finding's landmark or, with none, the place of the last visit's largest value; and what it is."""
+    """The finding's landmark or, with none, that of the largest value; and what it is.
+
+    That is the largest of the visits' mean: where one visit peaks, its noise would look like change.
+    """
     if change.largest is not None:
         return change.largest, "the change"
     if change.plaques:
@@ -72,7 +75,9 @@ def place_to_show(mapped: MappedStudy, scans: Sequence[int], change: SubjectChan
     reached = np.isfinite(mapped.maps.shapes[list(scans), :, 0])
     everywhere = reached.all(0) if reached.all(0).any() else reached[-1]
     values = mapped.maps.values.get(mapped.measure.name)
-    largest = None if values is None else extreme(np.where(everywhere, values[scans[-1]], np.nan))
+    largest = (
+        None if values is None else extreme(np.where(everywhere, known_mean(values[list(scans)]), np.nan))
+    )
     if largest is None:
         return int(np.flatnonzero(everywhere)[everywhere.sum() // 2]), "the middle"
     return largest, "the maximum"

@@ -114,7 +114,7 @@ def find(
     results = endpoints(mapped, plan, common, learned)
     notices = (
         *identity_notices(mapped),
-        *group.notes,
+        *(group.notes if len({key.subject for key in mapped.keys}) > 1 else ()),  # one patient is no group
         *_plan_notices(mapped, plan, results),
         *extent_notices(common),
     )

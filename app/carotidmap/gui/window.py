@@ -18,11 +18,12 @@ from carotidmap.gui.model.recovery import Recovery
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.shell.activity import Activity
 from carotidmap.gui.shell.commands import Commands
+from carotidmap.gui.shell.edited_files import EditedFiles
 from carotidmap.gui.shell.files import Files
 from carotidmap.gui.shell.header import Header
 from carotidmap.gui.shell.result_status import ResultStatus
 from carotidmap.gui.shell.welcome import Welcome
-from carotidmap.gui.shell.workspaces import REVIEW, WORKSPACES, module_of
+from carotidmap.gui.shell.workspaces import FOR_GROUPS, REVIEW, WORKSPACES, module_of
 from carotidmap.gui.theme import theme
 from carotidmap.gui.ui_queue import QueuedPainting, ui_queue
 from carotidmap.gui.widgets.controls import dropped_files
@@ -70,7 +71,8 @@ class MainWindow(QMainWindow):
         self._pages.addWidget(self.welcome)
         self.result_status = ResultStatus(self.commands, self.recovery)
         self.activity = Activity(self.session)
-        parts = column(self.header, self.result_status.banner, spacing=0)
+        self.edited_files = EditedFiles(self.session)
+        parts = column(self.header, self.result_status.banner, self.edited_files, spacing=0)
         parts.addWidget(self._pages, 1)
         self.setCentralWidget(holding(parts))
         self.statusBar().addWidget(self.result_status.line, 1)
@@ -87,6 +89,8 @@ class MainWindow(QMainWindow):
         self.session.asked.connect(self._ask)
         self.session.said.connect(self._say)
         self.session.revealed.connect(self.reveal)
+        self.session.figure_wanted.connect(lambda layout: self._exports().figure(layout))
+        self.session.file_wanted.connect(self._ask_for_file)
         self.header.tabs.currentChanged.connect(self._show_page)
         self.files.recent_changed.connect(self._show_recent)
         theme.changed.connect(self._recolour)
@@ -132,6 +136,8 @@ class MainWindow(QMainWindow):
         return self._pages.currentWidget() or self.welcome
 
     def reveal(self, name: str) -> None:
+        if name in FOR_GROUPS and self.session.one_person:
+            name = WORKSPACES[0]
         self.header.tabs.setCurrentIndex(WORKSPACES.index(REVIEW if self.session.blind else name))
 
     def _remembered(self, key: str) -> QByteArray:
@@ -167,6 +173,10 @@ class MainWindow(QMainWindow):
         wanted = session.view.workspace  # before a tab that is being disabled turns the page
         self.header.refresh(changes, self.commands.refresh())
         self.result_status.refresh()
+        for name in FOR_GROUPS:
+            if self.header.tabs.isTabVisible(WORKSPACES.index(name)) == session.one_person:
+                self.header.tabs.setTabVisible(WORKSPACES.index(name), not session.one_person)
+                self.header.tabs.updateGeometry()
         if session.mapped and self._preloading:
             self._preload_rest()
         if changes & (Change.OPENED | Change.BLINDING):
@@ -186,6 +196,10 @@ class MainWindow(QMainWindow):
 
     def _say(self, text: str) -> None:
         self.statusBar().showMessage(f"  {text}", MESSAGE_MILLISECONDS)
+
+    def _ask_for_file(self, question: tuple[str, str, str, str], then: Callable[[Path], object]) -> None:
+        if path := self.files.ask_destination(*question):
+            then(path)
 
     def _ask(self, heading: str, text: str, answers: Mapping[str, Callable[[], object] | None]) -> None:
         Message(self, heading, text, answers)

@@ -29,7 +29,7 @@ def component_meshes(mapped: MappedStudy, scan: int, frame: Floats | None = None
 
 
 def component_outlines(mapped: MappedStudy, scan: int, to_file: Floats) -> dict[str, Floats]:
-    """Segments (K, 2, 2) in mm where each component meets a plane; `to_file` is as in a section's `Cut`."""
+    """Segments (K, 2, 2) in mm where each component meets a plane; `to_file` is as in `reslice.Slice`."""
     meshes = component_meshes(mapped, scan, np.linalg.inv(to_file))
     outlines = {
         name: level_segments(m.vertices[:, :2], m.faces, m.vertices[:, 2]) for name, m in meshes.items()

@@ -18,7 +18,7 @@ Window = tuple[float, float]
 """The grey levels that are shown as black and as white."""
 
 KEPT_BYTES = 400_000_000
-SAMPLES_A_VOXEL = 2.5
+SAMPLES_A_VOXEL = 2
 _KEPT: OrderedDict[tuple[object, ...], Image] = OrderedDict()
 _KEEPING = Lock()
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from PySide6.QtWidgets import QWidget
 
 from carotidmap.figures.choices import FigureChoices
+from carotidmap.figures.image_view import ImageView
 from carotidmap.figures.panels import GroupView
 from carotidmap.figures.report import write_report
 from carotidmap.figures.request import Request
@@ -37,15 +38,19 @@ class Exports:
     def _request(self) -> Request:
         session = self.session
         assert session.shown is not None
+        images, subject = getattr(self.page, "image_view", ImageView()), session.subject_view
+        if images.scans:  # in Review they may be another artery's
+            subject = replace(subject, artery=session.shown.keys[images.scans[0]].artery)
         return Request(
             session.shown,
-            session.subject_view,
+            subject,
             session.view.group,
             GroupView(session.view.group_maps, session.look),
             getattr(self.page, "camera", None),
             session.trace.runs if session.shown is session.current else (),
             choices=session.figure_choices,
             shape_modes=getattr(self.page, "shape_modes", (0, 1)),
+            images=images,
         )
 
     @property
@@ -57,8 +62,10 @@ class Exports:
         assert self.session.analysis is not None
         return self.session.analysis
 
-    def figure(self) -> None:
-        FigureDialog(self.page.window(), self.session, self.files, self._request(), self._layout).open()
+    def figure(self, layout: str = "") -> None:
+        FigureDialog(
+            self.page.window(), self.session, self.files, self._request(), layout or self._layout
+        ).open()
 
     def film(self) -> None:
         ask_film(self.page.window(), self.session, self.files, self._request(), getattr(self.page, "film", 0))

@@ -36,6 +36,9 @@ class StudyState(QObject):
     asked = Signal(str, str, object)  # a heading, a question, and what each answer does
     said = Signal(str)  # a passing message for the status bar
     revealed = Signal(str)  # emit a workspace's name to bring it to the front
+    figure_wanted = Signal(str)  # emit a layout's name to open the export dialog on it
+    file_wanted = Signal(tuple, object)  # the arguments of `Files.ask_destination`, and what gets the path
+    looked_at = Signal(object)  # an `Artery` was shown, so its files are worth watching
     closing = Signal()  # the window is going: release what Qt would not
 
     def __init__(self, parent: QObject | None = None) -> None:
@@ -44,7 +47,8 @@ class StudyState(QObject):
         self.background = Runner(self)  # tests, exports and all else that may take seconds
         self.previews = Runner(self)  # what follows a click at once; never shown in the status bar
         self.log_writer = Runner(self)  # the review's log, which must not wait behind an export
-        self.runners = (self.pipeline, self.background, self.previews, self.log_writer)
+        self.reading = Runner(self)  # images, which may be large and must hold up no preview
+        self.runners = (self.pipeline, self.background, self.previews, self.log_writer, self.reading)
         for runner in self.runners:
             runner.failed.connect(self.failed)
         for runner in (self.pipeline, self.background):
@@ -74,6 +78,11 @@ class StudyState(QObject):
         return self.study is not None and self.study.blind
 
     @property
+    def one_person(self) -> bool:
+        """Whether the study is of a patient, and so has no group."""
+        return self.study is not None and len({key.subject for key in self.study.records}) == 1
+
+    @property
     def _visible(self) -> Results | None:
         return None if self.blind else self.results
 
@@ -101,6 +110,12 @@ class StudyState(QObject):
     def shown(self) -> MappedStudy | None:
         """What every map draws."""
         return self.before if self.view.before and self.before else self.current
+
+    @property
+    def tested(self) -> MappedStudy:
+        """What each artery's verdict is from: `shown`, but never live maps, which would take too long."""
+        assert self.results is not None and self.shown is not None
+        return self.results.mapped if self.shown is self.results.live else self.shown
 
     @property
     def concluded(self) -> Analysis | None:

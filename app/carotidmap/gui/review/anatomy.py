@@ -14,7 +14,6 @@ from carotidmap.core.manifest import ScanKey
 from carotidmap.core.tracing import Mesh
 from carotidmap.figures.geometry.camera import Camera
 from carotidmap.figures.geometry.raster import level_segments
-from carotidmap.figures.geometry.sections import Cut, Section, section_image
 from carotidmap.layers.scan import LayerScan
 from carotidmap.study.model import MappedStudy, Scan
 
@@ -34,7 +33,7 @@ def _segments(*lines: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Slice:
-    """Lines are segments (K, 2, 2) in mm, seen from the head."""
+    """Lines are segments (K, 2, 2) in mm."""
 
     height: float
     outer: Floats
@@ -195,13 +194,3 @@ def anatomy_of(key: ScanKey, scan: Scan) -> Anatomy:
         _segments(*cut_lines(scan)),
         tuple((name, placed(point[None], place)[0]) for name, point, place in names),
     )
-
-
-def slice_image(mapped: MappedStudy, anatomy: Anatomy, height: float) -> Floats | None:
-    """The scan's image over `anatomy.extent`, as `section_image` gives it."""
-    if anatomy.carotid is None or anatomy.key not in mapped.keys:
-        return None
-    to_file = np.linalg.inv(anatomy.carotid.pose) @ anatomy.carotid.outer.plane_at(height)
-    none = np.zeros((0, 2, 2))
-    plane = Cut(mapped.keys.index(anatomy.key), "", none, none, none, none, none, none, to_file)
-    return section_image(mapped, Section("", (), anatomy.extent(height)), plane)

@@ -1,21 +1,28 @@
-"""One scan in 3D beside one of its slices."""
+"""One scan beside one of its slices: in 3D, or in the images with the other scans of its artery."""
 
 import numpy as np
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QSlider, QWidget
+from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtWidgets import QSlider, QStackedWidget, QWidget
 
 from carotidmap.carotid.scan import Sector
 from carotidmap.core.arrays import Floats
+from carotidmap.core.text import sentence
+from carotidmap.figures.geometry.reslice import landmark_near
+from carotidmap.gui.images.display import Display, DisplayTools
+from carotidmap.gui.images.viewer import ImageViewer
 from carotidmap.gui.model.session import Session
-from carotidmap.gui.review.anatomy import Anatomy, slice_image
+from carotidmap.gui.review.anatomy import Anatomy
+from carotidmap.gui.review.slice_view import UNREADABLE, SliceView
+from carotidmap.gui.review.worklist import BlindNames
 from carotidmap.gui.theme import theme
-from carotidmap.gui.widgets.controls import ElidedLabel, label
+from carotidmap.gui.widgets.choices import Segments
+from carotidmap.gui.widgets.controls import ElidedLabel, label, set_available
 from carotidmap.gui.widgets.layouts import column, holding, row
 from carotidmap.gui.widgets.linked_maps import LUMEN
-from carotidmap.gui.widgets.plane_view import PlaneView
 from carotidmap.gui.widgets.scene_view import SceneView
 
-WALL, UNREADABLE = "#a9b4c2", "#f2a900"
+WALL = "#a9b4c2"
 
 
 class ScanViews(QWidget):
@@ -29,21 +36,36 @@ class ScanViews(QWidget):
         self.anatomy: Anatomy | None = None
         self._hidden: Floats | None = None
         self._corner: list[tuple[str, Floats]] = []
-        self.view, self.plane = SceneView(session), PlaneView()
-        self.plane.scale_bar = True
+        display = Display(self)
+        display.bind_keys(self)
+        self.view, self.plane = SceneView(session), SliceView(session, display)
+        self.images, self.slice_tools = ImageViewer(session, display, blind=True), DisplayTools(display)
+        self.images.moved.connect(self.images.go_to)
+        self.images.display_tools.hide()  # the slice has them
+        self.page = Segments({False: "3D", True: "Images"}, "This scan, or all its artery's side by side (I)")
+        self.page.chosen.connect(self.show_images)
+        QShortcut(QKeySequence("I"), self, lambda: self.show_images(not self.page.value))
+        self.plane.loaded.connect(self._draw_slice)
+        self.plane.scrolled.connect(lambda notches: self.level.setValue(self.level.value() + notches))
         self.view.picked.connect(self._pick)
-        self.plane.pressed.connect(lambda x, y: self.pointed.emit(np.array([x, y, self.height_shown])))
+        self.plane.pointed.connect(lambda x, y: self.pointed.emit(np.array([x, y, self.height_shown])))
         self.level = QSlider(Qt.Orientation.Horizontal)
         self.level.setAccessibleName("Slice")
         self.level.setPageStep(1)
-        self.level.valueChanged.connect(self._draw_slice)
+        self.level.valueChanged.connect(self._slide)
         self.where, self.trouble = ElidedLabel(role="muted"), ElidedLabel(role="warning")
         self.key = label(wrap=True)
         self.key.setTextFormat(Qt.TextFormat.RichText)
         self.key.setAlignment(Qt.AlignmentFlag.AlignCenter)
         heading = row(label("Slice", "heading"), None, self.where)
-        self.slices = holding(column(heading, self.plane, self.trouble, self.level))
-        self.setLayout(column(self.view, self.key))
+        self.slices = holding(
+            column(heading, self.plane, self.trouble, self.level, row(self.slice_tools, None))
+        )
+        self._pages = QStackedWidget()
+        for page in (holding(column(self.view, self.key)), self.images):
+            self._pages.addWidget(page)
+        self.images.tools.hide()
+        self.setLayout(column(row(self.page, self.images.tools, None), self._pages))
 
     @property
     def height_shown(self) -> float:
@@ -53,11 +75,14 @@ class ScanViews(QWidget):
     def show_message(self, text: str) -> None:
         """In place of a scan."""
         self.anatomy, scene = None, self.view.scenes[0]
-        self.session.previews.cancel("slice image")
         scene.clear()
-        scene.message, self.plane.message = text, " "
+        scene.message = text
         self.view.redraw()
-        self.plane.redraw()
+        self.plane.begin(None)
+        self.images.grid.forget()
+        if text:
+            self.show_images(False)
+        set_available(self.page, text and "This scan could not be read.")
         for words in (self.key, self.where):
             words.clear()
         for part in (self.level, self.trouble):
@@ -67,7 +92,9 @@ class ScanViews(QWidget):
         """The camera and the slice stay while the scan is the same one."""
         new, self.anatomy = self.anatomy is None or self.anatomy.key != anatomy.key, anatomy
         scene, colours = self.view.scenes[0], theme.colours
-        scene.message = self.plane.message = ""
+        scene.message = ""
+        self.plane.begin(anatomy)
+        set_available(self.page, "This scan is excluded." if self.plane.scan is None else "")
         scene.show_mesh("outer", anatomy.outer, WALL, 0.3 if anatomy.inner else 1)
         scene.show_mesh("inner", anatomy.inner, LUMEN, 0.35 if anatomy.carotid else 1)
         scene.show_lines("axis", anatomy.axis, colours.text, 2)
@@ -91,11 +118,12 @@ class ScanViews(QWidget):
         self.level.setRange(0, len(anatomy.heights) - 1)
         if new:
             self.go_to(anatomy.fork + 0.4)
-            self.plane.look_at()
+            self.plane.display.centres.clear()
         self.level.blockSignals(False)
         points = np.concatenate([anatomy.points, *(at[None] for _, at in anatomy.names)])
         self.view.frame(anatomy.camera, points, turn=new)
         self.propose(None)
+        self.show_images(self.page.value)
 
     def go_to(self, height: float) -> None:
         assert self.anatomy is not None
@@ -118,7 +146,7 @@ class ScanViews(QWidget):
     def _draw_slice(self) -> None:
         if (anatomy := self.anatomy) is None:
             return
-        cut, scene, plane = anatomy.slice_at(self.level.value()), self.view.scenes[0], self.plane
+        cut, scene = anatomy.slice_at(self.level.value()), self.view.scenes[0]
         outline = cut.outer if len(cut.outer) else cut.inner
         scene.show_lines(
             "slice", anatomy.in_space(np.insert(outline, 2, cut.height, axis=2)), theme.colours.accent, 3
@@ -126,33 +154,30 @@ class ScanViews(QWidget):
         fork = [("◆", np.array([0, 0, anatomy.fork]))] if anatomy.carotid else []
         scene.names = [*anatomy.names, *fork, *((mark, anatomy.in_space(at)) for mark, at in self._corner)]
         self.view.redraw()
-        plane.extent = anatomy.extent(cut.height)
-        plane.show_lines("tracings", cut.tracings, theme.colours.muted, 1, 0.4)
-        plane.show_lines("outer", cut.outer, theme.colours.accent, 2)
-        plane.show_lines("inner", cut.inner, LUMEN, 2)
         hidden = self._hidden
         hidden = None if hidden is None else hidden[np.isclose(hidden[:, 0, 2], cut.height), :, :2]
-        plane.show_lines("unreadable", hidden, UNREADABLE, 5)
-        plane.names = [*cut.names, *((mark, (at[0], at[1])) for mark, at in self._corner)]
+        self.plane.show_slice(anatomy, cut, hidden, self._corner)
+        self.slice_tools.offer_contours(bool(self.plane.images.read))
+        self.trouble.setText(self.plane.trouble)
+        self.trouble.setVisible(bool(self.plane.trouble))
         offset = round(cut.height - anatomy.fork, 1)
         place = f"{abs(offset):.1f} mm {'above' if offset > 0 else 'below'}" if offset else "At"
         self.where.setText(f"{place} the bifurcation" if anatomy.carotid else f"z = {cut.height:z.1f} mm")
-        self._load_image(anatomy, cut.height)
 
-    def _load_image(self, anatomy: Anatomy, height: float) -> None:
-        mapped = self.session.mapped
-        assert mapped is not None
-        self._show_image(None)
-        self.session.previews.cancel("slice image")
-        if mapped.study.records[anatomy.key].image:
-            self.session.previews.start(
-                "slice image",
-                lambda job: slice_image(mapped, anatomy, height),
-                self._show_image,
-                failed=lambda why: self._show_image(None, why),
-            )
+    def _slide(self) -> None:
+        self.plane.display.rulers.pop("slice", None)
+        self._draw_slice()
 
-    def _show_image(self, grey: Floats | None, trouble: str = "") -> None:
-        self.plane.show_grey(grey)
-        self.trouble.setText(trouble)
-        self.trouble.setVisible(bool(trouble))
+    def show_images(self, images: bool) -> None:
+        """All the scans of the artery, under their letters, from the slice's level; or else the 3D view."""
+        mapped, scan, content = self.session.mapped, self.plane.scan, self.plane.content
+        images = self.page.value = images and scan is not None
+        self._pages.setCurrentIndex(images)
+        self.images.tools.setVisible(images)
+        if images and mapped and content and scan is not None:
+            names, own = BlindNames(mapped.study), mapped.study.arteries[mapped.keys[scan].artery]
+            letters = sorted((sentence(names[mapped.keys[each]].rpartition(", ")[2]), each) for each in own)
+            titles = {each: letter if own[1:] else "" for letter, each in letters}
+            outline = np.concatenate([content.cut.outer, content.cut.inner, np.zeros((1, 2, 2))])
+            start = landmark_near(mapped, scan, content.cut.to_file, outline[0, 0].tolist())
+            self.images.show_scans(mapped, titles, start)

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QLineEdit, QScrollArea
 
 from carotidmap.core.manifest import ScanKey
 from carotidmap.core.text import sentence
+from carotidmap.figures.image_view import ImageView
 from carotidmap.findings.identity import doubts
 from carotidmap.gui.model.changes import Change
 from carotidmap.gui.model.session import Session
@@ -76,6 +77,14 @@ class ReviewWorkspace(Workspace):
         self.setLayout(row(splitter("review", {listed: 290, right: 1050}), margin=GAP))
         self.setFocusProxy(self.scans)
 
+    @property
+    def figure_layout(self) -> str:
+        return "images" if self.views.page.value else "subject"
+
+    @property
+    def image_view(self) -> ImageView:
+        return self.views.images.image_view if self.views.page.value else ImageView()
+
     def refresh(self, changes: Change) -> None:
         study, mapped = self.session.study, self.session.mapped
         assert study is not None and mapped is not None
@@ -129,9 +138,10 @@ class ReviewWorkspace(Workspace):
         if self.session.view.scan not in (None, item.key):  # so that a notice can lead to it once more
             self.session.choose(scan=None)
         self.name.setText(item.name)
+        self.session.looked_at.emit(item.key.artery)
         self._show_notes(item)
         ratio = getattr(scan, "branch_ratio", None) if getattr(scan, "has_eca", True) else None
-        mirrored = "  ·  mirrored to a left artery" if item.key.side == "right" else ""
+        mirrored = "  ·  mirrored in 3D" if item.key.side == "right" else ""
         self.branches.setText(f"ICA area is {ratio:.2f} × the ECA's{mirrored}" if ratio else "")
         if self.views.anatomy is None or self.views.anatomy.key != item.key:
             self._drawn = None

@@ -33,10 +33,14 @@ POINTER = """Point at any view to mark the same place in all of them; click to k
 
 3D views: drag to turn, Shift-drag to move, scroll to zoom.
 2D maps: scroll to zoom, drag to move.
+Images: scroll to move along the artery, drag for brightness and contrast,
+Ctrl-scroll or right-drag to zoom, Shift-drag to move.
 Double-click any view to reset it.
 Click a colour bar to change its colours and range.
 
-Up and Down step through the subjects. J jumps to the largest change.
+Up and Down step through the subjects. J jumps to the finding.
+I opens the images. There C hides the contours, R takes the ruler,
+F flicks between the visits, and A shows them all again.
 Ctrl+C in a table copies it for a spreadsheet."""
 
 
@@ -180,6 +184,8 @@ class Commands(QObject):
             return dict.fromkeys(reasons, NO_STUDY)
         if len({key.subject for key in mapped.keys}) < 2:
             reasons["Group"] = "A group takes at least two people."
+        if session.one_person:
+            reasons["Trial"] = "A trial takes at least two people."
         if session.blind:  # whatever is not known to be safe
             safe = (
                 "save",

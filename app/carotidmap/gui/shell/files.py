@@ -86,7 +86,7 @@ class Files(QObject):
         while path := self._chosen(
             QFileDialog.getSaveFileName(self.window, title, start, f"{kind} (*{suffix})")[0]
         ):
-            if path.suffix.lower() == suffix:
+            if path.name.lower().endswith(suffix):
                 return path
             start = f"{path}{suffix}"
             if not Path(start).exists():

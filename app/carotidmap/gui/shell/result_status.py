@@ -64,7 +64,7 @@ class ResultStatus(QObject):
             return "Provisional maps: the analysis " + ("is running." if session.job else "has not finished.")
         if mapped.outdated:
             return f"Computed by CarotidMap {mapped.layout.computed_by}. Method: {mapped.settings.method}."
-        if len(mapped.keys) == 1:
+        if len(mapped.study.arteries) == 1:  # nothing was optimised
             return ""
         return f"Method: {mapped.settings.method}. {mapped.correspondence.reason}"
 

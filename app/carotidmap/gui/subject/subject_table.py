@@ -2,11 +2,10 @@
 
 import numpy as np
 import pandas as pd
-from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QLineEdit
 
 from carotidmap.core.manifest import Artery
-from carotidmap.core.text import first_few
+from carotidmap.core.text import first_few, sentence
 from carotidmap.findings.contrasts import arm_of
 from carotidmap.findings.quantities import Quantity, quantity
 from carotidmap.gui.model.changes import Change
@@ -16,23 +15,12 @@ from carotidmap.gui.widgets.layouts import column, row
 from carotidmap.gui.widgets.table import Table
 from carotidmap.gui.widgets.workspace import Workspace
 
-SHORT = {
-    "wall_volume_change": "Volume\nchange",
-    "largest_change": "Largest\nchange",
-    "significant_area": "Signif.\narea",
-    "flags": "Flags",
-    "wall_volume": "Wall\nvolume",
-}
+SHORT = {"largest_change": "Change", "wall_volume": "Wall\nvolume"}
 SEARCHABLE = 20
 """Arteries above which the table can be filtered."""
-FEW = 6
-"""Arteries below which the table gives its spare height to the cross-section."""
-ANY_HEIGHT = 100_000
 
 
 class SubjectTable(Workspace):
-    resized = Signal(int)  # the most height that it can use
-
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.table = Table()
@@ -43,9 +31,9 @@ class SubjectTable(Workspace):
         self.search.textChanged.connect(self._fill)
         self._arteries: list[Artery] = []
         self._span = label(role="muted")
-        self.visits, self._failed = label(role="muted", wrap=True), label(role="warning", wrap=True)
+        self._failed = label(role="warning", wrap=True)
         heading = row(label("Subjects", "heading"), self._span, None, self.search)
-        self.setLayout(column(heading, self.table, self.visits, self._failed))
+        self.setLayout(column(heading, self.table, self._failed))
 
     def refresh(self, changes: Change) -> None:
         if changes & (Change.RESULTS | Change.BEFORE):
@@ -62,14 +50,17 @@ class SubjectTable(Workspace):
         followed = False
         if analysis:
             found = analysis.findings.subjects
-            followed = bool(found["largest_change"].notna().any())
-            wanted = list(SHORT)[:3] if followed else ["wall_volume", "mean_value", "max_value"]
+            verdicts = [sentence(analysis.findings.arteries[artery].verdict) for artery in arteries]
+            if followed := any(verdicts):
+                frame["verdict"] = verdicts
+            wanted = ["largest_change"] if followed else ["wall_volume", "max_value"]
             frame = frame.join(found[[name for name in wanted if found[name].notna().any()]])
+            if "largest_change" in frame:  # what was not found has no size
+                frame.loc[frame["verdict"] == "No change found", "largest_change"] = np.nan
         if arms:
             frame["group"] = [arms.get(artery.subject, "") for artery in arteries]
         if analysis and found["flags"].any():
             frame["subject"] += np.where(found["flags"] != "", " ⚠", "")
-            frame["flags"] = found["flags"]
         self.search.setVisible(len(arteries) > SEARCHABLE)
         wanted_text = self.search.text().strip() if len(arteries) > SEARCHABLE else ""
         frame = frame[frame["subject"].str.contains(wanted_text, case=False, regex=False)]
@@ -81,8 +72,6 @@ class SubjectTable(Workspace):
             return Quantity(f"{text}\n{known.unit}".strip(), "", known.digits)
 
         self.table.show_frame(frame, about)
-        few = self.table.verticalHeader().length() + 8 * self.fontMetrics().height() + 60
-        self.resized.emit(few if len(arteries) < FEW else ANY_HEIGHT)
         self._span.setText("first to last visit" if followed else "")
         failed = first_few(list(mapped.study.excluded), 4)
         self._failed.setText(f"Left out (see the notices): {failed}")
@@ -90,13 +79,7 @@ class SubjectTable(Workspace):
         self._highlight()
 
     def _highlight(self) -> None:
-        artery, mapped = self.session.view.artery, self.session.shown
-        assert artery is not None and mapped is not None
-        records = [mapped.study.records[mapped.keys[scan]] for scan in mapped.study.arteries[artery]]
-        visits = ", ".join(
-            filter(None, (f"{r.key.visit} ({r.date[:10]})" if r.date else r.key.visit for r in records))
-        )
-        self.visits.setText(visits and f"Visits: {visits}")
+        artery = self.session.view.artery
         self.table.select(self._arteries.index(artery) if artery in self._arteries else None)
 
     def _choose(self, place: int) -> None:
@@ -112,7 +95,7 @@ class SubjectTable(Workspace):
     def step(self, by: int) -> None:
         """Go to the next subject in the table's order, or the one before."""
         order, current = self.table.order, self.table.current
-        if order:
+        if order and self.isVisible():
             self._choose(
                 order[0 if current is None else int(np.clip(order.index(current) + by, 0, len(order) - 1))]
             )

@@ -1,179 +1,283 @@
-"""The Subject workspace."""
+"""The Subject workspace: the verdict, over its evidence as maps or as images."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtGui import QKeySequence, QResizeEvent, QShortcut
+from PySide6.QtWidgets import QSizePolicy, QStackedWidget
 
-from carotidmap.core.arrays import extreme
-from carotidmap.core.text import sentence
+from carotidmap.core.manifest import Artery
 from carotidmap.figures.geometry.camera import Camera
-from carotidmap.figures.panels import SUBJECT_OVERLAYS, Panel, Shown, SubjectView
-from carotidmap.figures.subject_panels import subject_panels, with_measure
-from carotidmap.findings.quantities import measure
-from carotidmap.findings.selection import select
-from carotidmap.findings.subjects import quality_flags
+from carotidmap.figures.image_view import ImageView, place_to_show, visit_title
+from carotidmap.figures.panels import Panel, SubjectView
+from carotidmap.figures.subject_panels import change_in_view, subject_panels, with_measure
+from carotidmap.findings.change import SubjectChange, subject_change
+from carotidmap.gui.images.display import Display
+from carotidmap.gui.images.viewer import ImageViewer
 from carotidmap.gui.model.changes import Change
+from carotidmap.gui.model.jobs import Job
 from carotidmap.gui.model.render_cache import prepare_arteries
 from carotidmap.gui.model.session import Session
+from carotidmap.gui.subject.map_tools import MapTools
+from carotidmap.gui.subject.plaques import PlaqueList
 from carotidmap.gui.subject.point import PointDetail
 from carotidmap.gui.subject.subject_table import SubjectTable
-from carotidmap.gui.widgets.choices import Choice
-from carotidmap.gui.widgets.controls import ElidedLabel, button, check_box, set_available
-from carotidmap.gui.widgets.layouts import GAP, card, row, splitter
+from carotidmap.gui.subject.verdict import Verdict
+from carotidmap.gui.widgets.choices import Segments
+from carotidmap.gui.widgets.layouts import GAP, card, column, growing, holding, row, splitter
 from carotidmap.gui.widgets.linked_maps import LinkedMaps
-from carotidmap.gui.widgets.overlay import OverlayChoice
 from carotidmap.gui.widgets.workspace import Workspace
 from carotidmap.study.model import MappedStudy
 
 WHAT_IS_MAPPED = Change.ARTERY | Change.VISITS | Change.PER_YEAR | Change.MEASURE | Change.COLUMNS
+REDRAWN = WHAT_IS_MAPPED | Change.MAPS | Change.RESULTS | Change.LOOK | Change.LUMEN | Change.THEME
+PLAQUE_OUTLINE = "#ffffff"
+SHORT, LOWEST_VIEW = 540, 60
+"""Pixels of height below which the small print gives way to the pictures, and the least that one keeps."""
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """All that is shown of one artery, wherever the mark is."""
+
+    mapped: MappedStudy  # with the measure that is shown
+    artery: Artery
+    change: SubjectChange
+    in_thickness: SubjectChange  # the same for the study's own measure, which has the plaques
+    panels: tuple[Panel, ...]  # without the change, if there is none to show
+    why_no_change: str
+    finding: int  # the landmark to show until the user chooses one
+    finding_name: str
+
+    @classmethod
+    def of(cls, shown: MappedStudy, tested: MappedStudy, view: SubjectView) -> "Answer":
+        """While the optimiser moves the maps that are `shown`, the change stays that of the last `tested`."""
+        mapped, change = with_measure(tested, view.measure), change_in_view(tested, view)
+        own, panels = shown.study.arteries[view.artery], subject_panels(shown, view, change)
+        plain = panels
+        if view.shown[2] not in ("value", "measured"):
+            plain = subject_panels(shown, replace(view, shown=("value",) * 3), change)
+        why = "" if len(own) > 1 and not plain[2].empty else plain[2].caption or change.sentence
+        usual = change if mapped is tested else subject_change(tested, view.artery, view.visits)
+        finding = place_to_show(mapped, change.scans or own, change)
+        return cls(
+            mapped, view.artery, change, usual, panels[: min(len(own), 2) if why else 3], why, *finding
+        )
+
+    @property
+    def scans(self) -> tuple[int, ...]:
+        """Those that are compared, and any between them."""
+        return self.change.scans or self.mapped.study.arteries[self.artery]
+
+
+def _prepare(
+    shown: MappedStudy, tested: MappedStudy, view: SubjectView, arteries: list[Artery], job: Job
+) -> None:
+    for artery in arteries:
+        job.check()
+        prepare_arteries(shown, [artery])
+        subject_change(with_measure(tested, view.measure), artery)
 
 
 class SubjectWorkspace(Workspace):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.subjects, self.point, self.maps = (
-            SubjectTable(session),
-            PointDetail(session),
-            LinkedMaps(session, "subject"),
+        self.answer: Answer | None = None
+        self._passing: int | None = None  # a landmark reached by way of this artery's own plaques or images
+        self._outlined = 0  # the plaque that the maps outline
+        self._owed = Change(0)  # to the maps, while the images hide them
+        self.subjects, self.verdict = SubjectTable(session), Verdict(session)
+        self.plaques, self.point = PlaqueList(session), PointDetail(session)
+        self.maps, display = LinkedMaps(session, "subject"), Display(self)
+        self.tools, self.images = MapTools(session, self.maps.titles), ImageViewer(session, display)
+        display.bind_keys(self.images)
+        self.page = Segments(
+            {False: "Maps", True: "Images"}, "The maps, or the scans at the marked place (I)"
         )
-        self.name, self.flags = ElidedLabel(role="title"), ElidedLabel(role="warning")
-        self.name.setMinimumWidth(100)
-        self.measure = Choice(about="What is mapped")
-        self.measure.chosen.connect(self._choose_measure)
-        self.overlay = OverlayChoice(session, SUBJECT_OVERLAYS)
-        self.lumen = check_box("Lumen", about="See through the outer surface to what lies inside it")
-        self.lumen.clicked.connect(self._choose_lumen)
-        self.jump = button("Largest change", self._jump, glyph="target", about="Go to the largest change (J)")
-        self._largest: int | None = None
-        for place, title in enumerate(self.maps.titles):
-            title.chosen.connect(partial(self._choose_column, place))
-        tools = row(4, self.name, self.flags, None, self.measure, self.lumen, 4, self.overlay, self.jump)
-        subjects = card(self.subjects)
-        self.subjects.resized.connect(subjects.setMaximumHeight)
-        side = splitter("subject side", {subjects: 620, card(self.point): 400}, vertical=True)
-        self.setLayout(row(splitter("subject", {side: 400, card(tools, self.maps): 940}), margin=GAP))
-        self.setFocusProxy(self.subjects.table)
-        for control in (*self.findChildren(Choice), self.lumen):  # a click leaves the arrow keys to the table
-            control.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.page.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+        self._pages = QStackedWidget()
+        for page in (self.maps, self.images):
+            self._pages.addWidget(page)
+        self.images.tools.hide()
+        for picture in (self.maps.view, *self.maps.maps):
+            picture.setMinimumHeight(LOWEST_VIEW)
+
+        self._subjects, self._plaques = card(self.subjects), card(self.plaques)
+        evidence = card(row(self.page, 8, self.tools, self.images.tools), self._pages)
+        middle = holding(growing(1, column(self.verdict, evidence, spacing=GAP)))
+        side = splitter("subject details", {self._plaques: 500, card(self.point): 500}, vertical=True)
+        panes = splitter("subject panes", {self._subjects: 360, middle: 835, side: 305})
+        self.setLayout(row(panes, margin=GAP))
+
+        self.page.chosen.connect(self.show_images)
+        self.plaques.chosen.connect(self._go_to_plaque)
+        self.images.moved.connect(self._pass_to)
+        self.point.map.clicked.connect(self._pass_to)
+        self.point.cleared.connect(self._jump)
+        for opened in (self.plaques.opened, self.point.opened):
+            opened.connect(partial(self.show_images, True))
         for keys, act in (
-            ("J", self.jump.click),
+            ("J", self._jump),
+            ("I", lambda: self.show_images(not self.page.value)),
             ("PgDown", partial(self.subjects.step, 1)),
             ("PgUp", partial(self.subjects.step, -1)),
         ):
             QShortcut(QKeySequence(keys), self, act, context=Qt.ShortcutContext.WindowShortcut)
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        short = self.height() < SHORT
+        self.verdict.fit(short)
+        self.images.hint.setVisible(not short)
+        self.maps.caption.setVisible(not short)
+
+    # What Export starts from
+
     @property
     def camera(self) -> Camera:
         return self.maps.view.camera
 
+    @property
+    def figure_layout(self) -> str:
+        return "images" if self.page.value else "subject"
+
+    @property
+    def image_view(self) -> ImageView:
+        return self.images.image_view if self.page.value else ImageView(self.session.view.landmark)
+
+    # Following the session
+
+    @property
+    def landmark(self) -> int:
+        """The place that is marked."""
+        assert self.answer is not None
+        return self.answer.finding if self.session.view.landmark is None else self.session.view.landmark
+
     def refresh(self, changes: Change) -> None:
         session, mapped = self.session, self.session.shown
         assert mapped is not None
-        state, view = session.view, session.subject_view
-        redrawn = changes & (WHAT_IS_MAPPED | Change.MAPS | Change.LOOK | Change.LUMEN | Change.THEME)
-        if redrawn:
-            self._draw(mapped, view)
-        if redrawn or changes & (Change.CLUSTER | Change.REGION):
-            self.maps.show_selection()
-        landmark = self._largest if state.landmark is None else state.landmark
-        if changes & (Change.OPENED | Change.ARTERY):
-            self.maps.frame(landmark, turn=Change.OPENED in changes)
-        if landmark is not None and (
-            Change.LANDMARK in changes or (Change.ARTERY in changes and state.landmark is None)
+        view = session.subject_view
+        if Change.OPENED in changes:
+            self._begin()
+        elif self.answer and self.answer.artery != view.artery:
+            if session.view.landmark is not None and session.view.landmark == self._passing:
+                session.choose(landmark=None)
+            self.point.course.clear()
+        if changes & REDRAWN:
+            other = self.answer is None or self.answer.artery != view.artery
+            self.answer = Answer.of(mapped, session.tested, view)
+            self._show_answer(self.answer, view)
+            self._owed |= Change.MAPS | (Change.ARTERY if other else Change(0))
+        self._owed |= changes & (Change.OPENED | Change.LANDMARK | Change.CLUSTER | Change.REGION)
+        if changes & (REDRAWN | Change.LANDMARK | Change.CLUSTER | Change.REGION):
+            self._show_evidence(bool(changes & REDRAWN))
+        if (
+            changes & (Change.ARTERY | Change.RESULTS | Change.BEFORE | Change.MEASURE)
+            and not session.one_person
         ):
-            self.maps.face(landmark)
-        if redrawn or Change.LANDMARK in changes:
-            self.maps.pin(landmark)
-            peak = "largest change" if len(self.maps.panels) == 3 else "maximum"
-            heading = "At the chosen point" if state.landmark is not None else f"At the {peak}"
-            self.point.show_point(with_measure(mapped, view.measure), view.artery, landmark or 0, heading)
-        if changes & (Change.ARTERY | Change.RESULTS | Change.BEFORE):
             self.subjects.catch_up()
-            neighbours = self.subjects.neighbours
-            session.previews.start("neighbours", lambda job: prepare_arteries(mapped, neighbours))
+            ahead = partial(_prepare, mapped, session.tested, view, self.subjects.neighbours)
+            session.previews.start("neighbours", ahead)
 
-    def _draw(self, mapped: MappedStudy, view: SubjectView) -> None:
-        own = mapped.study.arteries[view.artery]
-        panels: tuple[Panel, ...] = subject_panels(mapped, view)
-        plain = (
-            panels
-            if set(view.shown) == {"value"}
-            else subject_panels(mapped, replace(view, shown=("value",) * 3))
-        )
-        followed = len(own) > 1 and not plain[2].empty
-        self._largest = extreme(plain[2 if followed else 0].values)
-        if not followed:
-            panels = panels[: min(len(own), 2)]
-        inner = bool(np.isfinite(mapped.maps.inner[own[0]]).any())
-        self.maps.show_panels(mapped, panels, self.session.view.lumen and inner)
-        caption = "" if panels[-1].empty else panels[-1].caption
-        self.maps.explain(caption if followed else plain[2].caption)
-        self.name.setText(str(view.artery))
-        self.flags.setText("; ".join(quality_flags(mapped, view.artery)))
-        self.measure.offer(
-            {name: sentence(measure(with_measure(mapped, name)).label) for name in mapped.maps.values}
-        )
-        self.measure.value = view.measure or mapped.settings.measure
-        self.measure.setVisible(len(mapped.maps.values) > 1)
-        self.lumen.setText(sentence(mapped.kind.words.lumen) or "See through")
-        self.lumen.setChecked(self.session.view.lumen)
-        set_available(self.lumen, "" if inner else "This scan has only one boundary.")
-        self.overlay.refresh("" if followed else plain[2].caption)
-        self.jump.setText("Largest change" if followed else "Maximum")
-        self._offer_columns(mapped, view)
+    def _begin(self) -> None:
+        """A study opens on its maps."""
+        self.answer = self._passing = None
+        self._turn_page(False)
+        self.images.display.reset()
+        for grid in (self.images.grid, self.point.images):
+            grid.forget()
 
-    def _offer_columns(self, mapped: MappedStudy, view: SubjectView) -> None:
-        """Each option is (a visit, or whether the change is for a year; what is shown of it)."""
-        visits = [mapped.keys[scan].visit for scan in mapped.study.arteries[view.artery]]
-        shown = {"value": "", "se": ", SE"}
-        ends = view.visits or (visits[0], visits[-1])
-        for place, offered in enumerate((visits[:-1] or visits, visits[1:])):
-            self.maps.titles[place].offer(
-                {
-                    (v, what): (sentence(v) or "Scan") + suffix
-                    for what, suffix in shown.items()
-                    for v in offered
-                }
+    def _show_answer(self, answer: Answer, view: SubjectView) -> None:
+        session, mapped = self.session, self.session.tested
+        self._subjects.setVisible(not session.one_person)
+        self.setFocusProxy(self.page if session.one_person else self.subjects.table)
+        self.verdict.show_result(answer.mapped, view.artery, answer.change)
+        has_plaques = mapped.kind.plaque_thickness is not None and mapped.measure.has_repeats
+        self._plaques.setVisible(has_plaques)
+        if has_plaques:
+            self.plaques.show_result(mapped, view.artery, answer.in_thickness)
+        else:
+            self.plaques.forget()
+        self.tools.offer(mapped, view, answer.why_no_change, self._has_inner)
+        session.looked_at.emit(view.artery)
+
+    @property
+    def _has_inner(self) -> bool:
+        assert self.answer is not None
+        return bool(np.isfinite(self.answer.mapped.maps.inner[self.answer.scans[0]]).any())
+
+    def _show_evidence(self, anew: bool) -> None:
+        """`anew` unless only the mark has moved."""
+        answer, landmark = self.answer, self.landmark
+        assert answer is not None
+        mapped = answer.mapped
+        self.plaques.mark(landmark)
+        if anew:
+            self.point.show_map(mapped, answer.panels[-1] if self.page.value else None)
+        if not self.page.value:
+            self._show_maps(answer)
+        elif anew:
+            self.images.show_scans(
+                mapped, {scan: visit_title(mapped, scan) for scan in answer.scans}, landmark
             )
-            self.maps.titles[place].value = (ends[place], view.shown[place])
-        changes = {False: "Change"}
-        if select(mapped, view.artery, (), True).scans:
-            changes[True] = "Change a year"
-        options = {
-            (rate, what): text + suffix for rate, text in changes.items() for what, suffix in shown.items()
-        }
-        self.maps.titles[2].offer(options | {(view.per_year, "detectable"): "Smallest detectable"})
-        self.maps.titles[2].value = (view.per_year, view.shown[2])
+        else:
+            self.images.go_to(landmark)
+        chosen = landmark != answer.finding
+        self.point.heading.setText("At the chosen place" if chosen else f"At {answer.finding_name}")
+        ends = list(dict.fromkeys([answer.scans[0], answer.scans[-1]]))
+        self.point.show_point(mapped, answer.artery, answer.change, ends, landmark)
 
-    def _choose_column(self, place: int, option: tuple[str | bool, Shown]) -> None:
-        mapped, view = self.session.shown, self.session.subject_view
-        assert mapped is not None
-        shown = list(view.shown)
-        shown[place] = option[1]
-        columns = (shown[0], shown[1], shown[2])
-        if place == 2:
-            self.session.choose(
-                columns=columns, per_year=bool(option[0]), visits=None if option[0] else view.visits
-            )
-            return
-        visits = [mapped.keys[scan].visit for scan in mapped.study.arteries[view.artery]]
-        ends = [visits.index(visit) for visit in view.visits or (visits[0], visits[-1])]
-        ends[place] = visits.index(str(option[0]))
-        if ends[0] >= ends[1]:  # the other end gives way, so that change always runs forward in time
-            ends[1 - place] = ends[place] + (-1 if place else 1)
-        whole = len(visits) < 3 or ends == [0, len(visits) - 1]
-        self.session.choose(columns=columns, visits=None if whole else (visits[ends[0]], visits[ends[1]]))
+    def _show_maps(self, answer: Answer) -> None:
+        owed, self._owed, maps, landmark = self._owed, Change(0), self.maps, self.landmark
+        if Change.MAPS in owed:
+            maps.show_panels(answer.mapped, answer.panels, self.session.view.lumen and self._has_inner)
+        if owed & (Change.MAPS | Change.CLUSTER | Change.REGION):
+            maps.show_selection()
+        number = self.plaques.current
+        if Change.MAPS in owed or number != self._outlined:
+            self._outlined, outline = number, answer.in_thickness.plaque_mask(number) if number else None
+            maps.show_outline("plaque", outline, PLAQUE_OUTLINE, columns=2, weight=0.55)
+        caption = answer.why_no_change or ("" if answer.panels[-1].empty else answer.panels[-1].caption)
+        if answer.change.verdict == "withheld":
+            caption = "No change is shown while the verdict is withheld"
+        maps.explain(f"White: plaque {number}" if number else "", caption)
+        at_finding = landmark == answer.finding
+        if owed & (Change.OPENED | Change.ARTERY):
+            maps.frame(landmark, turn=Change.OPENED in owed or at_finding)
+        if Change.LANDMARK in owed or (Change.MAPS in owed and at_finding and landmark != maps.pinned):
+            maps.face(landmark)
+        maps.pin(landmark)
 
-    def _choose_measure(self, name: str) -> None:
-        self.session.choose(measure=name, look=replace(self.session.look, ranges={}))
+    # The user's moves
 
-    def _choose_lumen(self, lumen: bool) -> None:
-        self.session.choose(lumen=lumen)
+    def show_images(self, images: bool) -> None:
+        """Or else the maps."""
+        if self.answer and self.session.shown:
+            self.catch_up()
+            self._turn_page(images)
+            self._show_evidence(anew=True)
+            (self.images if images else self).setFocus()
+
+    def _turn_page(self, images: bool) -> None:
+        self.page.value = images
+        self._pages.setCurrentWidget(self.images if images else self.maps)
+        (self.tools if images else self.images.tools).hide()  # first, or both would widen the window
+        (self.images.tools if images else self.tools).show()
+
+    def _pass_to(self, landmark: int) -> None:
+        self._passing = landmark
+        self.session.choose(landmark=landmark)
+
+    def _go_to_plaque(self, landmark: int) -> None:
+        self._pass_to(landmark)
+        self._turn_to_mark()
 
     def _jump(self) -> None:
         self.session.choose(landmark=None)
-        if self._largest is not None:
-            self.maps.frame(self._largest)
+        self._turn_to_mark()
+
+    def _turn_to_mark(self) -> None:
+        self.catch_up()
+        if self.answer and not self.page.value:
+            self.maps.frame(self.landmark)

@@ -6,10 +6,12 @@ import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
+from carotidmap.core.arrays import Mask
 from carotidmap.figures.geometry.camera import default_camera
 from carotidmap.figures.geometry.components import COLOUR_NAMES, COLOURS, component_meshes
-from carotidmap.figures.geometry.traced import branch_names, context_mesh, inner_mesh
+from carotidmap.figures.geometry.traced import branch_names, context_colours, context_mesh, inner_mesh
 from carotidmap.figures.panels import Panel
+from carotidmap.findings.composition import components_of
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.theme import theme
 from carotidmap.gui.widgets.choices import Title
@@ -25,7 +27,10 @@ INSIDE = "#b4b4b4"
 """Of the lumen. Any hue would tint the see-through wall, and read as a value."""
 LUMEN = "#d9534f"
 """The colour of the lumen in Review."""
-SEE_THROUGH = 0.45
+SEE_THROUGH, ROUND_COMPONENTS = 0.45, 0.22
+"""The wall's opacity. Over components it is fainter, so that its colours are not taken for theirs."""
+CONTEXT = ((213, 217, 223), (89, 99, 111))
+"""The wall beyond the map, in the light theme and in the dark."""
 
 
 class LinkedMaps(QWidget):
@@ -73,7 +78,9 @@ class LinkedMaps(QWidget):
     def show_panels(self, mapped: MappedStudy, panels: Sequence[Panel], lumen: bool = False) -> None:
         """Draw up to `count` panels; with `lumen`, the wall is see-through. The camera stays."""
         self._mapped, self.panels = mapped, panels
-        opacity, self._component_key = SEE_THROUGH if lumen else 1.0, {}
+        opacity, self._component_key = 1.0, {}
+        if lumen:
+            opacity = ROUND_COMPONENTS if components_of(mapped) else SEE_THROUGH
         for place, parts in enumerate(zip(self._heads, self._feet, strict=True)):
             for part in parts:
                 part.setVisible(place < len(panels))
@@ -84,24 +91,26 @@ class LinkedMaps(QWidget):
         for panel, scene, flat, bar in zip(panels, self.view.scenes, self.maps, self.bars, strict=False):
             context = None if panel.empty else context_mesh(mapped, panel.scan)
             scene.show_panel(mapped.template, None if panel.empty else panel, opacity)
-            scene.show_mesh("context", context, "#59636f" if theme.colours.dark else "#d5d9df", opacity)
+            grey = CONTEXT[theme.colours.dark]
+            joined = context_colours(mapped.template, panel, context, grey) if context else "white"
+            scene.show_mesh("context", context, joined, opacity)
             scene.show_mesh(
                 "lumen",
                 inner_mesh(mapped, panel.scan) if lumen and not panel.empty else None,
                 INSIDE,
             )
-            parts = (
+            components = (
                 component_meshes(mapped, panel.scan)
                 if lumen and not panel.empty and panel.scan is not None
                 else {}
             )
             self._component_key |= {
                 f"{COLOUR_NAMES[name]}: {mapped.kind.measure(name).label}": None
-                for name in parts
+                for name in components
                 if name in COLOURS
             }
             for name, colour in COLOURS.items():
-                scene.show_mesh(name, parts.get(name), colour)
+                scene.show_mesh(name, components.get(name), colour)
             scene.names = [] if panel.empty else branch_names(panel.shape, context, mapped.template)
             scene.message = panel.caption or "No data" if panel.empty else ""
             flat.show_panel(mapped.template, panel)
@@ -116,7 +125,7 @@ class LinkedMaps(QWidget):
             how = {"outline": "Outlined", "fade": "In full colour", "black and white": "White"}[panel.style]
             what = panel.significance[:1].lower() + panel.significance[1:]
             marks.append(f"{how}: {what}" if np.any(panel.significant) else f"{panel.significance}: nowhere")
-        self._notes = [*marks, *notes, *self._component_key]
+        self._notes = [*self._component_key, *marks, *notes]
         self._write_caption()
 
     def _write_caption(self) -> None:
@@ -136,11 +145,18 @@ class LinkedMaps(QWidget):
         ):
             if mask is not None and len(mask) != len(self.panels[0].values):
                 mask = None  # of another template
-            for scene, flat, _ in zip(self.view.scenes, self.maps, self.panels, strict=False):
-                scene.show_outline(name, mask, colour, 2.6)
-                flat.show_outline(name, mask, colour)
-        self.view.redraw()
+            self.show_outline(name, mask, colour, len(self.panels))
         self._write_caption()
+
+    def show_outline(
+        self, name: str, mask: Mask | None, colour: str, columns: int, weight: float = 1
+    ) -> None:
+        """A line round some landmarks in the first `columns`, in 3D and flat; None removes it."""
+        for place, (scene, flat, _) in enumerate(zip(self.view.scenes, self.maps, self.panels, strict=False)):
+            own = mask if place < columns else None
+            scene.show_outline(name, own, colour, 2.6 * weight)
+            flat.show_outline(name, own, colour, 2.2 * weight)
+        self.view.redraw()
 
     def frame(self, landmark: int | None = None, turn: bool = True) -> None:
         """Fit the surfaces to the 3D panes; with `turn`, from the side of `landmark`."""

@@ -28,6 +28,8 @@ Align = Qt.AlignmentFlag
 ZOOM_STEP = 1.0015
 """For each eighth of a degree that the wheel turns."""
 ZOOM_LIMITS = (1, 12)
+ROOM_FOR_NAMES = 120
+"""Pixels of width. In a smaller picture they would hide it."""
 DRAG = 4
 """Pixels that the pointer moves before a click becomes a drag."""
 
@@ -158,7 +160,7 @@ class PlaneView(QWidget):
         for path, pen in self._lines.values():
             painter.strokePath(to_pixels.map(path), pen)
         painter.setClipping(False)
-        for name, (x, y) in self.names:
+        for name, (x, y) in self.names if self._zoom * frame.width() > ROOM_FOR_NAMES else ():
             if frame.contains(at := to_pixels.map(QPointF(x, y))):
                 roomy = 3.6 * painter.fontMetrics().horizontalAdvance(name) < self._zoom * frame.width()
                 draw_tag(painter, at, name if roomy else name.split()[0])

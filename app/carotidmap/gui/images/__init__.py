@@ -1,0 +1,1 @@
+"""The image viewer, which the Subject and Review workspaces share."""
