@@ -8,7 +8,7 @@ from carotidmap.figures.geometry.camera import Camera, default_camera
 from carotidmap.figures.geometry.flat import HATCH, flat_map
 from carotidmap.figures.geometry.raster import rasterise
 from carotidmap.figures.geometry.shading import Lens, plain_picture
-from carotidmap.figures.geometry.surfaces import landmark_normals, surface
+from carotidmap.figures.geometry.surfaces import surface
 from carotidmap.figures.geometry.traced import context_colours, context_mesh
 from carotidmap.figures.panels import Panel
 from carotidmap.figures.scales import MISSING, Scale
@@ -88,7 +88,7 @@ def test_a_ball_is_drawn_round_and_lit_from_above():
 def test_the_camera_faces_the_landmark_and_the_context_holds_the_eca():
     mapped = analysed("lumen")
     shape, (r, s) = mapped.maps.shapes[0], mapped.template.points.T
-    normals = landmark_normals(mapped.template, shape)
+    normals = mapped.template.normals(shape)
     for landmark in np.flatnonzero((s == 0.6 * 8) & (r > 1))[::4]:
         assert normals[landmark] @ default_camera(mapped.template, shape, landmark).axes[2] > 0.3
     context = context_mesh(mapped, 0)

@@ -5,7 +5,6 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
-from carotidmap.figures.geometry.surfaces import landmark_normals
 from carotidmap.findings.change import subject_change
 from carotidmap.gui.widgets.colour_bar import ScaleEditor
 from tests.gui.driving import click, pick, point_at, settle
@@ -25,7 +24,7 @@ def test_arrow_keys_follow_the_sorted_table(trial):
 def test_pointing_at_a_3d_view_marks_that_landmark_in_all_six(trial):
     maps = trial.workspace.maps
     shape = maps.panels[1].shape
-    facing = landmark_normals(trial.session.mapped.template, shape) @ maps.view.camera.axes[2] > 0.8
+    facing = trial.session.mapped.template.normals(shape) @ maps.view.camera.axes[2] > 0.8
     visible = [n for n in np.flatnonzero(facing) if not maps.view.hides(1, shape[n])]
     for landmark in np.quantile(visible, [0.2, 0.5, 0.8], method="lower"):
         point_at(maps.view, maps.view.pixel_of(1, shape[landmark]))

@@ -31,11 +31,6 @@ class Surface(Mesh):
         return level_segments(self.vertices + lift * self.normals, self.faces, heights)
 
 
-def landmark_normals(template: Template, shape: Floats) -> Floats:
-    """(N, 3) outward unit normals of a shape."""
-    return template.normals(shape)
-
-
 def surface(template: Template, shape: Floats) -> Surface:
     mesh = template.mesh(shape)
     return Surface(mesh.vertices, mesh.faces)

@@ -112,7 +112,7 @@ def name_open_ends(
 
 def draw_scale_bar(page: Page, box: Box, extent: Sequence[float], left: float) -> None:
     """A round length, at the foot of a box that shows `extent` in mm, starting at `left`."""
-    length = round_up((extent[1] - extent[0]) / 7, (1, 2, 5, 10))
+    length = round_up((extent[1] - extent[0]) * max(1 / 7, 1.5 * page.em / box.width), (1, 2, 5, 10))
     right = left + length * box.width / (extent[1] - extent[0])
     page.lines([[(left, box.bottom), (right, box.bottom)]], width=1, round_ends=False)
     page.text(left, box.bottom - 0.8 * page.em, f"{length:g} mm", SMALL)
