@@ -34,7 +34,9 @@ class RoundTrip(QToolButton):
     """A menu for the scans and the place that a grid shows."""
 
     def __init__(self, session: Session, grid: PaneGrid) -> None:
-        super().__init__(text="Edit in Slicer or ITK-SNAP ▾", toolTip=tip(ABOUT))
+        super().__init__()
+        self.setText("Edit in Slicer or ITK-SNAP ▾")
+        self.setToolTip(tip(ABOUT))
         self.session, self.grid = session, grid
         self.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
         self.setMenu(QMenu(self, toolTipsVisible=True))
@@ -52,7 +54,7 @@ class RoundTrip(QToolButton):
             own.setToolTipsVisible(True)
             record, visit = place.mapped.study.records[place.mapped.keys[scan]], self.grid.visits[scan]
             point = visit.point / UNITS[record.sources[0].units if record.sources else "mm"]
-            self._offer_files(own, record)
+            self._offer_files(own, record, named=not place.blind)
             own.addSeparator()
             for space, name in SPACES.items() if visit.space else ():
                 turned = point if space == visit.space else point * HALF_TURN
@@ -62,7 +64,8 @@ class RoundTrip(QToolButton):
             name = f"{record.key.artery} {place.titles[scan].partition(', ')[0]}"
             own.addAction("Save this place as a Slicer point…", partial(self._ask, name, point, visit.space))
 
-    def _offer_files(self, menu: QMenu, record: ScanRecord) -> None:
+    def _offer_files(self, menu: QMenu, record: ScanRecord, named: bool) -> None:
+        """Unless they are `named`, only asking for a file tells its name, and with that its visit."""
         cells = (cell for source in record.sources for cell in (source.file, source.outer, source.inner))
         files = dict.fromkeys(filter(None, cells), "segmentation")
         if files and record.image:
@@ -71,10 +74,11 @@ class RoundTrip(QToolButton):
             why = HIDDEN if files else "This scan was simulated, and has no file."
             set_available(menu.addAction("Show the file"), why)
             return
-        for file, what in files.items():
+        for number, (file, what) in enumerate(files.items(), 1):
             path = Path(file)
-            action = menu.addAction(literal(f"Show the {what}, {path.name}"), partial(self._show, path))
-            set_available(action, "" if path.exists() else f"It is no longer at {path}.")
+            text = f"Show the {what}, {path.name}" if named else f"Show file {number}, the {what}"
+            action = menu.addAction(literal(text), partial(self._show, path))
+            set_available(action, "" if path.exists() else "It is no longer where the study found it.")
 
     def _show(self, path: Path) -> None:
         QDesktopServices.openUrl(QUrl.fromLocalFile(str(path.parent)))

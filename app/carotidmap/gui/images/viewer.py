@@ -45,7 +45,8 @@ class ImageViewer(QWidget):
         self.planes = Choice(about="The planes that are shown", width=9)
         self.tracings = check_box("Each tracing", about="Draw every repeated tracing, besides their mean")
         self.round_trip = RoundTrip(session, self.grid)
-        self.level = QSlider(Qt.Orientation.Vertical, accessibleName="Along the vessel", pageStep=5)
+        self.level = QSlider(Qt.Orientation.Vertical)
+        self.level.setAccessibleName("Along the vessel")
         self.level.setToolTip(tip("Move along; or scroll, or press Up and Down"))
         self.where, self.hint = ElidedLabel(role="heading"), ElidedLabel(role="muted")
         self.key, self.trouble = label(wrap=True), label(role="warning", wrap=True)
@@ -151,7 +152,7 @@ class ImageViewer(QWidget):
         self.level.setValue(self.level.value() + notches * max(round(len(self._track) / NOTCHES), 1))
 
     def _point(self, landmark: int) -> None:
-        self._before_click = self.grid.place and self.grid.place.landmark
+        self._before_click = self.grid.place.landmark if self.grid.place else None
         self.moved.emit(landmark)
 
     def _take_back_click(self) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QTimer, Signal
@@ -37,6 +38,8 @@ def _sight(study: Study, record: ScanRecord, last: Sighting | None) -> Sighting:
         ]
     if last and last[:2] == (times, stamp):
         return last
+    if last is None and record.image and not Path(record.image).exists():  # a project that left it behind
+        return times, stamp, False
     changed = bool(times) and not same_scan(stamp, stamps_of(kind, [record])[record.key], kind, record)
     return times, stamp, changed
 

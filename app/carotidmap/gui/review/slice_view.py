@@ -75,12 +75,14 @@ class SliceView(ImagePane):
         to_file = np.linalg.inv(pose) @ plane @ np.linalg.inv(self._to_screen)
         turned = reslice.Slice(
             to_file,
-            *map(self.on_screen, (cut.outer, cut.inner, cut.tracings)),
+            self.on_screen(cut.outer),
+            self.on_screen(cut.inner),
+            self.on_screen(cut.tracings),
             mark=np.full((2, 2), np.nan),
             components=component_outlines(mapped, scan, to_file) if mapped and scan is not None else {},
             letters=reslice.letters(to_file, space),
         )
-        names = [(text, self.on_screen(np.array(at[:2]))) for text, at in (*cut.names, *marks)]
+        names = [(text, self.on_screen(np.array(at)[:2])) for text, at in (*cut.names, *marks)]
         content = Content(
             "slice",
             "across",

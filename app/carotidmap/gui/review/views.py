@@ -46,7 +46,7 @@ class ScanViews(QWidget):
         self.page.chosen.connect(self.show_images)
         QShortcut(QKeySequence("I"), self, lambda: self.show_images(not self.page.value))
         self.plane.loaded.connect(self._draw_slice)
-        self.plane.scrolled.connect(lambda notches: self.level.setValue(self.level.value() + notches))
+        self.plane.scrolled.connect(self._scroll)
         self.view.picked.connect(self._pick)
         self.plane.pointed.connect(lambda x, y: self.pointed.emit(np.array([x, y, self.height_shown])))
         self.level = QSlider(Qt.Orientation.Horizontal)
@@ -163,6 +163,9 @@ class ScanViews(QWidget):
         offset = round(cut.height - anatomy.fork, 1)
         place = f"{abs(offset):.1f} mm {'above' if offset > 0 else 'below'}" if offset else "At"
         self.where.setText(f"{place} the bifurcation" if anatomy.carotid else f"z = {cut.height:z.1f} mm")
+
+    def _scroll(self, notches: int) -> None:
+        self.level.setValue(self.level.value() + notches)
 
     def _slide(self) -> None:
         self.plane.display.rulers.pop("slice", None)

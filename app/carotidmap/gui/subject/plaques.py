@@ -95,7 +95,8 @@ class PlaqueList(QWidget):
         self._makeup: pd.DataFrame | None = None
         self.note = label(role="muted", wrap=True)
         self._list = column(self.note, None, spacing=2)
-        scroll = QScrollArea(widgetResizable=True, focusPolicy=Qt.FocusPolicy.NoFocus)
+        scroll = QScrollArea(widgetResizable=True)
+        scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         scroll.setWidget(holding(self._list))
         self._scroll = scroll
         self.setLayout(column(label("Plaques", "heading"), scroll, spacing=4))
