@@ -114,6 +114,8 @@ class ResultStatus(QObject):
             return f"The results are withheld for {arteries} whose scans may not belong together.", review
         if unconfirmed:
             arteries = counted(len(unconfirmed), "artery", "arteries")
+            if self.session.one_person:
+                return f"The anatomy of {arteries} is in doubt, and should be confirmed.", review
             return f"The group results leave out {arteries} until the anatomy is confirmed.", review
         return "", {}
 

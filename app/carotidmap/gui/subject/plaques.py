@@ -121,15 +121,17 @@ class PlaqueList(QWidget):
         self._write()
 
     def _note(self, mapped: MappedStudy, result: ArteryResult) -> str:
-        definition = f"{mapped.kind.words.tissue} at least {mapped.kind.plaque_thickness:g} mm thick"
+        definition = f"{mapped.measure.label} of {mapped.kind.plaque_thickness:g} mm or more"
         if result.verdict == "withheld":
             return "Plaques are not matched across visits while the verdict is withheld."
         if result.plaques:
-            return f"A plaque is {definition}."
+            return f"A plaque is an area with a {definition}."
         if mapped.outdated:
             return "Analyse the study again to list its plaques."
         return (
-            f"None: there is no {definition}." if result.scans else "They cannot be listed for these visits."
+            f"None: no area has a {definition}."
+            if result.scans
+            else "They cannot be listed for these visits."
         )
 
     def forget(self) -> None:
@@ -172,7 +174,8 @@ class PlaqueList(QWidget):
     def _table(self, number: int, plaque: Plaque) -> str:
         assert self._shown is not None
         (mapped, result), muted = self._shown, theme.colours.muted
-        visits = [_coloured(html.escape(sentence(mapped.keys[scan].visit)), muted) for scan in result.scans]
+        names = (html.escape(sentence(mapped.keys[scan].visit)) for scan in result.scans)
+        visits = [_coloured(f"<small>{name}</small>", muted) for name in names]
         rows = [
             ("", visits),
             *((name, _numbers(getattr(plaque, field), digits)) for field, name, digits in SIZES),

@@ -20,6 +20,8 @@ from carotidmap.study.model import MappedStudy
 
 SETTLING, RESTING = 0.09, 0.3
 """Seconds before the course is drawn: for the maps to be drawn first, or for scrolling to have stopped."""
+LONGEST_LABEL = 6
+"""Letters that fit beside the plot. A longer measure is given by its unit."""
 MOST_TICKS = 5
 
 
@@ -34,7 +36,9 @@ def course_graph(mapped: MappedStudy, course: TimeCourse, slope: float) -> Graph
     series = [Series(x, y, line=not trend, dots=True, bars=(y - margin, y + margin))]
     if trend:
         series.insert(0, Series(x, y.mean() + slope * (x - x.mean()), "muted"))
-    axes = "Years" if dated else "Visit", sentence(str(measure(mapped)))
+    about = measure(mapped)
+    named = about.unit if about.unit and len(about.label) > LONGEST_LABEL else sentence(str(about))
+    axes = "Years" if dated else "Visit", named
     return Graph("", *axes, tuple(series), x_names=ticks, from_zero=bool((y >= 0).all()))
 
 

@@ -108,7 +108,8 @@ class Verdict(QFrame):
     def _details(self, mapped: MappedStudy, artery: Artery, result: ArteryResult) -> list[str]:
         details = []
         if result.verdict == "withheld":
-            return ["No change is shown, and the artery is in no group result."] if result.doubts else []
+            pooled = "" if self.session.one_person else ", and the artery is in no group result"
+            return [f"No change is shown{pooled}."] if result.doubts else []
         if result.verdict and self.session.concluded is None:
             details.append("Provisional: the analysis has not finished.")
         if result.verdict in ("thickened", "thinned", "mixed") and np.isfinite(result.smallest_detectable):
@@ -121,7 +122,9 @@ class Verdict(QFrame):
         if np.isfinite((volume := self._volume_change(mapped, artery, result)).lower):
             whole.append(f"{mapped.kind.words.tissue} volume {volume.format('mm³', 0, '+')}")
         if whole:
-            details.append(f"{sentence(', '.join(whole))}. Brackets hold 95 % intervals.")
+            details.append(f"{sentence(', '.join(whole))}.")
+        if result.focal or np.isfinite(result.mean_change.lower):
+            details.append("Brackets hold 95 % intervals.")
         return details
 
     def _volume_change(self, mapped: MappedStudy, artery: Artery, result: ArteryResult) -> Interval:

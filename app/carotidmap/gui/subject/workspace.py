@@ -108,7 +108,7 @@ class SubjectWorkspace(Workspace):
         evidence = card(row(self.page, 8, self.tools, self.images.tools), self._pages)
         middle = holding(growing(1, column(self.verdict, evidence, spacing=GAP)))
         side = splitter("subject details", {self._plaques: 500, card(self.point): 500}, vertical=True)
-        panes = splitter("subject panes", {self._subjects: 360, middle: 835, side: 305})
+        panes = splitter("subject panes", {self._subjects: 385, middle: 805, side: 310})
         self.setLayout(row(panes, margin=GAP))
 
         self.page.chosen.connect(self.show_images)
