@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 from scipy import sparse
 
-from carotidmap.core.arrays import Floats, Ints, Mask, known_mean, unit
+from carotidmap.core.arrays import Floats, Ints, Mask, kernel, known_mean, unit
 from carotidmap.core.geometry import vertex_normals, weights_of
 from carotidmap.core.motions import rigid
 from carotidmap.core.tracing import Mesh
@@ -33,6 +33,45 @@ class FlatSheet:
     points: Floats  # (M, 2)
     faces: Ints  # (F, 3)
     weights: sparse.csr_array  # (M, N) reads anything given for the landmarks at the points
+
+
+@kernel
+def _span(points: Floats, a: int, b: int, c: int) -> tuple[float, float, float]:
+    """A triangle's normal, as long as its area."""
+    ux, uy, uz = points[b, 0] - points[a, 0], points[b, 1] - points[a, 1], points[b, 2] - points[a, 2]
+    vx, vy, vz = points[c, 0] - points[a, 0], points[c, 1] - points[a, 1], points[c, 2] - points[a, 2]
+    return (uy * vz - uz * vy) / 2, (uz * vx - ux * vz) / 2, (ux * vy - uy * vx) / 2
+
+
+@kernel
+def _cell_sizes(points: Floats, cells: Ints) -> Floats:
+    """(F,) the areas of triangles, or the lengths of segments; 0 where a corner is unknown."""
+    out = np.zeros(len(cells))
+    for f in range(len(cells)):
+        a, b = cells[f, 0], cells[f, 1]
+        if cells.shape[1] == 3:
+            x, y, z = _span(points, a, b, cells[f, 2])
+        else:
+            x, y, z = points[b, 0] - points[a, 0], points[b, 1] - points[a, 1], points[b, 2] - points[a, 2]
+        if np.isfinite(x + y + z):
+            out[f] = np.sqrt(x * x + y * y + z * z)
+    return out
+
+
+@kernel
+def _prisms(top: Floats, bottom: Floats, cells: Ints) -> Floats:
+    """(F,) the signed volume between each triangle's places on two surfaces; 0 where a corner is unknown."""
+    out, middle = np.zeros(len(cells)), (top + bottom) / 2
+    for f in range(len(cells)):
+        a, b, c = cells[f, 0], cells[f, 1], cells[f, 2]
+        upper, half, lower = _span(top, a, b, c), _span(middle, a, b, c), _span(bottom, a, b, c)
+        volume = 0.0
+        for d in range(3):
+            height = (top[a, d] + top[b, d] + top[c, d] - bottom[a, d] - bottom[b, d] - bottom[c, d]) / 3
+            volume += height * (upper[d] + 4 * half[d] + lower[d]) / 6
+        if np.isfinite(volume):
+            out[f] = volume
+    return out
 
 
 class Template(ABC):
@@ -143,12 +182,7 @@ class Template(ABC):
 
     def areas(self, surface: Floats) -> Floats:
         """(N,) true area (on a curve, length) that each landmark of `surface` (N, 3) stands for."""
-        first, *others = (np.ascontiguousarray(surface.T).take(corner, 1) for corner in self.grid.cells.T)
-        spans = others[0] - first
-        if len(others) == 2:
-            side = others[1] - first
-            spans = (spans[[1, 2, 0]] * side[[2, 0, 1]] - spans[[2, 0, 1]] * side[[1, 2, 0]]) / 2
-        return self.to_landmarks(np.fmax(np.sqrt(np.einsum("if,if->f", spans, spans)), 0))
+        return self.to_landmarks(_cell_sizes(np.ascontiguousarray(surface, float), self.grid.cells))
 
     def volumes(self, outer: Floats, inner: Floats, wanted: Mask | None = None) -> Floats:
         """(N,) mm³ between two surfaces (N, 3) under each landmark, or rightly only under those `wanted`.
@@ -157,12 +191,9 @@ class Template(ABC):
         """
         cells = self.grid.cells
         used = np.s_[:] if wanted is None else wanted[cells].any(1)
-        top, bottom = outer[cells[used]], inner[cells[used]]
-        layers = np.stack([top, (top + bottom) / 2, bottom])
-        spans = np.cross(layers[:, :, 1] - layers[:, :, 0], layers[:, :, 2] - layers[:, :, 0]) / 2
         prisms = np.zeros(len(cells))
-        prisms[used] = np.einsum("l,lfi,fi->f", np.array([1, 4, 1]) / 6, spans, (top - bottom).mean(1))
-        return np.abs(self.to_landmarks(np.nan_to_num(prisms)))
+        prisms[used] = _prisms(*(np.ascontiguousarray(each, float) for each in (outer, inner)), cells[used])
+        return np.abs(self.to_landmarks(prisms))
 
     def length(self, shape: Floats, landmarks: Ints) -> float:
         """mm that some landmarks span on a shape (N, 3): by default, their longest way."""

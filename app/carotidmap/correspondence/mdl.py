@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import OptimizeResult, minimize
 
 from carotidmap.core.arrays import Floats, Ints, Mask
 from carotidmap.core.correspondence import Correspondence
@@ -169,6 +169,8 @@ def _descend(
     report: Callable[[Floats], None],
 ) -> Floats:
     """L-BFGS on one level. `report` costs more than an iteration, so it is called ever more rarely."""
+    from scipy.optimize import minimize  # slow to import, and one patient never needs it
+
     costs: list[float] = []
 
     def unpack(variables: Floats) -> Floats:
@@ -179,7 +181,7 @@ def _descend(
         value, gradient = level.cost(unpack(variables))
         return value, (gradient * scale).ravel()
 
-    def after_iteration(intermediate_result: OptimizeResult) -> None:
+    def after_iteration(intermediate_result: Any) -> None:
         history.iteration += 1
         costs.append(intermediate_result.fun)
         last = history.rows[-1][0]

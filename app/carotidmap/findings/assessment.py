@@ -14,6 +14,7 @@ from carotidmap.statistics.focal import DIFFUSE_Z, IRREGULARITY, FocalModel
 from carotidmap.statistics.focal_estimate import FocalEstimate, estimate_focal, point_sd, sum_sd
 from carotidmap.statistics.map_error import Belief, borrowed
 from carotidmap.statistics.pointwise import ALPHA
+from carotidmap.statistics.surface_modes import SurfaceModes
 
 FEWEST_LANDMARKS = 30
 """A smaller map cannot show its own error."""
@@ -42,10 +43,10 @@ Job = tuple[Series, OutsideError, float | None]
 """The last is the thickness from which wall is plaque, if plaques are wanted."""
 
 
-def spectrum_of(series: Series) -> Belief:
-    """The spectrum of one artery's error, for others to borrow."""
+def spectrum_of(series: Series) -> tuple[Belief, SurfaceModes]:
+    """The spectrum of one artery's error, for others to borrow, and its modes, for its own test."""
     change = ChangeMap(series)
-    return _alone(change, change.trend).spectrum
+    return _alone(change, change.trend).spectrum, change.modes
 
 
 def _alone(change: ChangeMap, values: Floats) -> FocalModel:

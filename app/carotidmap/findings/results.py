@@ -20,6 +20,7 @@ from carotidmap.findings.selection import NO_MEASURE, years_of
 from carotidmap.findings.series import Series
 from carotidmap.findings.verdict import in_words, withheld_sentence
 from carotidmap.statistics.map_error import Belief
+from carotidmap.statistics.surface_modes import SurfaceModes
 from carotidmap.study.model import MappedStudy
 
 FEWEST_LENDERS, MOST_LENDERS = 5, 24
@@ -92,29 +93,31 @@ def _results(mapped: MappedStudy, wanted: Sequence[Scans], monitor: Monitor) -> 
         else:
             left.append(scans)
     if left:
-        _gather_cohort(mapped, memory, monitor)
-        jobs = [_job(mapped, memory, scans) for scans in left]
+        modes = _gather_cohort(mapped, memory, monitor) if memory.spectra is None else {}
+        jobs = [_job(mapped, memory, scans, modes.get(scans)) for scans in left]
         found = for_each(assess, jobs, "Testing each artery", monitor)
         for scans, job, result in zip(left, jobs, found, strict=True):
             memory.results[scans] = _completed(mapped, scans, job[1], result)
     return [memory.results[scans] for scans in wanted]
 
 
-def _gather_cohort(mapped: MappedStudy, memory: _Memory, monitor: Monitor) -> None:
-    """The lenders are spread evenly over the arteries in the order of their names, whatever their arm."""
-    if memory.spectra is None:
-        able = [
-            own for own in trusted_visits(mapped) if Series.of(mapped, own).shared.sum() >= FEWEST_LANDMARKS
-        ]
-        lenders = able[:: -(-len(able) // MOST_LENDERS)] if len(able) >= FEWEST_LENDERS else []
-        series = [Series.of(mapped, own) for own in lenders]
-        spectra = for_each(spectrum_of, series, "Learning the error", monitor) if series else []
-        memory.mean_changes, memory.spectra = mean_changes(mapped), dict(zip(lenders, spectra, strict=True))
+def _gather_cohort(mapped: MappedStudy, memory: _Memory, monitor: Monitor) -> dict[Scans, SurfaceModes]:
+    """Fill in what arteries borrow from each other, and give the modes that the lenders were found to have.
+
+    The lenders are spread evenly over the arteries in the order of their names, whatever their arm.
+    """
+    able = [own for own in trusted_visits(mapped) if Series.of(mapped, own).shared.sum() >= FEWEST_LANDMARKS]
+    lenders = able[:: -(-len(able) // MOST_LENDERS)] if len(able) >= FEWEST_LENDERS else []
+    series = [Series.of(mapped, own) for own in lenders]
+    found = for_each(spectrum_of, series, "Learning the error", monitor) if series else []
+    memory.mean_changes = mean_changes(mapped)
+    memory.spectra = {own: spectrum for own, (spectrum, _) in zip(lenders, found, strict=True)}
+    return {own: modes for own, (_, modes) in zip(lenders, found, strict=True)}
 
 
-def _job(mapped: MappedStudy, memory: _Memory, scans: Scans) -> Job:
+def _job(mapped: MappedStudy, memory: _Memory, scans: Scans, modes: SurfaceModes | None) -> Job:
     assert memory.spectra is not None and memory.mean_changes is not None
-    series, settings = Series.of(mapped, scans), mapped.settings
+    series, settings = replace(Series.of(mapped, scans), modes=modes), mapped.settings
     local = np.sqrt(2 * max((settings.rescan_sd or 0) ** 2 - (settings.rescan_mean_sd or 0) ** 2, 0))
     outside = OutsideError(
         spectra=tuple(spectrum for own, spectrum in memory.spectra.items() if scans[0] not in own),

@@ -39,6 +39,7 @@ class Series:
     outer: tuple[Floats, ...]  # each (N, 3)
     inner: tuple[Floats, ...]  # each (N, 3)
     postures: tuple[Carry, ...] = ()  # `StudyKind.postures`, if the measure is thickness
+    modes: SurfaceModes | None = None  # those of its `ChangeMap`, if they have been worked out already
 
     @classmethod
     def of(cls, mapped: MappedStudy, scans: tuple[int, ...]) -> "Series":
@@ -80,7 +81,7 @@ class ChangeMap:
         self.values = np.array([each[self.at] for each in series.values], float)  # (V, M)
         self.areas = series.mean_areas[self.at]
         self.shape = (series.outer[0] + series.outer[-1]) / 2
-        self.modes = SurfaceModes.of(self.shape[self.at], self.areas)
+        self.modes = series.modes or SurfaceModes.of(self.shape[self.at], self.areas)
         self.weights = slope_weights(series.times, np.isfinite(self.values))  # (V, M)
         self.trend = np.nansum(self.weights * self.values, 0)  # what a straight line gains over the span
 

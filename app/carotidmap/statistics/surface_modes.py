@@ -43,6 +43,39 @@ def _farthest_points(x: Floats, y: Floats, z: Floats, radius: float, fewest: int
     return cells
 
 
+@kernel
+def _nearest_cells(
+    points: Floats, cells: Ints, centres: Floats, ranked: Ints, count: int
+) -> tuple[Floats, Ints]:
+    """The squared distances (N, count) from each point to its nearest centres, rising, and which they are.
+
+    `ranked` (n, n) lists each cell's neighbours, nearest first. So those of a point's own cell come nearly
+    in order, and the search ends at the first that the triangle inequality rules out.
+    """
+    gaps, near = np.full((len(points), count), np.inf), np.zeros((len(points), count), np.int32)
+    for n in range(len(points)):
+        home = cells[n]
+        offset, reach = np.sqrt(_squared_distance(points, n, centres, home)), np.inf
+        for rank in range(len(centres)):
+            cell = ranked[home, rank]
+            if _squared_distance(centres, home, centres, cell) > reach:
+                break
+            gap, place = _squared_distance(points, n, centres, cell), min(rank, count - 1)
+            if gap < gaps[n, place]:
+                while place and gap < gaps[n, place - 1]:
+                    gaps[n, place], near[n, place] = gaps[n, place - 1], near[n, place - 1]
+                    place -= 1
+                gaps[n, place], near[n, place] = gap, cell
+                reach = (np.sqrt(gaps[n, count - 1]) + offset) ** 2
+    return gaps, near
+
+
+@kernel
+def _squared_distance(first: Floats, i: int, second: Floats, j: int) -> float:
+    x, y, z = first[i, 0] - second[j, 0], first[i, 1] - second[j, 1], first[i, 2] - second[j, 2]
+    return x * x + y * y + z * z
+
+
 @dataclass(frozen=True, eq=False)
 class SurfaceModes:
     """n cells over N landmarks. Cells come coarse to fine: the first m of them are evenly spread."""
@@ -59,7 +92,7 @@ class SurfaceModes:
     @classmethod
     def of(cls, points: Floats, areas: Floats) -> "SurfaceModes":
         """From landmarks (N, 3) and their positive areas (N,). A curve serves as well as a surface."""
-        from scipy.spatial import KDTree, distance
+        from scipy.spatial import distance
 
         x, y, z = np.ascontiguousarray(points.T, np.float32)
         cells = _farthest_points(x, y, z, CELL_RADIUS, FEWEST_CELLS, MOST_CELLS)
@@ -77,8 +110,14 @@ class SurfaceModes:
         wavenumbers = np.sqrt(-2 * np.log(np.clip(gains[::-1].astype(float), 1e-3, 1))) / REACH
         functions = np.ascontiguousarray(vectors[:, ::-1] / np.sqrt(weights)[:, None], np.float32)
 
-        gaps, near = KDTree(centres).query(points, min(NEIGHBOURS, len(sizes)))
-        pull = np.exp(-(gaps**2 - gaps[:, :1] ** 2) / (2 * (REACH * pitch) ** 2)) * (balance * weights)[near]
+        gaps, near = _nearest_cells(
+            np.ascontiguousarray(points, float),
+            cells,
+            centres,
+            squared.argsort(1),
+            min(NEIGHBOURS, len(sizes)),
+        )
+        pull = np.exp((gaps[:, :1] - gaps) / (2 * (REACH * pitch) ** 2)) * (balance * weights).take(near)
         pull /= pull.sum(1, keepdims=True)
         starts = near.shape[1] * np.arange(len(points) + 1)
         spreading = sparse.csr_array((pull.ravel(), near.ravel(), starts), (len(points), len(sizes)))
