@@ -127,16 +127,13 @@ def real_shape():
 
 def truly_matched(cohort, result):
     """The follow-up maps (subjects, N), each measured where its baseline's landmarks truly went."""
-    chart, surfaces = (
-        Chart(
-            result.template.chart_origin,
-            len(result.layout.surfaces[0].covered) - result.template.chart_origin - 1,
-        ),
-        [],
-    )
+    chart, surfaces = Chart.reached_by(result.layout.surfaces, result.template.chart_origin), []
     for first, last in result.study.arteries.values():
         was, now = (cohort.truth[result.keys[i]].position for i in (first, last))
-        start, scan = result.layout.surfaces[first], result.layout.scans[last]
+        start, scan = (
+            chart.holding(result.layout.surfaces[first], chart, whole=True),
+            result.layout.scans[last],
+        )
         went = now.to_scan(was.to_rest(transform(np.linalg.inv(start.pose), start.position[chart.used])))
         surfaces.append(
             measure(scan, chart, project_to_wall(scan, chart, transform(scan.pose, went)), "normal")

@@ -29,6 +29,11 @@ class MappedSurface:
         None  # (H, W, 2, R) mm inward from the mean outer and inner boundary to each repeat
     )
     slope: Floats | None = None  # (H, W) Shi's t′, finite, in mm per mm
+    first_row: int = 0  # of the chart that the images begin on. Rows that they lack are like their nearest
+
+    def own_pixels(self, pixels: Floats) -> Floats:
+        """Chart (row, column) positions (n, 2) as positions in these images."""
+        return pixels - [self.first_row, 0] if self.first_row else pixels
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +110,7 @@ def sample(image: Floats, pixels: Floats) -> Floats:
 
 def coverage(surface: MappedSurface, pixels: Floats) -> Mask:
     """Which of the chart positions (n, 2) the scan reaches."""
-    return sample(surface.covered, pixels) > 0.999
+    return sample(surface.covered, surface.own_pixels(pixels)) > 0.999
 
 
 @kernel
@@ -144,7 +149,7 @@ def sample_maps(template: Template, surfaces: Sequence[MappedSurface], displacem
     for i, surface in enumerate(surfaces):
         pixels = template.to_chart((template.points + displacement[i])[None], template.grid.landmarks)[0][0]
         seen = coverage(surface, pixels)
-        pixels = pixels[seen]
+        pixels = surface.own_pixels(pixels[seen])
         shapes[i, seen] = sample(surface.position, pixels)
         areas[i] = template.areas(shapes[i])
         for name, image in surface.values.items():

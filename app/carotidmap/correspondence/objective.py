@@ -10,7 +10,6 @@ from carotidmap.core.arrays import Floats, Ints, kernel
 from carotidmap.core.surface import MappedSurface, cell_of, coverage
 from carotidmap.core.template import Template
 from carotidmap.correspondence.procrustes import (
-    MANY,
     ProcrustesFit,
     enough_of,
     mean_shape,
@@ -20,6 +19,9 @@ from carotidmap.correspondence.procrustes import (
 
 PUBLISHED_CUT = 0.003**2
 """λcut of both papers. The "0.0032" printed by Chen and Chiu has lost its superscript."""
+AT_ONCE, MOST_KEPT = 2**17, 2**22
+"""Landmarks, over all scans, that are aligned in one go; and above which an alignment is cheaper to work out
+again than to hold."""
 
 
 def description_length(eigenvalues: Floats, cut: float) -> float:
@@ -29,33 +31,35 @@ def description_length(eigenvalues: Floats, cut: float) -> float:
 
 
 @kernel
-def _read(charts: Floats, pixels: Floats) -> Floats:
-    """Bilinear values (S, C, n) of charts (S, H, W, C) at pixels (S, n, 2)."""
-    out = np.empty((len(charts), charts.shape[3], pixels.shape[1]))
-    for s in range(len(charts)):
+def _read(charts: Floats, spans: Ints, pixels: Floats) -> Floats:
+    """Bilinear values (S, C, n) at pixels (S, n, 2), of `Objective.charts` and their `spans`."""
+    out = np.empty((len(spans), charts.shape[2], pixels.shape[1]))
+    for s in range(len(spans)):
+        chart, first_row = charts[spans[s, 0] : spans[s, 1]], spans[s, 2]
         for n in range(pixels.shape[1]):
-            i, down = cell_of(pixels[s, n, 0], charts.shape[1])
-            j, across = cell_of(pixels[s, n, 1], charts.shape[2])
-            for c in range(charts.shape[3]):
-                low = (1 - across) * charts[s, i, j, c] + across * charts[s, i, j + 1, c]
-                high = (1 - across) * charts[s, i + 1, j, c] + across * charts[s, i + 1, j + 1, c]
+            i, down = cell_of(pixels[s, n, 0] - first_row, chart.shape[0])
+            j, across = cell_of(pixels[s, n, 1], chart.shape[1])
+            for c in range(chart.shape[2]):
+                low = (1 - across) * chart[i, j, c] + across * chart[i, j + 1, c]
+                high = (1 - across) * chart[i + 1, j, c] + across * chart[i + 1, j + 1, c]
                 out[s, c, n] = low + down * (high - low)
     return out
 
 
 @kernel
-def _along_surface(charts: Floats, pixels: Floats, jacobian: Floats, gradient: Floats) -> Floats:
+def _along_surface(charts: Floats, spans: Ints, pixels: Floats, jacobian: Floats, gradient: Floats) -> Floats:
     """Chain a gradient with respect to `_read`'s values through the surface's tangents (Eq. 6)."""
-    out = np.empty((len(charts), pixels.shape[1], jacobian.shape[3]))
-    for s in range(len(charts)):
+    out = np.empty((len(spans), pixels.shape[1], jacobian.shape[3]))
+    for s in range(len(spans)):
+        chart, first_row = charts[spans[s, 0] : spans[s, 1]], spans[s, 2]
         for n in range(pixels.shape[1]):
-            i, down = cell_of(pixels[s, n, 0], charts.shape[1])
-            j, across = cell_of(pixels[s, n, 1], charts.shape[2])
+            i, down = cell_of(pixels[s, n, 0] - first_row, chart.shape[0])
+            j, across = cell_of(pixels[s, n, 1], chart.shape[1])
             by_row = by_column = 0.0
-            for c in range(charts.shape[3]):
-                corner = np.float64(charts[s, i, j, c])
-                right, up = charts[s, i, j + 1, c] - corner, charts[s, i + 1, j, c] - corner
-                bend = charts[s, i + 1, j + 1, c] - corner - right - up
+            for c in range(chart.shape[2]):
+                corner = np.float64(chart[i, j, c])
+                right, up = chart[i, j + 1, c] - corner, chart[i + 1, j, c] - corner
+                bend = chart[i + 1, j + 1, c] - corner - right - up
                 by_row += gradient[s, c, n] * (up + across * bend)
                 by_column += gradient[s, c, n] * (right + down * bend)
             for d in range(out.shape[2]):
@@ -63,19 +67,42 @@ def _along_surface(charts: Floats, pixels: Floats, jacobian: Floats, gradient: F
     return out
 
 
+class _Batch:
+    """Some of the scans, read at their landmarks and aligned. `values` is (s, C, n), zero where unseen."""
+
+    def __init__(self, objective: "Objective", displacement: Floats, scans: slice) -> None:
+        template, landmarks, seen = objective.template, objective.landmarks, objective.seen[scans]
+        self._charts = objective.charts, objective.spans[scans]
+        self._in_chart = template.to_chart(template.points[landmarks] + displacement[scans], landmarks)
+        self.values = _read(*self._charts, self._in_chart[0])
+        self._fit = ProcrustesFit(self.values[:, :3], seen, objective.reference)
+        self.values[:, :3] = self._fit.aligned
+        self.values[:, 3:] *= seen[:, None] / np.sqrt(len(landmarks))
+
+    def release(self) -> None:
+        """Keep only what `pull_back` needs."""
+        del self.values, self._fit.aligned
+
+    def pull_back(self, gradient: Floats) -> Floats:
+        """From a gradient with respect to `values` to one (s, n, D) with respect to the displacements."""
+        read = gradient / np.sqrt(gradient.shape[2])
+        read[:, :3] = self._fit.pull_back(gradient[:, :3])
+        return _along_surface(*self._charts, *self._in_chart, read)
+
+
 class Evaluation:
     """The objective at one set of warps. Gradients are computed when first asked for."""
 
     def __init__(self, objective: "Objective", displacement: Floats) -> None:
         self._objective, seen, count = objective, objective.seen, len(displacement)
-        self._displacement, landmarks = displacement, objective.landmarks
-        values = _read(objective.charts, self._in_chart[0])
-        if count > MANY:  # cheaper to work out again than to hold
-            del self._in_chart
-        self._fit = ProcrustesFit(values[:, :3], seen, objective.reference)
-        values[:, :3] = self._fit.aligned
-        del self._fit.aligned  # the largest array of a large cohort
-        values[:, 3:] *= seen[:, None] / np.sqrt(len(landmarks))
+        self._displacement, step = displacement, max(AT_ONCE // seen.shape[1], 1)
+        self._batches: list[tuple[slice, _Batch | None]] = []
+        values = np.empty((count, objective.charts.shape[2], seen.shape[1]))
+        for scans in (np.s_[first : first + step] for first in range(0, count, step)):
+            batch = _Batch(objective, displacement, scans)
+            values[scans] = batch.values
+            batch.release()
+            self._batches.append((scans, batch if seen.size <= MOST_KEPT else None))
         self.mean: Floats = seen_mean(values, seen)
         """(C, n) of the aligned shapes."""
         values -= self.mean
@@ -92,11 +119,6 @@ class Evaluation:
         self.description_length = description_length(self.eigenvalues, objective.cut)
 
     @cached_property
-    def _in_chart(self) -> tuple[Floats, Floats]:
-        template, landmarks = self._objective.template, self._objective.landmarks
-        return template.to_chart(template.points[landmarks] + self._displacement, landmarks)
-
-    @cached_property
     def shape_gradient(self) -> Floats:
         """(S, C, n) with respect to the aligned shapes: Eq. 8 and 9 over √(S − 1)."""
         count, seen = len(self.residuals), self._objective.seen
@@ -104,15 +126,19 @@ class Evaluation:
         mixing = (self._vectors * slopes) @ self._vectors.T
         gradient = (mixing @ self.residuals.reshape(count, -1)).reshape(self.residuals.shape)
         if not seen.all():
-            gradient = (gradient - seen_mean(gradient * seen[:, None], seen)) * seen[:, None]
+            gradient *= seen[:, None]
+            gradient -= seen_mean(gradient, seen)
+            gradient *= seen[:, None]
         return gradient
 
     @cached_property
     def gradient(self) -> Floats:
         """(S, n, D) with respect to the landmarks' displacements, exactly: through the alignment too."""
-        gradient = self.shape_gradient / np.sqrt(len(self._objective.landmarks))
-        gradient[:, :3] = self._fit.pull_back(self.shape_gradient[:, :3])
-        return _along_surface(self._objective.charts, *self._in_chart, gradient)
+        gradient = np.empty(self._displacement.shape)
+        for scans, kept in self._batches:
+            batch = kept or _Batch(self._objective, self._displacement, scans)
+            gradient[scans] = batch.pull_back(self.shape_gradient[scans])
+        return gradient
 
 
 class Objective:
@@ -132,12 +158,17 @@ class Objective:
         thickness_weight: float = 0.0,
     ) -> None:
         self.template, self.landmarks, self.cut = template, template.grid.landmarks, eigenvalue_cut
-        self.charts = np.stack([_channels(surface, thickness_weight) for surface in surfaces])
+        self.charts = np.concatenate([_channels(surface, thickness_weight) for surface in surfaces])
+        """(rows, W, C) every surface's image, one under the other."""
+        ends = np.cumsum([0, *(len(surface.covered) for surface in surfaces)])
+        self.spans = np.column_stack([ends[:-1], ends[1:], [surface.first_row for surface in surfaces]])
+        """(S, 3) where each begins and ends in those, and its `first_row`."""
         pixels = template.to_chart(template.points[None], self.landmarks)[0]
         self.seen = np.stack([coverage(surface, pixels[0]) for surface in surfaces])
         some = enough_of(self.seen)
-        charts = np.ascontiguousarray(self.charts[some])
-        self.reference = mean_shape(_read(charts, np.repeat(pixels, len(charts), 0))[:, :3], self.seen[some])
+        spans = np.ascontiguousarray(self.spans[some])
+        shapes = _read(self.charts, spans, np.repeat(pixels, len(spans), 0))[:, :3]
+        self.reference = mean_shape(shapes, self.seen[some])
 
     def on(self, landmarks: Ints) -> "Objective":
         """The same objective, estimated from some of the landmarks."""

@@ -64,12 +64,12 @@ class Extent:
     def _traced_thickness(self, scan: int, repeat: int) -> Floats:
         """(N,) the thickness of one tracing alone."""
         mapped, template = self.mapped, self.mapped.template
-        repeats = mapped.layout.surfaces[scan].repeats
-        if repeats is None:
+        surface = mapped.layout.surfaces[scan]
+        if surface.repeats is None:
             return mapped.maps.thickness[scan]
         places = template.points + mapped.correspondence.displacement[scan]
         pixels = template.to_chart(places[None], template.grid.landmarks)[0][0]
-        outer, inner = sample(repeats[..., repeat - 1], pixels).T
+        outer, inner = sample(surface.repeats[..., repeat - 1], surface.own_pixels(pixels)).T
         return np.maximum(mapped.maps.thickness[scan] + inner - outer, 0)
 
     def rows(

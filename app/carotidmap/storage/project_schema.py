@@ -81,7 +81,9 @@ def traced(kind: StudyKind) -> Record:
 
 # `computed`: what can be made again from the other two.
 
-CHART = Record(MappedSurface, **arrays("position covered pose inner repeats slope"), values=Named(ARRAY))
+CHART = Record(
+    MappedSurface, **arrays("position covered pose inner repeats slope"), values=Named(ARRAY), first_row=PLAIN
+)
 REGISTRATION = Record(Registration, **arrays("residuals seconds deformations"), doubt=PLAIN)
 WARPS = Record(
     Correspondence,

@@ -64,6 +64,7 @@ def lay_out(
     }
     earlier = _visits_in(previous) if previous else {}
     mapped: dict[Artery, tuple[Sequence[ScanKey], Visits]] = {}
+    keys: Sequence[ScanKey]
     for artery, (keys, scans, corrections) in jobs.items():
         if previous and artery in earlier and (frozen or previous.stamps.get(artery) == stamps[artery]):
             had, visits = earlier[artery]
@@ -87,17 +88,18 @@ def lay_out(
     chart = Chart(max(each.below for each in charts), max(each.above for each in charts))
     if frozen and previous:
         chart = _chart_of(previous)
-    found = {
-        key: (visits.scans[v], chart.holding(visits.surfaces[v], visits.chart))
-        for keys, visits in mapped.values()
-        for v, key in enumerate(keys)
-    }
+    unconfirmed = tuple(artery for artery in jobs if mapped[artery][1].unconfirmed)
+    registrations = {a: fit for a in jobs if (fit := mapped[a][1].registration)}
+    found = {}
+    while mapped:  # each artery's images are let go as they are copied
+        keys, visits = mapped.popitem()[1]
+        for key, scan, surface in zip(keys, visits.scans, visits.surfaces, strict=True):
+            found[key] = scan, chart.holding(surface, visits.chart)
     all_scans, surfaces = zip(*(found[key] for key in study.keys), strict=True)
     template = (
         previous.template if frozen and previous else fit_template(surfaces, chart, settings.spacing, lengths)
     )
     assert isinstance(template, CarotidTemplate)
-    unconfirmed = tuple(artery for artery in jobs if mapped[artery][1].unconfirmed)
     return Layout(
         template=template,
         keys=study.keys,
@@ -105,7 +107,7 @@ def lay_out(
         surfaces=surfaces,
         thickness=thickness,
         eigenvalue_cut=PUBLISHED_CUT,
-        registrations={a: fit for a in jobs if (fit := mapped[a][1].registration)},
+        registrations=registrations,
         flags=_flags(study.keys, template, all_scans, surfaces, unconfirmed),
         unconfirmed=unconfirmed,
         notices=extent_notices(template, all_scans, lengths),
@@ -125,14 +127,14 @@ def _job(study: Study, artery: Artery) -> tuple[list[ScanKey], list[CarotidScan]
 
 def _chart_of(layout: Layout) -> Chart:
     assert isinstance(layout.template, CarotidTemplate)
-    below = layout.template.chart_origin
-    return Chart(below, len(layout.surfaces[0].covered) - below - 1)
+    return Chart.reached_by(layout.surfaces, layout.template.chart_origin)
 
 
 def _visits_in(layout: Layout) -> dict[Artery, tuple[list[ScanKey], Visits]]:
     places: dict[Artery, list[int]] = {}
     for i, key in enumerate(layout.keys):
         places.setdefault(key.artery, []).append(i)
+    chart = _chart_of(layout)
     return {
         artery: (
             [layout.keys[i] for i in at],
@@ -141,7 +143,7 @@ def _visits_in(layout: Layout) -> dict[Artery, tuple[list[ScanKey], Visits]]:
                 tuple(layout.surfaces[i] for i in at),
                 layout.registrations.get(artery),
                 artery in layout.unconfirmed,
-                _chart_of(layout),
+                chart,
             ),
         )
         for artery, at in places.items()

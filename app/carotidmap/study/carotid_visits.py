@@ -165,7 +165,8 @@ def add_visit(
     unfolded, registration = unfold(scan, chart), known.registration
     if paired:
         fits = [_register([earlier, scan], chart) for earlier in known.scans]
-        maps = [Unfolded(surface.position.astype(float), surface.covered) for surface in known.surfaces]
+        whole = (chart.holding(surface, chart, whole=True) for surface in known.surfaces)
+        maps = [Unfolded(surface.position.astype(float), surface.covered) for surface in whole]
         carries = [partial(family.between, coefficients=fit.deformations) for fit, family in fits]
         unfolded = project_to_wall(scan, chart, mean_map(chart, known.scans, maps, carries))
         tried = [fit for fit, _ in fits] + ([registration] if registration else [])

@@ -4,6 +4,7 @@ Rows are ROW_STEP mm apart in s. The first ECA_COLUMNS columns run round the ECA
 the rest round the ICA's half and, above the bifurcation, round the ICA. Both halves include their ends.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -44,13 +45,24 @@ class Chart:
         """(H, W) the L."""
         return (self.places == MAIN) | (self.s <= 0)[:, None]
 
-    def holding(self, surface: MappedSurface, source: "Chart") -> MappedSurface:
-        """A surface that was mapped on `source`, cut back or padded to this chart."""
-        if source == self:
+    @classmethod
+    def reached_by(cls, surfaces: Sequence[MappedSurface], below: int) -> "Chart":
+        """The chart that a study's surfaces are on, given its row of the bifurcation."""
+        return cls(below, max(each.first_row + len(each.covered) for each in surfaces) - below - 1)
+
+    def holding(self, surface: MappedSurface, source: "Chart", whole: bool = False) -> MappedSurface:
+        """A surface that was mapped on `source`, on this chart and cut back to it.
+
+        Where it is shorter it gains one blank row, which stands for all the rest: one long scan should not
+        lengthen everyone's images. If `whole`, it gains them all.
+        """
+        count, own = len(self.s), len(surface.covered)
+        if source == self and (own == count or not whole):
             return surface
-        wanted = np.arange(-self.below, self.above + 1) + source.below
-        rows = np.clip(wanted, 0, source.below + source.above)
-        beyond = rows != wanted
+        first = surface.first_row + self.below - source.below
+        wanted = np.arange(count) if whole else np.arange(max(first - 1, 0), min(first + own + 1, count))
+        rows = np.clip(wanted - first, 0, own - 1)
+        beyond = rows != wanted - first
 
         def padded(image: Floats, blank: float = np.nan) -> Floats:
             image = image[rows]
@@ -65,6 +77,7 @@ class Chart:
             inner=None if surface.inner is None else padded(surface.inner),
             repeats=None if surface.repeats is None else padded(surface.repeats),
             slope=None if surface.slope is None else surface.slope[rows],
+            first_row=int(wanted[0]),
         )
 
     def smoothed(self, image: Floats, known: Mask, pixels: float) -> Floats:

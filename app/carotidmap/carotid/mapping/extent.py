@@ -34,13 +34,14 @@ def fit_template(
     surfaces: Sequence[MappedSurface], chart: Chart, spacing: float, lengths: Lengths
 ) -> CarotidTemplate:
     """As long as any scan reaches. Where most of them reach, each part has the cohort's mean area."""
-    share = np.mean([surface.covered[:, -1] for surface in surfaces], 0)
-    usual = share >= min(0.5, share[chart.s <= 0].max())
-    strips = []
-    for surface in surfaces:
+    strips, share = [], np.zeros(len(chart.s))
+    for surface in (chart.holding(each, chart, whole=True) for each in surfaces):
+        share += surface.covered[:, -1]
         spans = np.linalg.norm(np.cross(*chart.tangents(surface.position)), axis=2)
         spans = np.where(surface.covered, spans, np.nan) / ROW_STEP
         strips.append([np.trapezoid(half, axis=1) for half in np.split(spans, [ECA_COLUMNS], axis=1)])
+    share /= len(surfaces)
+    usual = share >= min(0.5, share[chart.s <= 0].max())
     girths = known_mean(np.array(strips))
     eca, ica = (
         round(float(np.nan_to_num(known_mean(girth))) / spacing)
