@@ -13,20 +13,25 @@ BATCH_FOR_EACH_WORKER = 8
 
 
 def for_each(
-    work: Callable[[Item], Result], items: Sequence[Item], task: str, monitor: Monitor
+    work: Callable[[Item], Result], items: Sequence[Item], task: str, monitor: Monitor, threads: bool = False
 ) -> list[Result]:
-    """Run independent pieces of work on all cores, in order. `joblib.parallel_config` sets the back end."""
+    """Run independent pieces of work on all cores, in order. `joblib.parallel_config` sets the back end.
+
+    With `threads`, the work shares this process's memory whatever the back end.
+    """
     from joblib import Parallel, delayed, effective_n_jobs
     from joblib.parallel import get_active_backend
     from threadpoolctl import threadpool_limits
 
     monitor.progress(task, 0, len(items))
     results: list[Result] = []
-    prefer = "threads" if len(items) < PROCESS_THRESHOLD else "processes"
-    streams = get_active_backend(prefer=prefer)[0].supports_return_generator
+    prefer = "threads" if threads or len(items) < PROCESS_THRESHOLD else "processes"
+    require = "sharedmem" if threads else None
+    streams = get_active_backend(prefer=prefer, require=require)[0].supports_return_generator
     pool = Parallel(
         n_jobs=-1 if len(items) > 1 else 1,
         prefer=prefer,
+        require=require,
         return_as="generator" if streams else "list",
         max_nbytes=None,
         # Idle processes' memory is better spent on the stages that follow.
