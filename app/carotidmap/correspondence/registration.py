@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, Ints, known_mean, robust_sd, unit
+from carotidmap.core.arrays import Floats, Ints, kernel, known_mean, robust_sd, unit
 from carotidmap.core.correspondence import Registration
 
 Basis = Callable[[Floats], Floats]
@@ -59,7 +59,8 @@ class Deformations:
         common, active = points.astype(float), np.arange(len(points))
         for _ in range(30):
             found = points[active] - self.displacement(common[active], coefficients)
-            going = np.abs(found - common[active]).max(1) > INVERTED
+            x, y, z = (np.abs(found - common[active]) > INVERTED).T
+            going = x | y | z
             common[active], active = found, active[going]
             if not len(active):
                 break
@@ -92,7 +93,7 @@ class _Comparison:
     """
 
     def __init__(self, sheet: Sheet, slopes: Floats, share: float) -> None:
-        centres = _spread_out(sheet.points, BUMP_WIDTH)
+        centres = sheet.points[_spread_out(np.ascontiguousarray(sheet.points, float), BUMP_WIDTH)]
         squared = np.sum(sheet.points**2, 1)[:, None] - 2 * sheet.points @ centres.T + np.sum(centres**2, 1)
         bumps = unit(np.exp(-squared / BUMP_WIDTH**2))
         self._design = np.hstack([slopes, bumps, np.ones((len(bumps), 1))], dtype=np.float32)
@@ -126,13 +127,21 @@ class _Comparison:
         return self._share * matrix, self._share * (force[:size] - cross @ sizes)
 
 
-def _spread_out(points: Floats, spacing: float) -> Floats:
-    """Some of the points, such that none of the rest is further than `spacing` from one."""
-    chosen, nearest = [], np.full(len(points), np.inf)
-    while nearest.max() > (0.8 * spacing) ** 2:
-        chosen.append(int(nearest.argmax()))
-        nearest = np.minimum(nearest, np.sum((points - points[chosen[-1]]) ** 2, 1))
-    return points[chosen]
+@kernel
+def _spread_out(points: Floats, spacing: float) -> Ints:
+    """Which points (n, 3) to choose, such that none of the rest is further than `spacing` from one."""
+    chosen, nearest, count = np.zeros(len(points), np.int64), np.full(len(points), np.inf), 0
+    while count < len(points):
+        seed = nearest.argmax()
+        if nearest[seed] <= (0.8 * spacing) ** 2:
+            break
+        chosen[count], count = seed, count + 1
+        for n in range(len(points)):
+            squared = 0.0
+            for d in range(3):
+                squared += (points[n, d] - points[seed, d]) ** 2
+            nearest[n] = min(nearest[n], squared)
+    return chosen[:count]
 
 
 def _slopes(sheet: Sheet, family: Deformations) -> Floats:

@@ -55,8 +55,7 @@ def frame(axis: Floats, origin: Floats) -> Floats:
 
 def ring_normals(contours: Contours) -> Floats:
     """(C, 3) normal to each contour, and twice as long as its area."""
-    raw = Sections(contours.points - contours.points.mean(0), contours.starts)
-    return raw.total(np.cross(raw.points, raw.following))
+    return Sections(contours.points - contours.points[0], contours.starts).spans
 
 
 def common_normal(normals: Floats) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from carotidmap.carotid.anatomy.branches import Fork
 from carotidmap.carotid.anatomy.sections import Sections
-from carotidmap.core.arrays import Floats, Ints, unit
+from carotidmap.core.arrays import Floats, Ints, dot, unit
 from carotidmap.core.errors import InputError
 from carotidmap.core.tracing import Boundary, Contours, Tracing
 
@@ -37,9 +37,9 @@ def tidied(tracing: Tracing) -> Tracing:
 def _tidied(boundary: Boundary | None) -> Boundary | None:
     if not isinstance(boundary, Contours):
         return boundary
-    sections = Sections(boundary.points - boundary.points.mean(0), boundary.starts)
+    sections = Sections(boundary.points, boundary.starts)
     steps = unit(sections.following - sections.points)
-    cosines = np.sum(steps * Sections(steps, boundary.starts).following, 1)
+    cosines = dot(steps, Sections(steps, boundary.starts).following)
     turning = sections.total(np.arccos(np.clip(cosines, -1, 1)))
     first, counts = boundary.starts[:-1], np.diff(boundary.starts)
     doubled = (boundary.points[first] == boundary.points[first + counts // 2]).all(1)
@@ -50,7 +50,7 @@ def _tidied(boundary: Boundary | None) -> Boundary | None:
     for c in faulty:
         polygons[c] = polygons[c][: max(counts[c] // 2, 3)] if doubled[c] else _smoothed(polygons[c])
     smooth = Sections(np.concatenate(polygons), np.cumsum([0, *map(len, polygons)]))
-    spans = np.linalg.norm(smooth.total(np.cross(smooth.points, smooth.following)), axis=1)
+    spans = np.linalg.norm(smooth.spans, axis=1)
     if np.median(2 * np.pi * spans / smooth.perimeters**2) < 0.2:
         raise InputError("the points are not in order round each contour")
     return replace(boundary, points=smooth.points, starts=smooth.starts)

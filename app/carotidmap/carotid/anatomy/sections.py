@@ -93,7 +93,7 @@ class Sections:
         """(P, 3) the next point round each polygon."""
         index = np.arange(1, len(self.points) + 1)
         index[self.starts[1:] - 1] = self.starts[:-1]
-        return self.points[index]
+        return self.points.take(index, 0)
 
     @cached_property
     def sides(self) -> Floats:
@@ -101,30 +101,57 @@ class Sections:
         return length(self.following - self.points)
 
     @cached_property
-    def _cross(self) -> Floats:
-        return self.points[:, 0] * self.following[:, 1] - self.points[:, 1] * self.following[:, 0]
+    def _measures(self) -> tuple[Floats, Floats, Floats]:
+        return _measure(np.ascontiguousarray(self.points, float), np.ascontiguousarray(self.starts, np.int64))
+
+    @property
+    def spans(self) -> Floats:
+        """(C, 3) normal to each polygon, and twice as long as its area."""
+        return self._measures[0]
 
     @cached_property
     def areas(self) -> Floats:
-        return np.abs(self.total(self._cross)) / 2
+        return np.abs(self.spans[:, 2]) / 2
 
-    @cached_property
+    @property
     def perimeters(self) -> Floats:
-        return self.total(self.sides) + 1e-12
+        return self._measures[1]
 
-    @cached_property
+    @property
     def centres(self) -> Floats:
         """(C, 3) centroid of each polygon's area, at the mean height of its outline."""
-        middles = (self.points + self.following) / 2
-        area = self.total(self._cross)
-        centre = self.total(middles[:, :2] * self._cross[:, None]) / 1.5 / np.where(area, area, 1)[:, None]
-        return np.column_stack([centre, self.total(middles[:, 2] * self.sides) / self.perimeters])
+        return self._measures[2]
 
     def depths(self, points: Floats, polygons: Ints) -> Floats:
         """In-plane signed distance (negative inside) of each point (n, 2 or 3) from its own polygon (n,)."""
         return _depths(
             self.points, self.starts, np.ascontiguousarray(points[:, :2]), np.ascontiguousarray(polygons)
         )
+
+
+@kernel
+def _measure(points: Floats, starts: Ints) -> tuple[Floats, Floats, Floats]:
+    """The `spans`, `perimeters` and `centres` of polygons."""
+    count = len(starts) - 1
+    spans, perimeters, centres = np.zeros((count, 3)), np.zeros(count), np.zeros((count, 3))
+    for c in range(count):
+        for k in range(starts[c], starts[c + 1]):
+            after = k + 1 if k + 1 < starts[c + 1] else starts[c]
+            ax, ay, az = points[k, 0], points[k, 1], points[k, 2]
+            bx, by, bz = points[after, 0], points[after, 1], points[after, 2]
+            cross, side = ax * by - ay * bx, np.sqrt((bx - ax) ** 2 + (by - ay) ** 2 + (bz - az) ** 2)
+            spans[c, 0] += ay * bz - az * by
+            spans[c, 1] += az * bx - ax * bz
+            spans[c, 2] += cross
+            perimeters[c] += side
+            centres[c, 0] += (ax + bx) * cross
+            centres[c, 1] += (ay + by) * cross
+            centres[c, 2] += (az + bz) * side
+        perimeters[c] += 1e-12
+        for d in range(2):
+            centres[c, d] /= 3 * (spans[c, 2] if spans[c, 2] else 1.0)
+        centres[c, 2] /= 2 * perimeters[c]
+    return spans, perimeters, centres
 
 
 @kernel
