@@ -1,5 +1,7 @@
 """False alarms where one arm is smaller, and varies more. The full table is in the statistics benchmark."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import sparse, stats
@@ -7,7 +9,7 @@ from scipy import sparse, stats
 from carotidmap.statistics.endpoint import single_effect
 from carotidmap.statistics.permutation import permutation_test
 from carotidmap.statistics.region import separate
-from carotidmap.statistics.regression import DesignMatrix
+from carotidmap.statistics.regression import DesignMatrix, LinearModel
 
 SIZE = 60
 CHAIN = sparse.csr_array(sparse.eye(SIZE, k=1) + sparse.eye(SIZE, k=-1))
@@ -65,3 +67,12 @@ def test_the_map_of_a_slope_keeps_its_level_where_the_spread_grows_with_the_cova
         values = random.normal(size=(24, SIZE)) * (1 + dose / 2)
         p.append(permutation_test(values, design, CHAIN, np.ones(SIZE), 40).p.min())
     assert_level(p)
+
+
+def test_an_arm_of_four_gets_fewer_degrees_of_freedom_than_welchs_and_keeps_five_percent():
+    random, treated, found = np.random.default_rng(0), np.arange(24) < 4, []
+    for _ in range(20):
+        values = random.normal(size=(24, 1000)) * np.where(treated, 1.5, 1)[:, None]
+        model = LinearModel(values, DesignMatrix.between(treated, random.normal(size=(24, 1))))
+        found.append(replace(model.fit().effect, df=model.cautious_freedom()).p)
+    assert np.mean(np.array(found) < 0.05) == pytest.approx(0.05, abs=0.005)

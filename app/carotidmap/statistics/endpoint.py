@@ -1,6 +1,6 @@
 """The effect on one number for each person, with an interval that holds when variances differ."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -33,6 +33,8 @@ def single_effect(outcome: Floats, design: DesignMatrix) -> Effect:
     estimate = fit.effect[0]
     if design.is_slope and np.isfinite(estimate.se):
         estimate = _robust(estimate.value, design, model.residuals[:, 0])
+    elif np.isfinite(estimate.se):
+        estimate = replace(estimate, df=model.cautious_freedom()[0])
     return Effect(estimate, float(fit.sd[0]), known)
 
 
