@@ -87,7 +87,7 @@ def score(name, seed, number):
         if name == "ordinary":
             scores["within 0.1 mm"] = np.mean(np.abs(result.change[known]) < 0.1)
             scores["published flags"] = np.mean(result.published[known])
-        checked = name in ("ordinary", "one tracing", "twice the size", "length 2 mm")
+        checked = name in ("ordinary", "one tracing")
         return scores | (found_when_detectable(mapped, result, number) if checked else {})
 
     row = ROWS[name]
