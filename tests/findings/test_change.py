@@ -142,7 +142,7 @@ def test_a_cohort_lends_its_error_and_the_findings_keep_each_result():
     result = subject_change(analysis, ARTERY)
     assert result.estimate is analysis.findings.arteries[ARTERY].estimate
     assert result.estimate.dtype == np.float32
-    assert "5 other arteries" in result.error_model
+    assert "5 others in the study" in result.error_model
     assert result.smallest_detectable < subject_change(mapped_study(cohort(1)), ARTERY).smallest_detectable
     stated = replace(analysis, settings=replace(analysis.settings, rescan_sd=0.5))
     assert subject_change(stated, ARTERY).smallest_detectable > 2 * result.smallest_detectable
@@ -196,3 +196,8 @@ def test_the_rescan_sd_is_what_tracing_error_leaves_unexplained():
 def test_an_artery_that_is_not_in_the_study_is_refused():
     with pytest.raises(InputError, match="no nobody left"):
         subject_change(mapped_study(cohort(2, 0.5), 0.1), Artery("nobody", "left"))
+
+
+def test_a_thick_layer_is_tested_as_keenly_as_a_thin_wall():
+    assert result_of(7.0, 7 + bump(0.8)).verdict == "thickened"
+    assert result_of(7.0, 7.0).smallest_detectable == pytest.approx(0.5, rel=0.05)

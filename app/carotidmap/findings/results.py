@@ -157,7 +157,7 @@ def _error_model(mapped: MappedStudy, outside: OutsideError, result: ArteryResul
 
     text = f"Error SD {amount(float(np.nanmedian(result.se)))}, learned from these scans"
     if outside.spectra:
-        text += f" and {counted(len(outside.spectra), 'other artery', 'other arteries')}"
+        text += f" and those of {counted(len(outside.spectra), 'other')} in the study"
     if mapped.settings.rescan_sd is not None:
         text += f", with a rescan SD of at least {amount(mapped.settings.rescan_sd)}"
     return text

@@ -15,8 +15,11 @@ from carotidmap.statistics.surface_modes import SurfaceModes
 from carotidmap.study.kinds import Carry
 from carotidmap.study.model import MappedStudy
 
-LEAST_ERROR = 0.08
-"""Of the measure's value. Posture and mapping may change it by this much, however well two scans agree."""
+LEAST_ERROR, LEAST_ERROR_MM = 0.11, 0.1
+"""Posture and mapping may change a measure by this share of its usual value, however well two scans agree.
+The floor of a length is at most these mm, since a thick layer or a wide lumen is traced no worse."""
+FLOOR_RISE = 0.65
+"""Over plaque, that floor is this times the place's value over the usual one."""
 CHANCE_DISAGREEMENT = 1.2
 """Repeated tracings whose variance is under this many times the usual one say nothing of a place."""
 MOSTLY_ZERO, SPARSE_ERROR = 0.3, 0.15
@@ -136,7 +139,10 @@ class ChangeMap:
             product = self._normals[:, i] * self._normals[:, j] * (1 if i == j else 2**0.5)
             covariates.append(Covariate(product, effect=0.0, doubt=0.6))
         sparse = np.mean(np.abs(self.values[[0, -1]]).max(0) < 0.1 * self.level) > MOSTLY_ZERO
-        return Foreknown(covariates, self.level * (SPARSE_ERROR if sparse else LEAST_ERROR), self._thickness)
+        least = self.level * (SPARSE_ERROR if sparse else LEAST_ERROR)
+        if self.series.measure.unit == "mm" and not sparse:
+            least = min(least, LEAST_ERROR_MM)
+        return Foreknown(covariates, least, FLOOR_RISE * self._thickness)
 
     def displacement(self) -> Floats | None:
         """(n,) how far the two boundaries together moved outward once posture is undone; None if unknown.

@@ -135,7 +135,7 @@ class StudyKind(ABC):
     def locate(self, mapped: "MappedStudy", scans: tuple[int, ...], landmark: int) -> Place:
         """A landmark's place on the organ of those `scans`."""
         label = mapped.template.describe(landmark)
-        return Place(label, label)
+        return Place(label, f"({label})")
 
     def postures(self, mapped: "MappedStudy", scans: tuple[int, ...]) -> tuple[Carry, ...]:
         """For some scans of one organ, what carries each to the space they were registered in, if any."""
