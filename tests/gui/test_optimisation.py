@@ -1,18 +1,34 @@
 """The Optimisation workspace, as a researcher uses it."""
 
+import io
 from dataclasses import fields
 
 import numpy as np
+import pandas as pd
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from scipy.spatial.transform import Rotation
 
 from carotidmap.core.monitor import Monitor
 from carotidmap.correspondence.quality import model_quality
+from carotidmap.figures.layouts import make_drawing
+from carotidmap.figures.shape_panels import aligned_shape
 from carotidmap.gui.optimisation.warps import matches
+from carotidmap.gui.widgets.choices import Choice
 from carotidmap.simulation.files import write_vaults
 from carotidmap.study.settings import Settings
-from tests.gui.driving import click, messages, open_tab, pause_at_first_step, pick, settle, wait_until
+from tests.gui.driving import (
+    answer,
+    click,
+    click_row,
+    export_dialog,
+    messages,
+    open_tab,
+    pause_at_first_step,
+    pick,
+    settle,
+    wait_until,
+)
 
 
 def workspace(window):
@@ -81,6 +97,51 @@ def test_a_researcher_compares_two_optimisers(opened):
     session.document.dirty = False
     assert workspace(opened(subjects=1, visits=1)).page is page  # one scan has no modes to show
     assert not messages(window)
+
+
+def test_runs_are_scored_saved_and_exported_under_their_own_names_and_colours(opened, tmp_path):
+    window = opened(subjects=3)
+    space, session = workspace(window), window.session
+    pick(space.form.controls["method"], "mdl")
+    click(space.form.apply)
+    settle(window)
+    shown = space.page.runs.table.as_text()
+    table = pd.read_csv(io.StringIO(shown), sep="\t", index_col=0)
+    assert list(table.index) == ["Run 1: paired", "Run 2: mdl"]
+    assert table["Final DL"].idxmin() == table["True error (mm)"].idxmax() == "Run 2: mdl"
+    on_screen = [curve.opts["pen"].color().name() for curve in space.page.curves.listDataItems()[::2]]
+    dialog = export_dialog(window)
+    drawing = make_drawing("runs", dialog.request)
+    assert [lines.colour for lines in drawing.lines[:2]] == on_screen
+    assert {*table.index, f"{table['True error (mm)'].max():.2f}"} <= {each.text for each in drawing.texts}
+    dialog.reject()
+
+    session.save(tmp_path / "runs.carotid")
+    settle(window)
+    session.close_study()
+    assert workspace(opened(tmp_path / "runs.carotid")).page.runs.table.as_text() == shown
+
+
+def test_a_dot_of_the_shape_scores_leads_to_its_artery_and_a_mode_is_filmed(trial, destination, tmp_path):
+    space, session = workspace(trial), trial.session
+    open_tab(trial, space.tabs.tabBar(), "Shape scores")
+    page, artery = space.page, list(session.mapped.study.arteries)[7]
+    pick(page.across, "Mode 3")
+    click(page.plot.viewport(), page.plot.mapFromScene(page.pixels()[7]))
+    settle(trial)
+    assert session.view.artery == session.mapped.keys[page.table.current].artery == artery
+    click_row(page.table, 3)
+    settle(trial)
+    np.testing.assert_allclose(page.view.scenes[0].shape, aligned_shape(session.mapped, 3))
+
+    film = destination(tmp_path / "mode.gif")
+    trial.commands.actions["film"].trigger()
+    assert messages(trial)[0].findChild(Choice).currentText() == "Shape mode 3"
+    answer(trial, "Export…")
+    settle(trial)
+    assert film.read_bytes().startswith(b"GIF")
+    click(page.open)
+    assert session.view.workspace == "Subject"
 
 
 def test_one_artery_shows_its_registration_and_a_bad_setting_is_named(opened):

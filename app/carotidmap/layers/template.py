@@ -25,7 +25,7 @@ POLE = 1e-7
 """Polar charts are singular at their poles, so a landmark there is read this far away."""
 SQUARELY = 0.8
 """A direction is named on the map if some landmark faces it by at least this cosine."""
-NAME_INSIDE, NAME_OUTSIDE = 0.8, 1.08
+NAME_INSIDE, NAME_OUTSIDE = 0.8, 1.2
 """How far from the middle a direction's name stands, on the flat map and in 3D. Its landmark is at 1."""
 
 

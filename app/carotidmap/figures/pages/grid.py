@@ -206,7 +206,11 @@ class MapGrid:
                 page.dots((x, y), PAPER, 3.4)
                 page.dots((x, y), INK, 2.2)
                 x, y = x + em, y + 0.55 * em
-            y = np.clip(y, box.top + 0.7 * em, box.bottom - 0.7 * em)
+            half = page.measure(name, SMALL) / 2 + 0.2 * em
+            x, y = (
+                np.clip(x, box.left + half, box.right - half),
+                np.clip(y, box.top + 0.7 * em, box.bottom - 0.7 * em),
+            )
             if any(map(Box(x - em, y - em / 2, 2 * em, em).overlaps, self._tags)):
                 continue
             distance = np.hypot(*((landmarks - [x, y]) / [em, 0.4 * em]).T)

@@ -1,9 +1,11 @@
 """Every artery's place along two modes of shape, by arm, with its own shape and the table of scores."""
 
+import html
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from PySide6.QtCore import QPointF
+from PySide6.QtCore import QPointF, Qt
 
 from carotidmap.core.manifest import ScanKey
 from carotidmap.correspondence.quality import ShapeModel
@@ -12,6 +14,7 @@ from carotidmap.findings.quantities import Quantity, quantity
 from carotidmap.findings.shape_scores import MODES, shape_scores
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.optimisation.modes import ModelPage
+from carotidmap.gui.optimisation.runs import colour_of
 from carotidmap.gui.theme import theme
 from carotidmap.gui.widgets.choices import Choice
 from carotidmap.gui.widgets.controls import ElidedLabel, button, label
@@ -32,13 +35,16 @@ class ScorePage(ModelPage):
         self.across, self.up = Choice(about="The mode across"), Choice(about="The mode upward")
         self.plot, self.table, self.name = Plot(), Table(), ElidedLabel(role="heading")
         self.open = button("Open", self._open, about="Show its maps in the Subject workspace")
+        self._key = label(wrap=True)  # a legend inside the plot would pass for dots
+        self._key.setTextFormat(Qt.TextFormat.RichText)
         self._chosen: ScanKey | None = None
         self._tabled: object = None
         for choice in (self.across, self.up):
             choice.chosen.connect(self.draw)
         self.plot.scene().sigMouseClicked.connect(self._clicked)
         self.table.chosen.connect(self._choose)
-        tools = row(self.up, label("against", "muted"), self.across, None)
+        self._key.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        tools = growing(3, row(self.up, label("against", "muted"), self.across, self._key))
         scatter = holding(growing(2, column(tools, ElidedLabel(HOW, "muted"), self.plot)))
         shape = holding(growing(1, column(growing(0, row(self.name, self.open)), self.view, self.bar)))
         above = splitter("score views", {scatter: 600, shape: 400})
@@ -68,7 +74,12 @@ class ScorePage(ModelPage):
             self.table.show_frame(table.loc[:, (table != "").any()], self._about)
         scans = mapped.study.arteries[artery]
         scan = next((each for each in scans if mapped.keys[each] == self._chosen), scans[0])
-        self.plot.show_graph(score_graph(mapped, self.modes))
+        graph = score_graph(mapped, self.modes)
+        self.plot.show_graph(replace(graph, series=tuple(replace(each, name="") for each in graph.series)))
+        arms = [(colour_of(int(each.ink)), html.escape(each.name)) for each in graph.series if each.name]
+        self._key.setText(
+            "&emsp;".join(f'<span style="color: {ink}">●</span>&nbsp;{name}' for ink, name in arms)
+        )
         x, y = model.scores[np.ix_(scans, self.modes)].mean(0)
         self.plot.plot([x], [y], symbolBrush=None, symbolPen=pen(theme.colours.text, 2), symbolSize=17)
         self.table.select(scan)

@@ -37,17 +37,22 @@ def draw_text(painter: QPainter, at: QPointF, text: str, align: Qt.AlignmentFlag
     painter.drawText(QRectF(at, at), align | Qt.TextFlag.TextDontClip, text)
 
 
-def draw_tag(painter: QPainter, at: QPointF, text: str) -> None:
-    """A name that can be read on any colour."""
+def draw_tag(painter: QPainter, at: QPointF, text: str, within: QRectF | None = None) -> None:
+    """A name that can be read on any colour. Near the edge of an area, it is moved to lie `within`."""
     box = QRectF(0, 0, painter.fontMetrics().horizontalAdvance(text) + 7, painter.fontMetrics().height())
     box.moveCenter(at)
+    if within is not None and within.intersects(
+        box.adjusted(-box.width(), -box.height(), box.width(), box.height())
+    ):
+        box.moveLeft(min(max(box.left(), within.left()), within.right() - box.width()))
+        box.moveTop(min(max(box.top(), within.top()), within.bottom() - box.height()))
     ground = QColor(theme.colours.surface)
     ground.setAlpha(185)
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(ground)
     painter.drawRoundedRect(box, 3, 3)
     painter.setPen(QColor(theme.colours.text))
-    draw_text(painter, at, text)
+    draw_text(painter, box.center(), text)
 
 
 def draw_message(painter: QPainter, area: QRectF, text: str) -> None:

@@ -47,7 +47,7 @@ class _Glass(QWidget):
                 draw_message(painter, view.area(pane), scene.message)
                 painter.setFont(smaller(self.font()))
                 for name, point in scene.names:
-                    draw_tag(painter, view.pixel_of(pane, point), name)
+                    draw_tag(painter, view.pixel_of(pane, point), name, view.area(pane))
                 for landmark, pinned in zip(view.marks, (True, False), strict=True):
                     if scene.shape is not None and landmark is not None and landmark < len(scene.shape):
                         point = scene.shape[landmark]
