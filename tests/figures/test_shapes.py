@@ -35,7 +35,11 @@ def test_the_ends_that_few_scans_reach_are_left_out_of_the_model():
     mapped = laid_out(ragged=True)
     reached = np.isfinite(mapped.maps.shapes[..., 0]).mean(0)
     assert reached.min() < 0.5
-    assert np.array_equal(np.isfinite(study_model(mapped).mean[:, 0]), reached >= 0.8)
+    assert np.array_equal(np.isfinite(study_model(mapped).mean[:, 0]), reached == 1)
+    shapes = mapped.maps.shapes.copy()
+    shapes[0, mapped.template.points[:, 1] < -2] = np.nan  # one short scan does not shrink the model
+    model = study_model(replace(mapped, maps=replace(mapped.maps, shapes=shapes)))
+    assert np.isfinite(model.mean[reached == 1]).all()
 
 
 def test_the_scatter_has_each_artery_once_in_its_arm():

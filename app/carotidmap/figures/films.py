@@ -34,7 +34,7 @@ from carotidmap.study.optimising import optimise, unwarped
 PIXELS_PER_MM, EM = 6, 3.0
 MODE_WIDTH, GRID_WIDTH = 110, 190  # mm
 MODE_FRAMES, GRID_FRAMES = 21, 40
-MODE_PACE, GRID_PACE, PAUSE = 70, 120, 1200  # milliseconds
+MODE_PACE, GRID_LENGTH, PAUSE = 70, 4000, 1200  # milliseconds
 
 
 def why_no_grid_film(mapped: MappedStudy) -> str:
@@ -115,7 +115,7 @@ def save_grid_film(request: Request, path: str | Path, scan: ScanKey | None = No
         draw_graph(page, right, Graph("", "Iteration", "Description length", curves, counts=True))
         drawings.append(page.finish())
     frames = _frames(drawings, request.monitor)
-    _write(frames, [PAUSE // 2, *[GRID_PACE] * (len(frames) - 2), PAUSE], Path(path))
+    _write(frames, [PAUSE // 2, *[GRID_LENGTH // len(frames)] * (len(frames) - 2), PAUSE], Path(path))
 
 
 class _Recorder(Monitor):
@@ -169,7 +169,12 @@ def _frames(drawings: Sequence[Drawing], monitor: Monitor) -> list[Image.Image]:
         )
     some = np.concatenate([pictures[k] for k in (0, len(pictures) // 2, -1)])
     palette = Image.fromarray(some).quantize(256, Image.Quantize.MAXCOVERAGE)
-    return [picture.quantize(palette=palette, dither=Image.Dither.NONE) for picture in pictures]
+    frames = [picture.quantize(palette=palette, dither=Image.Dither.NONE) for picture in pictures]
+    colours = np.reshape(palette.getpalette() or [], (-1, 3)).astype(np.uint8)
+    colours[np.asarray(frames[0])[0, 0]] = 255  # the nearest colour to the paper's may be a little grey
+    for frame in frames:
+        frame.putpalette(colours.tobytes())
+    return frames
 
 
 def _write(frames: list[Image.Image], milliseconds: int | list[int], path: Path) -> None:

@@ -12,8 +12,9 @@ from carotidmap.study.model import MappedStudy
 MODES = 12
 """Scores are given for no more."""
 FEWEST_SCANS = 3
-REACHED = 0.8
-"""The share of scans that must reach a landmark. Modes of the ragged ends would only tell a scan's length."""
+MOST = 0.8
+"""Modes of the ragged ends would only tell a scan's length. So the model has the landmarks that every scan
+reaches, if those are this share of the ones that this share of the scans reach; and else the latter."""
 _MODELS: WeakKeyDictionary[Maps, ShapeModel] = WeakKeyDictionary()
 
 
@@ -22,8 +23,10 @@ def study_model(mapped: MappedStudy) -> ShapeModel:
     maps = mapped.maps
     if maps not in _MODELS:
         seen = np.isfinite(maps.shapes[..., 0])
-        common = seen.sum(0) >= REACHED * seen.sum(0).max()
-        if (seen[:, common].sum(1) < 3).any():  # a scan of another stretch could not be aligned
+        common = seen.sum(0) >= MOST * seen.sum(0).max()
+        if seen.all(0).sum() >= MOST * common.sum():
+            common = seen.all(0)
+        elif (seen[:, common].sum(1) < 3).any():  # a scan of another stretch could not be aligned
             common[:] = True
         _MODELS[maps] = shape_model(np.where(common[:, None], maps.shapes, np.nan))
     return _MODELS[maps]
