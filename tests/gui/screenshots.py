@@ -8,7 +8,17 @@ from carotidmap.gui.importing.merge_dialog import MergeDialog
 from carotidmap.gui.theme import theme
 from carotidmap.gui.widgets.scene_view import SceneView
 from carotidmap.gui.window import MainWindow
-from tests.gui.driving import click, click_row, export_dialog, idle, settle, study_table, wait_until
+from tests.gui.driving import (
+    click,
+    click_row,
+    export_dialog,
+    idle,
+    open_tab,
+    pick,
+    settle,
+    study_table,
+    wait_until,
+)
 
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
 SIZE = (1500, 900)
@@ -38,7 +48,7 @@ def main():
         theme.apply("dark")
         shoot("window")
         theme.apply("light")
-        for name in ("Trial", "Optimisation", "Review"):
+        for name in ("Trial", "Review"):
             window.reveal(name)
             shoot(name.lower())
         window.reveal("Group")
@@ -58,7 +68,25 @@ def main():
         table.people.merge_sheet(sheet)
         idle(table)
         shoot("table", table.findChild(MergeDialog))
+        table.findChild(MergeDialog).reject()
+        table.reject()
+        optimisation(window, shoot)
         window.leave()
+
+
+def optimisation(window, shoot):
+    """Last, since it runs other methods."""
+    window.reveal("Optimisation")
+    settle(window)
+    space = window.workspace
+    open_tab(window, space.tabs.tabBar(), "Shape scores")
+    shoot("scores")
+    open_tab(window, space.tabs.tabBar(), "Convergence")
+    for method in ("arc-length", "mdl"):
+        pick(space.form.controls["method"], method)
+        click(space.form.apply)
+        settle(window)
+    shoot("optimisation")
 
 
 if __name__ == "__main__":

@@ -2,13 +2,18 @@
 
 import re
 
-from PySide6.QtCore import Qt, QUrl
+from PySide6.QtCore import QPoint, Qt, QUrl
 from PySide6.QtGui import QImage
 from PySide6.QtTest import QTest
 
 from carotidmap.gui.shell.manual import WORKSPACE_PAGES, Manual, anchor_of, pages
 from carotidmap.gui.shell.workspaces import WORKSPACES
 from tests.gui.driving import catch_up, click, settle
+
+
+def top_line(reader):
+    block = reader.cursorForPosition(QPoint(20, 5)).block()
+    return block.text()
 
 
 def helped(window):
@@ -44,14 +49,14 @@ def test_help_opens_at_the_workspace_in_front_and_its_links_are_followed(window,
         settle(window)
         assert helped(window) is manual
         reader = manual.reader
-        assert reader.cursorForPosition(reader.viewport().rect().topLeft()).block().text().startswith(name)
+        assert top_line(reader).startswith(name), top_line(reader)
         assert reader.horizontalScrollBar().maximum() == 0  # its pictures fit
 
     link = reader.document().find("Methods")
     link.setPosition(link.position() - 2)
     click(reader.viewport(), reader.cursorRect(link).center())
     assert reader.source().fileName() == "methods.md" and manual.contents.currentItem().text() == "Methods"
-    assert reader.cursorForPosition(reader.viewport().rect().topLeft()).block().text() == "Correspondence"
+    assert top_line(reader) == "Correspondence"
     QTest.keyClicks(manual.search, "procrustes")
     QTest.keyClick(manual.search, Qt.Key.Key_Return)
     assert reader.textCursor().selectedText() == "Procrustes"

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QWidget
 from carotidmap.findings.runs import EXPLANATION, run_quantity, runs_table, score_meanings
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.theme import theme
-from carotidmap.gui.widgets.controls import label
+from carotidmap.gui.widgets.controls import ElidedLabel, tip
 from carotidmap.gui.widgets.layouts import column
 from carotidmap.gui.widgets.table import Table
 from carotidmap.study.model import MappedStudy
@@ -28,7 +28,7 @@ class RunTable(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.session = session
-        self.table, self.note = Table(sortable=False), label(role="muted", wrap=True)
+        self.table, self.note = Table(sortable=False), ElidedLabel(EXPLANATION, "muted")
         self.setLayout(column(self.table, self.note, spacing=2))
         self._scored: tuple[object, object] = (None, None)  # the maps and the measure
         self._scores, self._reason = UNSCORED, ""
@@ -63,4 +63,4 @@ class RunTable(QWidget):
         self.table.stretched = table.shape[1] - 1
         self.table.show_frame(table, partial(run_quantity, mapped))
         self.table.fit_height(ROWS_IN_SIGHT)
-        self.note.setText(" ".join([EXPLANATION, *(meanings[name] for name in meanings if name in table)]))
+        self.table.setToolTip(tip(" ".join(meanings[name] for name in meanings if name in table)))

@@ -44,7 +44,7 @@ class ScorePage(ModelPage):
         self.plot.scene().sigMouseClicked.connect(self._clicked)
         self.table.chosen.connect(self._choose)
         self._key.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        tools = growing(3, row(self.up, label("against", "muted"), self.across, self._key))
+        tools = growing(3, row(self.up, label("against", "muted"), self.across, self._key, 16))
         scatter = holding(growing(2, column(tools, ElidedLabel(HOW, "muted"), self.plot)))
         shape = holding(growing(1, column(growing(0, row(self.name, self.open)), self.view, self.bar)))
         above = splitter("score views", {scatter: 600, shape: 400})

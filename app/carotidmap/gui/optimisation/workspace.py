@@ -1,5 +1,6 @@
 """The Optimisation workspace."""
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QTabWidget, QWidget
 
 from carotidmap.core.manifest import ScanKey
@@ -33,7 +34,8 @@ class OptimisationWorkspace(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.session = session
-        self.form, self.tabs = SettingsForm(session), QTabWidget(usesScrollButtons=True)
+        self.form, self.tabs = SettingsForm(session), QTabWidget(usesScrollButtons=False)
+        self.tabs.setElideMode(Qt.TextElideMode.ElideRight)
         self.pages: dict[str, Workspace] = {}
         self._places = {name: column(GAP, spacing=0) for name in PAGES}
         for name, place in self._places.items():

@@ -79,9 +79,9 @@ class Commands(QObject):
         self._add(analysis, "blind", "&Blind the study…", partial(ask_to_blind, window, session))
         self._add(analysis, "unblind", "&Unblind the study…", partial(ask_to_unblind, window, session))
         help_ = window.menuBar().addMenu("&Help")
-        self._add(
-            help_, "keys", "&Pointer and keys", partial(Message, window, "Pointer and keys", POINTER), "F1"
-        )
+        self._add(help_, "manual", "&Manual", self._show_manual, "F1")
+        keys = partial(Message, window, "Pointer and keys", POINTER)
+        self._add(help_, "keys", "&Pointer and keys", keys, "Shift+F1")
         self._add(help_, "about", "&About CarotidMap", partial(Message, window, "CarotidMap", ABOUT))
 
     def _add(
@@ -97,6 +97,12 @@ class Commands(QObject):
         action.setShortcut(QKeySequence(keys))
         action.triggered.connect(lambda: act())
         return action
+
+    def _show_manual(self) -> None:
+        from carotidmap.gui.shell.manual import show_manual
+
+        session = self.session
+        show_manual(self.window, session.mapped and (REVIEW if session.blind else session.view.workspace))
 
     def _show_notices(self) -> None:
         from carotidmap.gui.review.notices import Notices
@@ -122,6 +128,7 @@ class Commands(QObject):
         self._add(menu, "save as", "Sa&ve project as…", partial(files.save, ask=True), "Ctrl+Shift+S")
         menu.addSeparator()
         self._add(menu, "figure", "&Export figure…", lambda: self.exports().figure(), "Ctrl+E")
+        self._add(menu, "film", "Export fil&m…", lambda: self.exports().film())
         self._add(menu, "report", "Export study re&port…", lambda: self.exports().report())
         self._add(menu, "pages", "Export s&ubject pages…", lambda: self.exports().pages())
         self._add(menu, "data", "Export da&ta…", lambda: self.exports().data())
@@ -171,7 +178,7 @@ class Commands(QObject):
             "These are written from the optimised maps: switch to Optimised." if session.view.before else ""
         )
         reasons |= dict.fromkeys(("report", "pages", "data"), unfinished or before or testing)
-        reasons |= dict.fromkeys(("figure", "copy"), unfinished or testing)
+        reasons |= dict.fromkeys(("figure", "copy", "film"), unfinished or testing)
         reasons["undo"] = "" if session.study and session.study.in_force else "No correction has been made."
         reasons["redo"] = "" if session.reviewer.undone else "No correction has been undone."
         reasons["stop"] = "" if session.optimising else "The optimiser is not running."
@@ -186,6 +193,8 @@ class Commands(QObject):
             reasons["Group"] = "A group takes at least two people."
         if session.one_person:
             reasons["Trial"] = "A trial takes at least two people."
+        if len(mapped.keys) < 2:
+            reasons["film"] = "A film takes at least two scans."
         if session.blind:  # whatever is not known to be safe
             safe = (
                 "save",

@@ -7,6 +7,7 @@ from PySide6.QtCore import QSignalBlocker, Qt, QTimer, QUrl
 from PySide6.QtGui import (
     QColor,
     QDesktopServices,
+    QFont,
     QImage,
     QKeySequence,
     QResizeEvent,
@@ -60,7 +61,7 @@ class Reader(QTextBrowser):
         self._refit = QTimer(self, singleShot=True, interval=100)
         self._refit.timeout.connect(self._fit_pictures)
         self.anchorClicked.connect(self._follow)
-        self.sourceChanged.connect(self._dress)
+        self.sourceChanged.connect(self._arrived)
         theme.changed.connect(self._dress)
 
     def _follow(self, link: QUrl) -> None:
@@ -100,23 +101,23 @@ class Reader(QTextBrowser):
         for table in document.rootFrame().childFrames():
             if isinstance(table, QTextTable):
                 table.setFormat(_ruled(table.format()))
+                _mend_first_cell(table)
         for cursor, style in self._runs():
             if style.anchorHref():
                 style.setForeground(QColor(theme.colours.series[0]))
+            if cursor.blockFormat().headingLevel():
+                style.setAnchor(True)
+                style.setAnchorNames([anchor_of(cursor.block().text())])
             if style.fontFixedPitch():
                 style.clearProperty(QTextFormat.Property.FontPointSize)
                 style.clearProperty(QTextFormat.Property.FontPixelSize)
             cursor.setCharFormat(style)
         editor.endEditBlock()
         self._fit_pictures()
-        if heading := self.heading(self.source().fragment()):
-            self.verticalScrollBar().setValue(
-                round(document.documentLayout().blockBoundingRect(heading).top())
-            )
 
-    def heading(self, anchor: str) -> QTextBlock | None:
-        headings = (block for block in self._blocks() if block.blockFormat().headingLevel())
-        return next((block for block in headings if anchor_of(block.text()) == anchor), None)
+    def _arrived(self, source: QUrl) -> None:
+        self._dress()
+        self.scrollToAnchor(source.fragment())
 
     def _fit_pictures(self) -> None:
         """Scaled here, since Qt would scale them roughly as it paints."""
@@ -125,18 +126,29 @@ class Reader(QTextBrowser):
         for cursor, style in self._runs():
             if style.isImageFormat():
                 style = style.toImageFormat()
-                image = QImage(self.source().resolved(QUrl(style.name())).toLocalFile())
+                image = QImage(str(manual_folder() / style.name()))
                 width = min(image.width(), room)
                 image = image.scaledToWidth(round(width * ratio), Qt.TransformationMode.SmoothTransformation)
-                document.addResource(QTextDocument.ResourceType.ImageResource, QUrl(style.name()), image)
+                name = document.baseUrl().resolved(QUrl(style.name()))
+                document.addResource(QTextDocument.ResourceType.ImageResource, name, image)
                 style.setWidth(width)
                 style.setHeight(image.height() / ratio)
                 cursor.setCharFormat(style)
-        document.size()  # lays the whole page out now, so that it can be scrolled to any heading
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
         self._refit.start()
+
+
+def _mend_first_cell(table: QTextTable) -> None:
+    """After a block of code, Qt starts a table with an empty line and forgets that the cell is a heading."""
+    cell = table.cellAt(0, 0)
+    cursor, bold = cell.firstCursorPosition(), QTextCharFormat()
+    if cursor.atBlockEnd() and cursor != cell.lastCursorPosition():
+        cursor.deleteChar()
+        cursor.movePosition(QTextCursor.MoveOperation.EndOfBlock, QTextCursor.MoveMode.KeepAnchor)
+        bold.setFontWeight(QFont.Weight.Bold)
+        cursor.mergeCharFormat(bold)
 
 
 def _ruled(look: QTextTableFormat) -> QTextTableFormat:
@@ -158,6 +170,8 @@ class Manual(QDialog):
         self.setWindowTitle("CarotidMap manual")
         self._pages = pages()
         self.contents, self.reader = QListWidget(), Reader()
+        self.contents.setWordWrap(True)
+        self.contents.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.contents.addItems(list(self._pages.values()))
         self.contents.currentRowChanged.connect(lambda at: self.turn_to(list(self._pages)[at].name))
         self.reader.sourceChanged.connect(self._mark_page)
