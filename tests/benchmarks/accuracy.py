@@ -35,7 +35,7 @@ from carotidmap.study.optimising import optimise
 from carotidmap.study.settings import Settings
 
 COHORTS = [Design(seed=9001 + n, noise=noise) for n, noise in enumerate((0.1, 0.15, 0.2, 0.25, 0.3))]
-PAPER_SIZE = Settings(spacing=0.5)
+PAPER_SIZE = Settings(spacing=0.5, cca_length=15, ica_length=10)
 SMOOTH = Path(__file__).parents[3] / "shared" / "data" / "carotid-smooth" / "study.csv"
 
 
