@@ -10,6 +10,7 @@ import pandas as pd
 from carotidmap.carotid.anatomy.detection import find_anatomy
 from carotidmap.carotid.biomarkers import profile
 from carotidmap.core.errors import InputError
+from carotidmap.findings.analysis import analyze
 from carotidmap.simulation.artery import ArteryShape, Plaque, random_artery
 from carotidmap.simulation.cohort import Cohort, Design, simulate, trace_repeats
 from carotidmap.simulation.scanner import LUMEN, trace
@@ -102,7 +103,8 @@ def retraced(design, style, stated=False, reach=None):
 
 
 def _matched(cohort):
-    result = map_study(study_from(cohort.manifest, cohort.tracings), Settings(spacing=1.0))
+    result = analyze(study_from(cohort.manifest, cohort.tracings), Settings(spacing=0.8))
+    verdicts = [each.verdict for each in result.findings.arteries.values()]
     errors, s = cohort.landmark_errors(result.keys, result.maps.landmarks), result.template.points[:, 1]
     change = result.maps.thickness[1::2] - result.maps.thickness[::2]
     return {
@@ -110,7 +112,8 @@ def _matched(cohort):
         "worst pair": np.nanmean(errors, 1).max(),
         "within 15 mm": np.nanmean(errors[:, np.abs(s) < 15]),
         "RMS change": np.sqrt(np.nanmean(change**2)),
-        "flagged": sum(bool(fit.doubt) for fit in result.layout.registrations.values()),
+        "changed": sum(verdict in ("thickened", "thinned", "mixed") for verdict in verdicts),
+        "withheld": verdicts.count("withheld"),
     }
 
 

@@ -244,6 +244,10 @@ def flap(x, y, z, wall, lumen):
     return wall, np.maximum(lumen, np.minimum(0.45 - np.abs(y - 0.4 * x - 0.5), 4 - np.abs(z + 16)))
 
 
+def half_flap(x, y, z, wall, lumen):
+    return wall, np.where(x > -1, flap(x, y, z, wall, lumen)[1], lumen)
+
+
 def occluded_from(height):
     """The ICA's lumen ends at a height, and nothing else changes."""
     return lambda x, y, z, wall, lumen: (wall, np.maximum(lumen, np.minimum(z - height, x - 0.3)))
@@ -279,6 +283,7 @@ WAYS = {
     "a touching vein and no ECA": lambda a: with_vein(a, (0,)).meshed(),
     "a break in the ICA": lambda a: altered(a, broken),
     "a flap": lambda a: altered(a, flap),
+    "a flap from one side": lambda a: altered(a, half_flap),
     "the ICA occluded from 5 mm up": lambda a: altered(a, occluded_from(5)),
     "a rounded stump 6 mm up": lambda a: with_stump(a, 6),
     "a rounded stump in the bulb": lambda a: with_stump(a, -1),

@@ -38,3 +38,19 @@ def test_a_lumen_alone_has_no_wall_volume():
     slices = profile(replace(tube(1.0), wall=None))
     assert np.isnan(slices.volume(slices.wall, -5, 5))
     assert slices.volume(slices.lumen, -5, 5) == pytest.approx(90 * np.pi, rel=2e-3)
+
+
+@pytest.mark.parametrize("stenosis", [0, 40, 70])
+def test_taper_and_noise_are_no_stenosis_however_long_the_map(stenosis):
+    rng, scan, found = np.random.default_rng(0), tube(1.0, top=45), []
+    heights = scan.wall.heights
+    for _ in range(20):
+        radii = 2.3 - 0.012 * np.maximum(heights - 20, 0) + 0.8 / (1 + np.exp((heights - 9) / 2))
+        radii -= (
+            (radii[heights == 4.25] - 2.28 * (1 - stenosis / 100)) * np.exp(-((heights - 4) ** 2) / 18)
+            if stenosis
+            else 0
+        )
+        slices = profile(replace(scan, lumen=circles(heights, radii + rng.normal(0, 0.06, len(heights)))))
+        found.append([slices.stenosis(top) for top in (25, 45)])
+    assert np.mean(np.abs(np.array(found) - stenosis), 0) == pytest.approx(0, abs=3)

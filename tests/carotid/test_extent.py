@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 from carotidmap.core.manifest import Manifest, ScanKey, ScanRecord
+from carotidmap.core.monitor import Monitor
+from carotidmap.simulation.cohort import Design, simulate
 from carotidmap.study.loading import study_from
 from carotidmap.study.mapping import map_study
 from carotidmap.study.settings import Settings
@@ -30,3 +32,18 @@ def test_traced_wall_that_a_set_length_leaves_out_is_stated():
     mapped = map_study(study_of(KEYS), Settings(spacing=0.5, cca_length=15, ica_length=10))
     assert np.ptp(mapped.template.points[:, 1]) == 25
     assert sum("in 2 of 3 scans) and is not analysed" in notice for notice in mapped.notices) == 2
+
+
+def test_many_visits_register_as_well_as_two_and_report_their_progress():
+    class Heard(Monitor):
+        tasks = ()
+
+        def progress(self, task, done, total):
+            self.tasks += (task,)
+
+    made, heard = simulate(Design(subjects=1, visits=9, repeats=1, noise=0.1, seed=3)), Heard()
+    mapped = map_study(study_from(made.manifest, made.tracings), Settings(spacing=1.0), monitor=heard)
+    assert np.nanmean(made.landmark_errors(mapped.keys, mapped.maps.landmarks)) < 0.5
+    (fit,) = mapped.layout.registrations.values()
+    assert fit.deformations.sum(0) == pytest.approx(0, abs=1e-6)
+    assert heard.tasks.count("Registering visits") == len(fit.residuals)

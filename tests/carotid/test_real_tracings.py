@@ -78,6 +78,12 @@ def test_each_way_of_tracing_gives_the_true_wall_at_the_true_bifurcation(way, le
     assert scan.pose[0, 0] > 0.9
 
 
+@pytest.mark.parametrize("way", ["a flap", "a flap from one side"])
+def test_the_root_of_a_flap_is_no_plaque(way):
+    chart, thickness, _ = whole_map(find_anatomy([tracing(way)]))
+    assert np.nanmax(thickness[chart.s < -10]) < ARTERY.tubes[0].wall + 0.3
+
+
 def test_rings_in_any_planes_map_alike_in_any_pose():
     rings = tracing("the same, 4 mm apart")
     first, second = (whole_map(find_anatomy([each]))[1] for each in (rings, moved(rings, rigid(5))))

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from carotidmap.carotid.rings import as_ring, joined, match, mean_ring, nearest_all, point_at
+from carotidmap.carotid.rings import as_ring, bridged_ring, match, mean_ring, nearest_all, point_at
 from carotidmap.carotid.scan import RING_POINTS
 
 ANGLES = np.linspace(0, 2 * np.pi, 400, endpoint=False)
@@ -52,7 +52,7 @@ def test_the_mean_of_circles_has_their_mean_radius():
 
 
 def test_joined_rings_hold_both_insides():
-    both = joined(ring(2, (-3, 0)), ring(2, (3, 0)))
+    both = bridged_ring(ring(2, (-3, 0)), ring(2, (3, 0)))
     assert nearest_all(both, np.array([[-3.0, 0], [3, 0], [0, 3]]))[:, 0] == pytest.approx(
         [-2, -2, 2.24], abs=0.05
     )
@@ -60,6 +60,6 @@ def test_joined_rings_hold_both_insides():
 
 @pytest.mark.parametrize("rise", [-0.05, 0.0, 0.05])
 def test_a_wall_pinched_onto_the_bridge_still_matches_both_lumens(rise):
-    wall = joined(ring(3.2, (-3.3, rise)), ring(4, (4.1, rise)))
-    lines = match(wall, joined(ring(2.2, (-3.3, 0)), ring(3, (4.1, 0)))) - wall
+    wall = bridged_ring(ring(3.2, (-3.3, rise)), ring(4, (4.1, rise)))
+    lines = match(wall, bridged_ring(ring(2.2, (-3.3, 0)), ring(3, (4.1, 0)))) - wall
     assert np.linalg.norm(lines, axis=1).max() < 1.5

@@ -240,7 +240,7 @@ def _add_share(total: Floats, ring: Floats, count: int) -> None:
         total[k, 1] += ring[k, 1] / count
 
 
-def joined(first: Floats, second: Floats) -> Floats:
+def bridged_ring(first: Floats, second: Floats) -> Floats:
     """Two rings as one, bridged where they are nearest."""
     gaps = nearest_all(second, first.astype(float))
     start = int(gaps[:, 0].argmin())

@@ -27,6 +27,8 @@ from carotidmap.core.tracing import Contours, Mesh, Tracing
 
 FURTHEST = 60.0
 """mm from the bifurcation to which a scan is kept."""
+DENT = 0.8
+"""mm along the vessel."""
 
 
 def find_anatomy(
@@ -224,13 +226,16 @@ def _divided_at(tube: Fork, height: float) -> Fork:
 
 def _unobserved(repeats: Sequence[Forks], course: Course | None) -> Floats:
     """(K, 3) the points of any tracing that were filled in, in the survey's frame."""
-    parts = [
-        course.in_space(points, np.full(len(points), max(chain - 1, 0))) if course else points
-        for forks in repeats
-        for fork in forks.values()
-        for points, chain in unobserved_points(fork)
-    ]
-    return np.concatenate([np.zeros((0, 3)), *parts])
+    parts = [np.zeros((0, 3))]
+    for forks in repeats:
+        for name, fork in forks.items():
+            for points, chain in unobserved_points(fork):
+                if name == "lumen":  # a flap or a hole dents the lumen a little further than it breaks it
+                    points = np.concatenate([points + np.array([0, 0, rise]) for rise in (-DENT, 0, DENT)])
+                parts.append(
+                    course.in_space(points, np.full(len(points), max(chain - 1, 0))) if course else points
+                )
+    return np.concatenate(parts)
 
 
 def _vertex_values(meshes: Sequence[Mesh], pose: Floats) -> tuple[Floats | None, dict[str, Floats]]:

@@ -6,10 +6,11 @@ from functools import cache
 from itertools import combinations_with_replacement
 
 import numpy as np
+from scipy.linalg import null_space
 from scipy.special import expit
 
 from carotidmap.carotid.scan import MAIN, CarotidScan
-from carotidmap.core.arrays import Floats, known_mean, length
+from carotidmap.core.arrays import Floats, known_mean, length, unit
 
 LENGTH = 15.0
 """mm. Standard deviations below are displacements, in mm, at this distance from the bifurcation."""
@@ -93,6 +94,7 @@ class Posture:
 
     heights: tuple[float, float]
     joints: Floats  # (J, 3) the centre of the vessel at each of the `JOINTS` that it reaches
+    tangents: Floats  # (J, 3) its direction there
 
     def functions(self, points: Floats) -> Floats:
         """(n, B): for each joint a step, and that step times x, y and z from it; then the core's."""
@@ -109,11 +111,13 @@ class Posture:
     def mixing(self) -> Floats:
         """(B, 3, K) each mode as weights on `functions`, scaled to its standard deviation."""
         core, count = _core_mixing(), len(self.joints)
-        weights = np.pad(core, [(4 * count, 0), (0, 0), (6 * count, 0)])
-        for joint, d in np.ndindex(count, 3):
-            i, j = (d + 1) % 3, (d + 2) % 3
-            weights[4 * joint, d, 6 * joint + d] = JOINT_SHIFT
-            weights[4 * joint + 1 + np.array([i, j]), [j, i], 6 * joint + 3 + d] = JOINT_TURN, -JOINT_TURN
+        weights = np.pad(core, [(4 * count, 0), (0, 0), (5 * count, 0)])
+        for joint, tangent in enumerate(self.tangents):
+            modes = weights[4 * joint : 4 * joint + 4, :, 5 * joint : 5 * joint + 5]
+            modes[0, :, :3] = JOINT_SHIFT * np.eye(3)
+            # A joint only bends. A round vessel does not show a roll, which would follow the noise.
+            for mode, axis in enumerate(null_space(tangent[None]).T, 3):
+                modes[1:, :, mode] = JOINT_TURN * np.cross(axis, np.eye(3))
         return weights
 
 
@@ -123,5 +127,9 @@ def posture_of(scans: Sequence[CarotidScan], mapped: tuple[float, float]) -> Pos
     low = min(CORE[0], max(np.sort(ends[:, 0])[1], mapped[0] - OVERHANG / 2))
     high = max(CORE[1], min(np.sort(ends[:, 1])[-2], mapped[1] + OVERHANG / 2))
     heights = np.array([h for h in JOINTS if low + OVERHANG < h < high - OVERHANG])
-    centres = [scan.outer.centre_line(MAIN, heights) for scan in scans]
-    return Posture((float(low), float(high)), known_mean(np.array(centres)))
+    before, centres, after = (
+        known_mean(np.array([scan.outer.centre_line(MAIN, heights + on) for scan in scans]))
+        for on in (-JOINT_WIDTH, 0, JOINT_WIDTH)
+    )
+    known = np.isfinite(before + after).all(1)
+    return Posture((float(low), float(high)), centres[known], unit(after - before)[known])

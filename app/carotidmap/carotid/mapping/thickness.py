@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from carotidmap.carotid.rings import joined, match, nearest_all, point_at
+from carotidmap.carotid.rings import bridged_ring, match, nearest_all, point_at
 from carotidmap.carotid.scan import MAIN, SIDE, Stack
 from carotidmap.carotid.signed_distance import SignedDistance, levels_of
 from carotidmap.core.arrays import Floats, Ints, unit
@@ -104,7 +104,7 @@ def _slice_lines(wall: Stack, lumen: Stack, level: int, place: int) -> tuple[Flo
     if divided and numbers[place] >= 0:
         inner = lumen.rings[numbers[place]]
     else:
-        inner = joined(*lumen.rings[numbers]) if numbers.min() >= 0 else lumen.rings[numbers.max()]
+        inner = bridged_ring(*lumen.rings[numbers]) if numbers.min() >= 0 else lumen.rings[numbers.max()]
     lines = match(ring, inner) - ring
     return ring, np.column_stack([lines, np.linalg.norm(lines, axis=1)])
 
