@@ -189,4 +189,4 @@ def arrays(names: str) -> dict[str, Form]:
 
 SCAN_KEY = Converted(list, lambda parts: ScanKey(*parts))
 ARTERY = Converted(list, lambda parts: Artery(*parts))
-MESH = Record(Mesh, vertices=ARRAY, faces=ARRAY, values=Named(ARRAY))
+MESH = Record(Mesh, vertices=ARRAY, faces=ARRAY, values=Named(ARRAY), filling=ARRAY)

@@ -72,7 +72,7 @@ class Deformations:
 
 
 @dataclass(frozen=True, eq=False)
-class Sheet:
+class SampledBoundary:
     """One boundary of one visit."""
 
     points: Floats  # (n, 3) spread over it
@@ -85,19 +85,21 @@ class Sheet:
 
 
 class _Comparison:
-    """One sheet's gaps to the same boundary of another visit, as evidence on the deformation between them.
+    """One surface's gaps to the same boundary of another visit, as evidence on the deformation between them.
 
     What no deformation explains is a uniform offset, plus smooth bumps, plus rough noise. Those stand
     for diffuse thickening or cardiac phase; for focal change and drifting tracing error; and for error
     from slice to slice. The last two sizes are learned from the gaps, and both are integrated out.
     """
 
-    def __init__(self, sheet: Sheet, slopes: Floats, share: float) -> None:
-        centres = sheet.points[_spread_out(np.ascontiguousarray(sheet.points, float), BUMP_WIDTH)]
-        squared = np.sum(sheet.points**2, 1)[:, None] - 2 * sheet.points @ centres.T + np.sum(centres**2, 1)
+    def __init__(self, surface: SampledBoundary, slopes: Floats, share: float) -> None:
+        centres = surface.points[_spread_out(np.ascontiguousarray(surface.points, float), BUMP_WIDTH)]
+        squared = (
+            np.sum(surface.points**2, 1)[:, None] - 2 * surface.points @ centres.T + np.sum(centres**2, 1)
+        )
         bumps = unit(np.exp(-squared / BUMP_WIDTH**2))
         self._design = np.hstack([slopes, bumps, np.ones((len(bumps), 1))], dtype=np.float32)
-        self._size, self._share, self._counts = slopes.shape[1], share, sheet.areas / NOISE_AREA
+        self._size, self._share, self._counts = slopes.shape[1], share, surface.areas / NOISE_AREA
         self._smooth = self._rough = 0.0
         self._bump_squares = np.full(len(centres), OFFSET**2)
 
@@ -144,9 +146,9 @@ def _spread_out(points: Floats, spacing: float) -> Ints:
     return chosen[:count]
 
 
-def _slopes(sheet: Sheet, family: Deformations) -> Floats:
+def _slopes(surface: SampledBoundary, family: Deformations) -> Floats:
     """(n, K) how far each coefficient moves each point along its normal."""
-    products = family.functions(sheet.points)[:, :, None] * sheet.normals[:, None]
+    products = family.functions(surface.points)[:, :, None] * surface.normals[:, None]
     return products.reshape(len(products), -1) @ family.mixing.reshape(-1, family.mixing.shape[2])
 
 
@@ -195,12 +197,12 @@ def _solve(matrices: dict[tuple[int, int], Floats], precision: Floats, pull: Flo
 
 
 def register(
-    visits: Sequence[Sequence[Sheet]],
+    visits: Sequence[Sequence[SampledBoundary]],
     family: Deformations,
     iterations: int = 12,
     progress: Callable[[int, int], None] | None = None,
 ) -> Registration:
-    """Robust point-to-plane fit of the visits' sheets (the same boundaries in each) to each other.
+    """Robust point-to-plane fit of the visits' surfaces (the same boundaries in each) to each other.
 
     How freely the family's last `adaptive` modes move is learned too (MacKay's update), so that a
     nearly rigid pair of visits is not fitted loosely, nor a rippled one stiffly. `progress` is told
@@ -209,17 +211,17 @@ def register(
     began = time.perf_counter()
     count, size = len(visits), family.mixing.shape[2]
     state, precision, pairs = np.zeros((count, size)), np.ones(size), _partners(count)
-    functions = [[family.functions(sheet.points) for sheet in sheets] for sheets in visits]
-    slopes = [[_slopes(sheet, family) for sheet in sheets] for sheets in visits]
+    functions = [[family.functions(surface.points) for surface in surfaces] for surfaces in visits]
+    slopes = [[_slopes(surface, family) for surface in surfaces] for surfaces in visits]
     share = (count - 1) / len(pairs)  # each visit's error counts once, however often it is compared
     comparisons = {
-        (v, w, b): _Comparison(sheet, slopes[v][b], share * (INNER_TRUST if b else 1))
+        (v, w, b): _Comparison(surface, slopes[v][b], share * (INNER_TRUST if b else 1))
         for v, w in pairs
-        for b, sheet in enumerate(visits[v])
-        if len(sheet.points)
+        for b, surface in enumerate(visits[v])
+        if len(surface.points)
     }
     residuals, seconds, moved = [], [], 0.0
-    waiting = max(int(sheet.delays.max(initial=0)) for sheets in visits for sheet in sheets)
+    waiting = max(int(surface.delays.max(initial=0)) for surfaces in visits for surface in surfaces)
     for iteration in range(iterations + waiting):
         if progress:
             progress(iteration, iterations + waiting)
@@ -230,11 +232,11 @@ def register(
         matrices: dict[tuple[int, int], Floats] = {}
         pull, outer = precision * state, []
         for (v, w, b), comparison in comparisons.items():
-            sheet = visits[v][b]
+            surface = visits[v][b]
             gaps = visits[w][b].distance(
-                sheet.points + functions[v][b] @ (fields[w] - fields[v]), sheet.parts
+                surface.points + functions[v][b] @ (fields[w] - fields[v]), surface.parts
             )
-            gaps[sheet.delays > iteration] = np.nan
+            gaps[surface.delays > iteration] = np.nan
             matrix, force = comparison.equations(gaps)
             pair = min(v, w), max(v, w)
             matrices[pair] = matrices.get(pair, 0) + matrix

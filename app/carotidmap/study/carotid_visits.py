@@ -19,7 +19,7 @@ from carotidmap.carotid.scan import CarotidScan, Level
 from carotidmap.core.correspondence import Registration
 from carotidmap.core.manifest import ScanKey
 from carotidmap.core.surface import MappedSurface
-from carotidmap.correspondence.registration import Deformations, Sheet, register
+from carotidmap.correspondence.registration import Deformations, SampledBoundary, register
 from carotidmap.study.carotid_corrections import corrected
 from carotidmap.study.decisions import OF_BRANCHES, Correction
 
@@ -54,18 +54,20 @@ def _register(
     posture = posture_of(scans, (chart.s[0], chart.s[-1]) if chart else (0, 0))
     family = Deformations(posture.functions, posture.mixing(), RIPPLE_MODES)
     alike = len({scan.has_eca for scan in scans}) == 1
-    sheets = [
+    sampled = [
         [
-            Sheet(*surface_samples(scan, stack, posture.heights, alike), observed_distance(scan, stack))
+            SampledBoundary(
+                *surface_samples(scan, stack, posture.heights, alike), observed_distance(scan, stack)
+            )
             for stack in (scan.wall, scan.lumen)
             if stack
         ]
         for scan in scans
     ]
-    found = register(sheets, family, iterations, progress)
+    found = register(sampled, family, iterations, progress)
     ripples = found.deformations.copy()
     ripples[:, : -family.adaptive] = 0
-    bent = np.stack([family.displacement(sheets[0][0].points, coefficients) for coefficients in ripples])
+    bent = np.stack([family.displacement(sampled[0][0].points, coefficients) for coefficients in ripples])
     misfit = float(np.sqrt(found.residuals[-1] ** 2 + 2 * bent.var(0, ddof=1).sum(1).mean()))
     if misfit > POOR_FIT:
         found = replace(found, doubt=f"the visits differ by {misfit:.1f} mm more than posture explains")

@@ -46,6 +46,7 @@ class Fork:
     arms: tuple[Ints, Ints]
     upward: int  # 1 if the arms are at greater z than the trunk, else -1
     split: float  # z between the trunk and the arms
+    strangers: tuple[int, ...] = ()  # sections that lie outside the vessels of the guide that sorted them
 
     @property
     def size(self) -> int:
@@ -261,7 +262,8 @@ def follow_guide(sections: Sections, guide: Fork) -> Fork:
     from_trunk, *from_arms = (_from_vessel(sections, guide.sections, at) for at in beside)
     arm = np.argmin(from_arms, 0)
     distance = np.where(height < guide.split, from_trunk, np.minimum(from_trunk + 0.5, np.min(from_arms, 0)))
-    kept = solid_sections(sections) & (distance < 1)
+    solid = solid_sections(sections)
+    kept, strangers = solid & (distance < 1), tuple(np.flatnonzero(solid & (distance >= 1)).tolist())
     spacing = np.median(np.diff(np.sort(known[np.r_[guide.trunk, guide.arms[0]], 2])))
     siblings = (np.abs(height[:, None] - height) < max(0.45 * spacing, SAME_SLICE)) & kept & kept[:, None]
     split, spans_both = guide.split, np.zeros(len(areas), bool)
@@ -278,7 +280,7 @@ def follow_guide(sections: Sections, guide: Fork) -> Fork:
     kept &= np.where(vessel < 0, rival < 0.25 * areas, (rival <= areas) & ~spans_both)
     order = np.argsort(np.abs(height - split), kind="stable")
     trunk, first, second = (order[(kept & (vessel == v))[order]] for v in (-1, 0, 1))
-    return Fork(sections, trunk, (first, second), 1, split)
+    return Fork(sections, trunk, (first, second), 1, split, strangers)
 
 
 def _from_vessel(sections: Sections, guide: Sections, beside: Ints) -> Floats:

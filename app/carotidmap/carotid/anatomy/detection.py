@@ -11,15 +11,15 @@ from carotidmap.carotid.anatomy.cleaning import tidied, without_strays
 from carotidmap.carotid.anatomy.gaps import unobserved_points
 from carotidmap.carotid.anatomy.labels import Labels
 from carotidmap.carotid.anatomy.lofting import lie_in_any_planes, lofted
-from carotidmap.carotid.anatomy.naming import length_cue, likeness
-from carotidmap.carotid.anatomy.placing import origin_of, standard_turn, toward_ica
+from carotidmap.carotid.anatomy.orientation import orient
+from carotidmap.carotid.anatomy.placing import origin_of, standard_turn
 from carotidmap.carotid.anatomy.repeats import faulty_repeats
 from carotidmap.carotid.anatomy.stacking import build_stack, common_heights
-from carotidmap.carotid.anatomy.survey import WALL_PARTS_LATER, Forks, Route, Survey, survey
-from carotidmap.carotid.anatomy.tube import LEAST_LEAN, Hints, lean
+from carotidmap.carotid.anatomy.survey import Forks, Route, Survey, survey
+from carotidmap.carotid.anatomy.tube import Hints
 from carotidmap.carotid.course import Course
-from carotidmap.carotid.scan import CarotidScan, Level
-from carotidmap.core.arrays import Floats, length
+from carotidmap.carotid.scan import CarotidScan
+from carotidmap.core.arrays import Floats
 from carotidmap.core.errors import InputError, Problem
 from carotidmap.core.manifest import Point
 from carotidmap.core.motions import rigid, transform
@@ -79,35 +79,14 @@ def _build(tracings: Sequence[Tracing], mirror: bool, ica: str, stated: Point | 
         raise InputError(error.problems, file=first.file) from None
     repeats, course, notices = _sorted(found, tracings)
     outer_name = next(iter(repeats[0]))
-    forked = [forks[outer_name] for forks in repeats if forks[outer_name].divides]
-    level: Level = (
-        "fork" if forked else "stated" if hints.point is not None or found.guide.divides else "proposed"
-    )
-
-    ratio, named = 1.0, None
-    if forked:
-        ratio = likeness(forked, by_wall=first.outer is not None)
-        ratio *= 1 if ica else length_cue(tracings[0].outer or tracings[0].inner, found.pose, found.guide)
-        named = labels.ica_arm(found.guide, found.pose)
-        exchange = named == 1 if named is not None else (ratio < 1) != (ica == "smaller")
-        ratio, direction = 1 / ratio if exchange else ratio, toward_ica(forked) * (-1 if exchange else 1)
-    else:
-        exchange = not len(repeats[0][outer_name].arms[0])
-        direction, how = _without_eca(found, repeats[0][outer_name], exchange, hints)
-        notices.append(how)
-    if exchange:
+    facing = orient(found, [forks[outer_name] for forks in repeats], hints, labels, ica)
+    if facing.exchanged:
         repeats = [{name: fork.exchanged() for name, fork in forks.items()} for forks in repeats]
         course = course and course.exchanged()
-    if (
-        not forked
-        and found.guide.divides
-        and "wall" in found.sections
-        and found.guide.sections is found.sections["lumen"]
-    ):
-        level_at = found.guide.split + WALL_PARTS_LATER
-        repeats = [forks | {"wall": _divided_at(forks["wall"], level_at)} for forks in repeats]
+    if facing.wall_split is not None:
+        repeats = [forks | {"wall": _divided_at(forks["wall"], facing.wall_split)} for forks in repeats]
 
-    turn = standard_turn(direction, mirror)
+    turn = standard_turn(facing.toward_ica, mirror)
     heights = common_heights([fork for forks in repeats for fork in forks.values()])
     stacks = {
         name: replace(
@@ -116,7 +95,7 @@ def _build(tracings: Sequence[Tracing], mirror: bool, ica: str, stated: Point | 
         )
         for name in repeats[0]
     }
-    to_origin = rigid(np.eye(3), origin_of(stacks[outer_name], bool(forked)))
+    to_origin = rigid(np.eye(3), origin_of(stacks[outer_name], facing.level == "fork"))
     stacks = {name: stack.moved(to_origin) for name, stack in stacks.items()}
     stacks[outer_name] = replace(stacks[outer_name], split=0.0)
     pose = to_origin @ turn @ found.pose
@@ -129,13 +108,13 @@ def _build(tracings: Sequence[Tracing], mirror: bool, ica: str, stated: Point | 
         lumen=stacks.get("lumen"),
         pose=pose,
         tracings=tuple((t.repeat, t.reader) for t in tracings),
-        branch_ratio=ratio,
-        branches_named=bool(forked) and (named is not None or bool(ica)),
-        notices=tuple(notices),
+        branch_ratio=facing.ratio,
+        branches_named=facing.named,
+        notices=(*notices, *facing.notices),
         samples=samples,
         values=values,
         unobserved=transform(to_origin @ turn, unobserved).astype(np.float32) if len(unobserved) else None,
-        level=level,
+        level=facing.level,
         space=first.space,
     )
 
@@ -189,30 +168,6 @@ def _sorted(found: Survey, tracings: Sequence[Tracing]) -> tuple[list[Forks], Co
             if np.abs(fork.sections.centres[fork.used, 2]).max() > FURTHEST - 1:
                 notices.append(f"Anything traced over {FURTHEST:g} mm from the bifurcation is not analysed.")
     return repeats, route.course if route else None, notices
-
-
-def _without_eca(found: Survey, outer: Fork, exchanged: bool, hints: Hints) -> tuple[Floats, str]:
-    """The direction (2,) from the missing ECA to the ICA, and a notice of how it and the level were fixed."""
-    if found.guide.divides:
-        return toward_ica([found.guide]) * (-1 if exchanged else 1), (
-            "The ECA has no wall. The bifurcation's level and the angle round the artery "
-            "are from the start of its lumen."
-        )
-    level = (
-        "is as stated"
-        if hints.level is not None
-        else "is where the branch labels change"
-        if hints.junction is not None
-        else "is proposed from the bulb"
-    )
-    direction, angle = lean(outer), "from the way that the ICA leans off the CCA's line"
-    if length(direction) < LEAST_LEAN:
-        direction = found.pose[:2, np.abs(found.pose[2, :2]).argmin()]
-        angle = "arbitrary, since the ICA does not lean: it is fixed by the file's axes"
-    return (
-        direction,
-        f"No ECA was traced. The bifurcation's level {level}, and the angle round the artery is {angle}.",
-    )
 
 
 def _divided_at(tube: Fork, height: float) -> Fork:

@@ -5,12 +5,14 @@ Lumens stay apart where walls touch, so they say whose wall is whose.
 
 import numpy as np
 
-from carotidmap.carotid.anatomy.branches import Fork, solid_sections
+from carotidmap.carotid.anatomy.branches import Fork
 from carotidmap.carotid.anatomy.sections import Outline, Sections, bridged
 from carotidmap.core.arrays import Floats, Ints, Mask, length, unit
 
 SMALLEST_VESSEL = 2.0
 """mm² of lumen. Anything smaller is a flaw of the segmentation."""
+IN_A_ROW = (3, 10.0)
+"""A vessel has so many sections within so many mm along it, or half that to the side."""
 REACH = 2.5
 """mm along the axis. A wall closes over the end of its lumen within this."""
 CLEARANCE = 1.0
@@ -23,11 +25,11 @@ FACING_AWAY = np.cos(np.radians(75))
 
 def other_lumens(lumen: Fork) -> Ints:
     """The sections of a lumen that are large enough to be a vessel, but are not the artery."""
-    other = solid_sections(lumen.sections) & (lumen.sections.areas > SMALLEST_VESSEL)
-    other[lumen.used] = False
-    heights = lumen.sections.centres[:, 2]
-    beside = np.abs(heights[:, None] - heights[lumen.used]).min(1, initial=np.inf) < 0.25
-    return np.flatnonzero(other & beside)
+    others, heights = np.array(lumen.strangers, int), lumen.sections.centres[:, 2]
+    beside = np.abs(heights[others, None] - heights[lumen.used]).min(1, initial=np.inf) < 0.25
+    others = others[beside & (lumen.sections.areas[others] > SMALLEST_VESSEL)]
+    steps = lumen.sections.centres[others, None] - lumen.sections.centres[others]
+    return others[np.sum(length(steps * [2, 2, 1]) < IN_A_ROW[1], 1) >= IN_A_ROW[0]]
 
 
 def holding(walls: Sections, centres: Floats, reach: float = REACH) -> Mask:

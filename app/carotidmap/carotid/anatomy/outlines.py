@@ -18,6 +18,10 @@ FLAP_OVAL = 1.45
 """Longest over shortest width of both channels together. Two vessels side by side come to about 2."""
 FLAP_NOTCH = 0.6
 """mm. A flap is a slit. Between two vessels, however flattened, the gap opens out by more than this."""
+SLIT_ROUNDNESS, SLIT_AREA, SLIT_DEPTH = 0.75, 7.0, 1.0
+"""A lumen less round than this, and over so many mm², is searched for a slit at least so many mm deep."""
+GROOVES = (-8.0, 1.0)
+"""Heights between which a slit is the groove that the bifurcation makes in the lumen."""
 OFF_OUTLINE = 0.25
 """mm from both channels at which the lumen's outline is the flap's root, and was not observed."""
 
@@ -50,28 +54,39 @@ def united(sections: Sections) -> Sections:
 
 
 def without_flaps(sections: Sections) -> Sections:
-    """With two channels that together make one round lumen replaced by the outline round both."""
+    """With each round lumen that a flap cuts into, or in two, replaced by the outline round all of it."""
     small, large = _close_pairs(sections, FLAP_WIDTH)
     alike = sections.areas[small] > FLAP_CHANNEL * sections.areas[large]
+    slit = (4 * np.pi * sections.areas < SLIT_ROUNDNESS * sections.perimeters**2) & (
+        sections.areas > SLIT_AREA
+    )
+    slit &= (sections.centres[:, 2] < GROOVES[0]) | (sections.centres[:, 2] > GROOVES[1])
     removed: list[int] = []
     added = []
-    for pair in zip(small[alike], large[alike], strict=True):
-        points = np.concatenate([sections.points[sections.span(c), :2] for c in pair])
-        widths = np.ptp(points @ _DIRECTIONS, axis=0)
-        if widths.max() > FLAP_OVAL * widths.min() or set(pair) & set(removed):
-            continue
-        import shapely
-
-        first, second = (shapely.make_valid(_polygon(sections, c)) for c in pair)
-        if not 0 < (gap := first.distance(second)) < FLAP_WIDTH:
-            continue
-        hull = shapely.segmentize(shapely.MultiPoint(points).convex_hull, BRIDGE_STEP)
-        outline = _outline(sections, np.array(pair), hull)
-        away = shapely.distance(first | second, shapely.points(outline.points[:, :2]))
-        if away.max() < gap / 2 + FLAP_NOTCH:
-            added.append(Outline(outline.points, outline.normals, outline.filled | (away > OFF_OUTLINE)))
-            removed += pair
+    for members in (*np.column_stack([small, large])[alike], *np.flatnonzero(slit)[:, None]):
+        if not set(members) & set(removed) and (outline := _round_flap(sections, members)):
+            added.append(outline)
+            removed += members.tolist()
     return sections.edited(removed, added)
+
+
+def _round_flap(sections: Sections, members: Ints) -> Outline | None:
+    """The outline round one or two sections, if only a slit keeps them from being one round lumen."""
+    points = np.concatenate([sections.points[sections.span(c), :2] for c in members])
+    widths = np.ptp(points @ _DIRECTIONS, axis=0)
+    if widths.max() > FLAP_OVAL * widths.min():
+        return None
+    import shapely
+
+    parts = [shapely.make_valid(_polygon(sections, c)) for c in members]
+    gap = parts[0].distance(parts[1]) if len(parts) > 1 else FLAP_WIDTH / 2
+    hull = shapely.segmentize(shapely.MultiPoint(points).convex_hull, BRIDGE_STEP)
+    outline = _outline(sections, members, hull)
+    away = shapely.distance(shapely.union_all(parts), shapely.points(outline.points[:, :2]))
+    depth = shapely.distance(hull.exterior, shapely.points(points)).max()
+    if not 0 < gap < FLAP_WIDTH or away.max() > gap / 2 + FLAP_NOTCH or depth < SLIT_DEPTH:
+        return None
+    return Outline(outline.points, outline.normals, outline.filled | (away > OFF_OUTLINE))
 
 
 _DIRECTIONS = np.array([f(np.linspace(0, np.pi, 12, endpoint=False)) for f in (np.cos, np.sin)])
