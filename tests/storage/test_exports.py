@@ -77,7 +77,7 @@ def test_text_stays_text_in_spreadsheets(folder):
     assert {(cell.value, cell.data_type) for cell in book["subjects"]["A"][1:]} == {
         (s, "s") for s in SUBJECTS
     }
-    assert book.sheetnames == [*exports.TABLES, "convergence", "corrections", "columns"]
+    assert book.sheetnames == [*exports.TABLES, "shape_scores", "convergence", "corrections", "columns"]
 
 
 def test_matlab_gets_cells_of_text_and_counts_from_one(folder):
