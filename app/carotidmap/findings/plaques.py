@@ -1,4 +1,4 @@
-"""Plaques as objects: areas of wall at least 1.5 mm thick (the Mannheim consensus), through the visits.
+"""Plaques as objects: areas of wall at least as thick as the study's kind says, through the visits.
 
 All visits share their landmarks, so one outline holds a plaque at all of them.
 """

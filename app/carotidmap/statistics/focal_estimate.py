@@ -34,12 +34,10 @@ class FocalEstimate:
 def selection_bias(bump: Bump) -> float:
     """By how many SEs a bump's height is too large because only significant ones are reported.
 
-    It is the mean of a normal variable beyond the threshold, less its true mean (Zhong and Prentice 2008).
+    It is the mean of a normal variable beyond the threshold, less its true mean: the inverse Mills ratio.
     """
-    margin = bump.margin
-    return CURSE * float(
-        np.exp(-(max(margin, 0) ** 2) / 2) / np.sqrt(2 * np.pi) / special.ndtr(max(margin, 0))
-    )
+    margin = max(bump.margin, 0)
+    return CURSE * float(np.exp(-(margin**2) / 2) / np.sqrt(2 * np.pi) / special.ndtr(margin))
 
 
 def credence(bump: Bump) -> float:
@@ -76,12 +74,8 @@ def estimate_focal(model: FocalModel) -> FocalEstimate:
     if model.witnessed:
         critical /= WITNESS_GAIN
     found_mostly = critical + special.ndtri(POWER) * np.hypot(1, critical * first.search.doubt)
-    return FocalEstimate(
-        *(
-            model.size * each
-            for each in (corrected, lower, upper, critical * first.se, found_mostly * first.se)
-        ),
-    )
+    maps = (corrected, lower, upper, critical * first.se, found_mostly * first.se)
+    return FocalEstimate(*(model.size * each for each in maps))
 
 
 def point_sd(model: FocalModel) -> Floats:
