@@ -32,7 +32,19 @@ IMAGE = f"simulated image {zlib.crc32(repr(TRIAL).encode()):08x}"
 def demo_study(
     kind: Kind = "carotid", monitor: Monitor | None = None, subjects: int = TRIAL.subjects
 ) -> Study:
-    """A two-arm trial of carotids or skull vaults. Fewer `subjects` gives the first of the same people."""
+    """The simulated study that the demo opens.
+
+    Args:
+        kind: "carotid" for a two-arm trial, or "layer" for skull vaults.
+        monitor: Receives progress.
+        subjects: Fewer gives the first of the same people.
+
+    Example:
+        >>> import carotidmap as cm
+        >>> study = cm.demo_study(subjects=2)
+        >>> len(study.keys)
+        4
+    """
     if kind == "layer":
         from carotidmap.simulation.layers import simulate_vaults
 
