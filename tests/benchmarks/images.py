@@ -58,19 +58,21 @@ def report_reading(mapped):
 
 def report_scrolling(window):
     """A frame runs from the wheel's notch until the window is painted, with the map's marker moved."""
-    page, seconds = window.workspace, []
+    page, seconds, own = window.workspace, [], []
     page.images.level.setValue(page.images.level.maximum() // 6)
     settle(window)
     for _ in range(FRAMES):
-        before, began = page.landmark, time.process_time()
+        before, began, own_began = page.landmark, time.process_time(), time.thread_time()
         scroll(page.images.grid.panes[0], 1)
         catch_up()
         seconds.append(time.process_time() - began)
+        own.append(time.thread_time() - own_began)
         assert page.point.map.marks[0] == page.images.grid.place.landmark != before
     median, worst = 1000 * np.percentile(seconds, [50, 95])
     print(
         f"Scrolling four panes in a window of {window.width()} × {window.height()}: "
-        f"{median:.1f} ms a frame ({1000 / median:.0f} a second); 95th percentile {worst:.1f} ms"
+        f"{median:.1f} ms a frame ({1000 / median:.0f} a second); 95th percentile {worst:.1f} ms; "
+        f"{1000 * np.median(own):.1f} ms in the window's own thread, and the rest in OpenGL's"
     )
 
 

@@ -1,13 +1,14 @@
 """A scan's image, read once round its organ, and sampled in any plane."""
 
 from collections import OrderedDict
+from dataclasses import replace
 from threading import Lock
 
 import numpy as np
-from scipy import ndimage
 
-from carotidmap.core.arrays import Floats, Ints
+from carotidmap.core.arrays import Floats, Ints, kernel
 from carotidmap.core.manifest import SIMULATED
+from carotidmap.core.surface import cell_of
 from carotidmap.figures.geometry.reslice import mean_boundary
 from carotidmap.readers.images import Image, image_round
 from carotidmap.study.model import MappedStudy
@@ -52,7 +53,9 @@ def image_of(mapped: MappedStudy, scan: int) -> Image | None:
         assert boundary is not None
         record = mapped.study.records[mapped.keys[scan]]
         image = image_round(record, boundary.vertices, mapped.kind.space(traced)).cropped(boundary.vertices)
-        _ = image.window
+        kind = np.int16 if np.can_cast(image.voxels.dtype, np.int16) else np.float32  # so two kernels serve
+        image = replace(image, voxels=np.ascontiguousarray(image.voxels, kind))
+        _ = image.window, sample_plane(image, np.eye(4), (0, 1, 0, 1), 2)  # both are slow the first time
     with _KEEPING:
         _KEPT[name := _name(mapped, scan)] = image
         _KEPT.move_to_end(name)
@@ -77,12 +80,30 @@ def sample_plane(image: Image, to_file: Floats, extent: Extent, most: int) -> Fl
     rows, columns = counts = np.maximum(np.ceil(size / step), 2).astype(int)
     high, wide = size / counts
     to_voxels = np.linalg.inv(image.affine) @ to_file
-    matrix = np.column_stack([high * to_voxels[:3, 1], wide * to_voxels[:3, 0], np.zeros(3)])
     start = (to_voxels @ [left + wide / 2, bottom + high / 2, 0, 1])[:3]
-    levels = ndimage.affine_transform(
-        image.voxels, matrix, start, (rows, columns, 1), np.float32, order=1, cval=np.nan
-    )
-    return levels[..., 0]
+    return _interpolate(image.voxels, start, high * to_voxels[:3, 1], wide * to_voxels[:3, 0], rows, columns)
+
+
+@kernel
+def _interpolate(voxels: Floats, start: Floats, up: Floats, right: Floats, rows: int, columns: int) -> Floats:
+    """In voxels, the first sample and the steps to the next. SciPy's general one is too slow to scroll."""
+    levels = np.full((rows, columns), np.nan, np.float32)
+    ni, nj, nk = voxels.shape
+    for row in range(rows):
+        for column in range(columns):
+            x = start[0] + row * up[0] + column * right[0]
+            y = start[1] + row * up[1] + column * right[1]
+            z = start[2] + row * up[2] + column * right[2]
+            if not (-0.5 <= x <= ni - 0.5 and -0.5 <= y <= nj - 0.5 and -0.5 <= z <= nk - 0.5):
+                continue
+            (i, u), (j, v), (k, w) = cell_of(x, ni), cell_of(y, nj), cell_of(z, nk)
+            total = 0.0
+            for a in range(2):
+                for b in range(2):
+                    level = (1 - w) * voxels[i + a, j + b, k] + w * voxels[i + a, j + b, k + 1]
+                    total += (u if a else 1 - u) * (v if b else 1 - v) * level
+            levels[row, column] = total
+    return levels
 
 
 def windowed(levels: Floats, window: Window) -> Ints:

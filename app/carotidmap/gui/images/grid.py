@@ -59,7 +59,7 @@ class PaneGrid(QWidget):
         self.visits: dict[int, VisitSlices] = {}
         self.images = Images()
         self.panes: list[ImagePane] = []
-        self._ready, self._shape = False, (0, 0)
+        self._ready, self._shape, self._half_width = False, (0, 0), 1.0
         self._grid = QGridLayout(self)
         self._grid.setContentsMargins(0, 0, 0, 0)
         self._grid.setSpacing(3)
@@ -67,7 +67,7 @@ class PaneGrid(QWidget):
     def show_place(self, place: Place) -> None:
         before, self.place = self.place, place
         if before is None or before.source != place.source:
-            self._ready = False
+            self._ready, self._half_width = False, half_width(place.mapped, place.scans[0])
             self.images = load_images(self.session, self, place.mapped, list(place.titles), self._take_images)
             if before is None or before.mapped.keys[before.scans[0]] != place.mapped.keys[place.scans[0]]:
                 self._clear("")  # never one person's images under another's name
@@ -124,7 +124,7 @@ class PaneGrid(QWidget):
         planes = [plane for plane in place.planes if plane in names]
         self.visits = reslice(mapped, place.scans, place.landmark, images.spaces, place.tracings, planes)
         self._arrange(*((len(planes), len(place.shown)) if place.shown[1:] else (1, len(planes))))
-        half, cells = half_width(mapped, place.scans[0]), [(p, s) for p in planes for s in place.shown]
+        cells = [(plane, scan) for plane in planes for scan in place.shown]
         for pane, (plane, scan) in zip(self.panes, cells, strict=False):
             if (visit := self.visits.get(scan)) is None:
                 pane.show_content(None, NOT_REACHED.format(place.titles[scan]))
@@ -135,7 +135,7 @@ class PaneGrid(QWidget):
                 (scan, plane),
                 plane,
                 cut if measured else replace(cut, mark=cut.mark * [[1], [np.nan]]),
-                half,
+                self._half_width,
                 images.read.get(scan),
                 dark=bool(images.read or images.waiting),
                 title=place.titles[scan],

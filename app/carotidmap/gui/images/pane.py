@@ -14,11 +14,18 @@ from carotidmap.figures.geometry.reslice import NO_LINES, Slice, View
 from carotidmap.figures.image_view import ON_DARK, ON_LIGHT, Inks, tissue_mask
 from carotidmap.gui.images.display import Display
 from carotidmap.gui.theme import theme
-from carotidmap.gui.widgets.painting import draw_message, draw_text, path_of, smaller
+from carotidmap.gui.widgets.painting import draw_message, path_of, smaller
 from carotidmap.gui.widgets.plane_view import DRAG, ZOOM_STEP, round_step
 from carotidmap.readers.images import Image
 
 Align, Button, Modifier = Qt.AlignmentFlag, Qt.MouseButton, Qt.KeyboardModifier
+(TOP_LEFT, TOP, TOP_RIGHT), (LEFT, MIDDLE, RIGHT), (BOTTOM_LEFT, BOTTOM, BOTTOM_RIGHT) = (
+    [
+        int(up | across | Qt.TextFlag.TextDontClip)
+        for across in (Align.AlignLeft, Align.AlignHCenter, Align.AlignRight)
+    ]
+    for up in (Align.AlignTop, Align.AlignVCenter, Align.AlignBottom)
+)
 SAMPLES = 200
 """The most to a side. Qt enlarges them smoothly."""
 NOTCH = 120
@@ -101,8 +108,8 @@ class ImagePane(QWidget):
 
     @property
     def extent(self) -> Extent:
-        (left, top), (right, bottom) = map(self.place_of, (QPointF(), QPointF(self.width(), self.height())))
-        return left, right, bottom, top
+        shown = self.to_pixels.inverted()[0].mapRect(QRectF(self.rect()))
+        return shown.left(), shown.right(), shown.top(), shown.bottom()  # a rectangle's top is its least y
 
     # Painting
 
@@ -173,34 +180,33 @@ class ImagePane(QWidget):
             f"{length(ruler[1] - ruler[0]):.1f} mm",
             end + QPointF(0, 13 if end.y() > start.y() else -13),
         )
-        _write(painter, at, text, Align.AlignCenter, inks._replace(mark=inks.ruler))
+        _write(painter, at, text, MIDDLE, inks._replace(mark=inks.ruler))
 
     def _draw_lettering(self, painter: QPainter, content: Content, inks: Inks, contours: bool) -> None:
         area = QRectF(self.rect()).adjusted(MARGIN, MARGIN - 2, -MARGIN, 2 - MARGIN)
         middle, line, roomy = area.center(), painter.fontMetrics().height(), self.width() >= ROOMY
-        top_left, top_right = Align.AlignLeft | Align.AlignTop, Align.AlignRight | Align.AlignTop
         edges = (
-            (QPointF(area.right(), middle.y()), Align.AlignRight | Align.AlignVCenter),
-            (QPointF(middle.x(), area.top()), Align.AlignHCenter | Align.AlignTop),
-            (QPointF(area.left(), middle.y()), Align.AlignLeft | Align.AlignVCenter),
-            (QPointF(middle.x(), area.bottom()), Align.AlignHCenter | Align.AlignBottom),
+            (QPointF(area.right(), middle.y()), RIGHT),
+            (QPointF(middle.x(), area.top()), TOP),
+            (QPointF(area.left(), middle.y()), LEFT),
+            (QPointF(middle.x(), area.bottom()), BOTTOM),
         )
         for (at, align), letter in zip(edges, () if self.still else content.cut.letters, strict=False):
             _write(painter, at, letter, align, inks)
         for text, place in content.names if contours else ():
-            _write(painter, self.to_pixels.map(QPointF(*place)), text, Align.AlignCenter, inks)
+            _write(painter, self.to_pixels.map(QPointF(*place)), text, MIDDLE, inks)
         if self.still:
-            _write(painter, area.bottomLeft(), content.note, Align.AlignLeft | Align.AlignBottom, inks)
+            _write(painter, area.bottomLeft(), content.note, BOTTOM_LEFT, inks)
         else:
-            _write(painter, area.topRight(), content.note, top_right, inks)
+            _write(painter, area.topRight(), content.note, TOP_RIGHT, inks)
             self._draw_scale(painter, area.bottomLeft(), inks)
         if roomy:
-            _write(painter, area.topLeft() + QPointF(0, 1.2 * line), content.subtitle, top_left, inks)
+            _write(painter, area.topLeft() + QPointF(0, 1.2 * line), content.subtitle, TOP_LEFT, inks)
         if roomy and content.image and (self.display.rewindowed or content.image.modality == "CT"):
             black, white = self.display.window(content.image)
             digits = max(2 - int(np.log10(white - black)), 0)
             text = f"W {white - black:.{digits}f}  L {(white + black) / 2:z.{digits}f}"
-            _write(painter, area.topRight() + QPointF(0, line if content.note else 0), text, top_right, inks)
+            _write(painter, area.topRight() + QPointF(0, line if content.note else 0), text, TOP_RIGHT, inks)
         bold = self.font() if roomy else smaller(self.font())
         bold.setBold(True)
         painter.setFont(bold)
@@ -210,16 +216,16 @@ class ImagePane(QWidget):
             title = painter.fontMetrics().elidedText(
                 title.partition(", ")[0], Qt.TextElideMode.ElideRight, int(room)
             )
-        _write(painter, area.topLeft(), title, top_left, inks)
+        _write(painter, area.topLeft(), title, TOP_LEFT, inks)
         if contours:
-            _write(painter, area.bottomRight(), content.reading, Align.AlignRight | Align.AlignBottom, inks)
+            _write(painter, area.bottomRight(), content.reading, BOTTOM_RIGHT, inks)
 
     def _draw_scale(self, painter: QPainter, start: QPointF, inks: Inks) -> None:
         scale = self.to_pixels.m11()
         size = round_step(28 / scale)
         painter.setPen(QPen(QColor(inks.mark), 1.5, c=Qt.PenCapStyle.FlatCap))
         painter.drawLine(start, start + QPointF(size * scale, 0))
-        _write(painter, start - QPointF(0, 2), f"{size:g} mm", Align.AlignLeft | Align.AlignBottom, inks)
+        _write(painter, start - QPointF(0, 2), f"{size:g} mm", BOTTOM_LEFT, inks)
 
     # The pointer
 
@@ -269,9 +275,9 @@ class ImagePane(QWidget):
         self.double_clicked.emit()
 
 
-def _write(painter: QPainter, at: QPointF, text: str, align: Qt.AlignmentFlag, inks: Inks) -> None:
+def _write(painter: QPainter, at: QPointF, text: str, align: int, inks: Inks) -> None:
     """With a shadow, so that it can be read on any grey."""
     if text:
         for colour, offset in ((inks.halo, 1), (inks.mark, 0)):
             painter.setPen(QColor(colour))
-            draw_text(painter, at + QPointF(offset, offset), text, align)
+            painter.drawText(QRectF(at.x() + offset, at.y() + offset, 0, 0), align, text)

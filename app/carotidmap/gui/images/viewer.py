@@ -59,7 +59,7 @@ class ImageViewer(QWidget):
         for choice in (self.visit, self.planes):
             choice.setMinimumWidth(NARROWEST)
         self.tools = holding(row(self.visit, self.flick, self.planes, None, self.display_tools))
-        heading = row(self.where, None, self.tracings, self.round_trip)
+        heading = growing(0, row(self.where, self.tracings, self.round_trip))
         body = growing(0, row(self.grid, self.level, spacing=4))
         self.setLayout(growing(1, column(heading, body, self.trouble, self.key, self.hint, spacing=4)))
 
