@@ -1,6 +1,7 @@
 """Every feature through Python, the command line and the window: `python -m tests.benchmarks.speed`.
 
-It prints a table of seconds. The window needs a display of 1920 × 1080, such as Xvfb.
+It prints a table of seconds. With `--beside`, it times the commonest work against an earlier release
+instead. The window needs a display of 1920 × 1080, such as Xvfb.
 """
 
 import argparse
@@ -11,12 +12,13 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-from tests.benchmarks.speed import inputs
-from tests.benchmarks.speed.timing import Times
+from tests.benchmarks.speed import inputs, releases
+from tests.benchmarks.speed.timing import Times, figure
 
 SIZES = (2, 20, 200, 1000)
 INTERFACES = ("python", "command", "window")
-PARTS = ("study", "formats")
+PARTS = {"study": 1000, "formats": 200, "images": 200, "layers": 200}
+"""With the most scans that each is run on."""
 EVERY_WAY = 20
 """Scans up to which each format goes through every interface. Beyond, through Python: the reader is one."""
 
@@ -34,17 +36,28 @@ def measured(interface, part, folder):
     return json.loads(subprocess.check_output(command).splitlines()[-1])
 
 
-def _figure(value):
-    return f"{value:.{(value < 10) + (value < 1) + (value < 0.1)}f}"
-
-
 def print_table(rows, sizes):
     print("| Feature | Through |", " | ".join(f"{n:,}" for n in sizes), "|")
     print("| --- " * (2 + len(sizes)) + "|")
     features = list(dict.fromkeys(feature for feature, _ in rows))
     for (feature, interface), cells in sorted(rows.items(), key=lambda row: features.index(row[0][0])):
-        shown = (_figure(cells[n]) if n in cells else "–" for n in sizes)
+        shown = (figure(cells[n]) if n in cells else "–" for n in sizes)
         print(f"| {feature} | {interface} |", " | ".join(shown), "|")
+
+
+def every_feature(options, root):
+    rows = {}
+    for part in options.only:
+        measured("python", part, inputs.written(part, 2, root))  # compiles the kernels
+        for scans in (size for size in options.sizes if size <= PARTS[part]):
+            folder = inputs.written(part, scans, root)
+            for interface in options.through:
+                if part != "formats" or scans <= EVERY_WAY or interface == "python":
+                    found = measured(interface, part, folder)
+                    print(scans, "scans,", interface, found, file=sys.stderr, flush=True)
+                    for feature, seconds in found.items():
+                        rows.setdefault((feature, interface), {})[scans] = seconds
+    print_table(rows, options.sizes)
 
 
 def main():
@@ -54,23 +67,20 @@ def main():
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--inputs", type=Path, help="keep the simulated inputs here, and use them again")
     parser.add_argument("--measure", nargs=3, help=argparse.SUPPRESS)
+    add = parser.add_argument_group("beside an earlier release").add_argument
+    add("--beside", type=Path, metavar="APP", help="that release's app folder")
+    add("--rows", nargs="+", choices=releases.ROWS, default=releases.ROWS)
+    add("--repeats", type=int, default=3, help="of each short command; the median is given")
+    add("--large", type=int, default=1000, metavar="SCANS", help="the size of `export` and `cohort`")
     options = parser.parse_args()
     if options.measure:
         return measure(*options.measure)
-    rows = {}
     with tempfile.TemporaryDirectory() as scratch:
-        root = options.inputs or Path(scratch)
-        for part in options.only:
-            measured("python", part, inputs.written(part, 2, root))  # compiles the kernels
-            for scans in options.sizes:
-                folder = inputs.written(part, scans, root)
-                for interface in options.through:
-                    if part == "study" or scans <= EVERY_WAY or interface == "python":
-                        found = measured(interface, part, folder)
-                        print(scans, "scans,", interface, found, file=sys.stderr, flush=True)
-                        for feature, seconds in found.items():
-                            rows.setdefault((feature, interface), {})[scans] = seconds
-    print_table(rows, options.sizes)
+        root = (options.inputs or Path(scratch)).resolve()
+        if options.beside:
+            releases.compare(options.beside, options.rows, root, options.repeats, options.large)
+        else:
+            every_feature(options, root)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,13 @@
-"""The stopwatch, and the settings that every interface is timed with."""
+"""The stopwatch, and the choices that every interface is timed with."""
 
+import os
+import subprocess
+import tempfile
+import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
 
 METHODS = {
     "Analysing again by `arc-length`": {"method": "arc-length"},
@@ -9,6 +15,7 @@ METHODS = {
     "Then by `published`, 20 iterations": {"method": "published", "max_iterations": 20},
 }
 """Run in this order after the default, `paired`, each reusing what it can of the one before."""
+PRIMARY, SECONDARY = "wall_volume", "max_value:Bulb"
 
 
 class Times(dict):
@@ -17,3 +24,45 @@ class Times(dict):
         began = time.perf_counter()
         yield
         self[feature] = time.perf_counter() - began
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu: float  # seconds, with those of its workers
+    memory: float  # GB at the peak, with that of its workers
+
+
+def _resident(process):
+    """GB of a process and its workers together (Linux)."""
+    tasks = Path(f"/proc/{process}/task").iterdir()
+    family = [process, *(child for task in tasks for child in (task / "children").read_text().split())]
+    pages = sum(int(Path(f"/proc/{one}/statm").read_text().split()[1]) for one in family)
+    return pages * os.sysconf("SC_PAGE_SIZE") / 1e9
+
+
+def run(command, environment=None):
+    """The `Cost` of a whole process, and what it printed."""
+    ended, sizes = threading.Event(), [0.0]
+
+    def watch():
+        while not ended.wait(0.1):
+            with suppress(OSError):
+                sizes.append(_resident(process.pid))
+
+    with tempfile.TemporaryFile("w+") as printed, tempfile.TemporaryFile("w+") as errors:
+        began = time.perf_counter()
+        process = subprocess.Popen(list(map(str, command)), stdout=printed, stderr=errors, env=environment)
+        threading.Thread(target=watch, daemon=True).start()
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds, process.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
+        ended.set()
+        printed.seek(0)
+        errors.seek(0)
+        assert process.returncode == 0, f"{command}\n{errors.read()[-2000:]}"
+        peak = max(*sizes, usage.ru_maxrss * 1024 / 1e9)
+        return Cost(seconds, usage.ru_utime + usage.ru_stime, peak), printed.read()
+
+
+def figure(value):
+    """To two figures or so."""
+    return f"{value:.{(value < 10) + (value < 1) + (value < 0.1)}f}"

@@ -1,6 +1,8 @@
 """Through a window that is already open, until all is done and drawn."""
 
 import gc
+import os
+import shutil
 import sys
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,10 +12,12 @@ from PySide6.QtWidgets import QFileDialog
 
 from carotidmap.findings.plan import Plan
 from carotidmap.gui import app
+from carotidmap.gui.shell.workspaces import WORKSPACES
+from carotidmap.study.decisions import Correction
 from tests.benchmarks.interaction import new_window, stalls
 from tests.benchmarks.speed.inputs import FORMATS
-from tests.benchmarks.speed.timing import METHODS
-from tests.gui.driving import answer, messages, settle
+from tests.benchmarks.speed.timing import METHODS, PRIMARY, SECONDARY
+from tests.gui.driving import answer, click, messages, settle, study_table
 
 
 @contextmanager
@@ -45,10 +49,26 @@ def study(folder, scratch, times):
         def command(name):
             window.commands.actions[name].trigger()
 
+        own = shutil.copytree(folder, scratch / "study", copy_function=os.symlink)  # corrections go beside it
         with timed("Files to results"):
-            window.files.open([folder])
+            window.files.open([own])
         with timed("A group test"):
             session.set_plan(Plan(outcome="value", visits=("baseline",)))
+        with timed("Applying an analysis plan"):
+            session.set_plan(Plan(primary=PRIMARY, secondary=[SECONDARY]))
+        for name in reversed(WORKSPACES):
+            with timed(f"Turning to {name}"):
+                window.reveal(name)
+        with timed("The study table"):
+            study_table(window).reject()
+        with timed("Moving a bifurcation, to new results"):
+            session.reviewer.correct(Correction(session.mapped.keys[-1], "move", "timing", shift=1.0))
+        with timed("Blinding and unblinding"):
+            session.reviewer.blind()
+            settle(window, 3600)
+            session.reviewer.unblind("timing")
+        window.reveal(WORKSPACES[0])
+        settle(window, 3600)
         with timed("Again with a new rescan SD"):
             session.analyser.set_settings(replace(session.settings, rescan_sd=0.2))
         for feature, name in {
@@ -58,6 +78,9 @@ def study(folder, scratch, times):
         }.items():
             with timed(feature):
                 command(name)
+        with timed("A film of a shape mode"):
+            command("film")
+            answer(window, "Export…")
         with timed("Exporting the data"):
             command("data")
             answer(window, "Export…")
@@ -70,6 +93,29 @@ def study(folder, scratch, times):
                 session.analyser.set_settings(replace(session.settings, **choices))
         print({feature: round(gap, 3) for feature, gap in longest.items()}, file=sys.stderr)
         times["The longest stall in any of these"] = max(longest.values())
+
+
+def images(folder, scratch, times):
+    with _window(scratch) as window:
+        session = window.session
+        with times.of("Segmentations with components and images, to results"):
+            window.files.open([folder])
+            settle(window, 3600)
+        with times.of("Both visits' images at a point"):
+            click(window.workspace.page.buttons[True])
+            settle(window)
+        assert len(window.workspace.images.grid.images.read) == 2
+        with times.of("Again for calcification"):
+            session.analyser.set_settings(replace(session.settings, measure="calcification"))
+            settle(window, 3600)
+
+
+def layers(folder, scratch, times):
+    with _window(scratch) as window:
+        with times.of("Skull vaults, files to results"):
+            window.files.open([folder])
+            settle(window, 3600)
+        assert window.session.analysis
 
 
 def formats(folder, scratch, times):
