@@ -8,7 +8,7 @@ import pytest
 import carotidmap as cm
 from carotidmap.carotid.mapping.chart import Chart
 from carotidmap.core.surface import sample_maps
-from carotidmap.correspondence import objective
+from carotidmap.correspondence import objective, procrustes
 from carotidmap.study.loading import study_from
 from carotidmap.study.optimising import objective_of
 
@@ -45,7 +45,7 @@ def test_the_maps_are_those_of_padded_images(mapped, padded, moved):
 
 def test_the_objective_is_the_same_padded_and_in_batches(mapped, padded, moved, monkeypatch):
     whole = objective_of(padded, mapped.settings)(moved)
-    monkeypatch.setattr(objective, "AT_ONCE", 3 * moved.shape[1])
+    monkeypatch.setattr(procrustes, "AT_ONCE", 3 * moved.shape[1])
     monkeypatch.setattr(objective, "MOST_KEPT", 0)
     own = objective_of(mapped.layout, mapped.settings)(moved)
     assert own.description_length == pytest.approx(whole.description_length, abs=1e-9)

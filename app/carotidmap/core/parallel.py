@@ -1,6 +1,7 @@
 """Independent pieces of work, spread over the cores."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from carotidmap.core.monitor import Monitor
@@ -10,28 +11,37 @@ Result = TypeVar("Result")
 # Worker processes cost about two seconds to start, which fewer items than this do not earn back.
 PROCESS_THRESHOLD = 100
 BATCH_FOR_EACH_WORKER = 8
+MOST_WRITERS = 4
+
+
+def in_threads(work: Callable[[Item], None], items: Sequence[Item], task: str, monitor: Monitor) -> None:
+    """For work that writes to files or to shared arrays. However this ends, none of it is still running."""
+    from joblib import cpu_count
+
+    monitor.progress(task, 0, len(items))
+    pool = ThreadPoolExecutor(min(cpu_count(), MOST_WRITERS))
+    try:
+        for done, _ in enumerate(pool.map(work, items), 1):
+            monitor.progress(task, done, len(items))
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def for_each(
-    work: Callable[[Item], Result], items: Sequence[Item], task: str, monitor: Monitor, threads: bool = False
+    work: Callable[[Item], Result], items: Sequence[Item], task: str, monitor: Monitor
 ) -> list[Result]:
-    """Run independent pieces of work on all cores, in order. `joblib.parallel_config` sets the back end.
-
-    With `threads`, the work shares this process's memory whatever the back end.
-    """
+    """Run independent pieces of work on all cores, in order. `joblib.parallel_config` sets the back end."""
     from joblib import Parallel, delayed, effective_n_jobs
     from joblib.parallel import get_active_backend
     from threadpoolctl import threadpool_limits
 
     monitor.progress(task, 0, len(items))
     results: list[Result] = []
-    prefer = "threads" if threads or len(items) < PROCESS_THRESHOLD else "processes"
-    require = "sharedmem" if threads else None
-    streams = get_active_backend(prefer=prefer, require=require)[0].supports_return_generator
+    prefer = "threads" if len(items) < PROCESS_THRESHOLD else "processes"
+    streams = get_active_backend(prefer=prefer)[0].supports_return_generator
     pool = Parallel(
         n_jobs=-1 if len(items) > 1 else 1,
         prefer=prefer,
-        require=require,
         return_as="generator" if streams else "list",
         max_nbytes=None,
         # Idle processes' memory is better spent on the stages that follow.

@@ -74,9 +74,11 @@ class Maps:
     @property
     def landmarks(self) -> Floats:
         """(S, N, 3) mm in the coordinates of each scan's own file."""
-        return np.stack(
-            [transform(np.linalg.inv(p), s) for p, s in zip(self.poses, self.shapes, strict=True)]
-        )
+        return np.stack([self.landmarks_of(scan) for scan in range(len(self.shapes))])
+
+    def landmarks_of(self, scan: int) -> Floats:
+        """(N, 3) one scan's `landmarks`."""
+        return transform(np.linalg.inv(self.poses[scan]), self.shapes[scan])
 
 
 @kernel

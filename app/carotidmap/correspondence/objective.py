@@ -11,6 +11,7 @@ from carotidmap.core.surface import MappedSurface, cell_of, coverage
 from carotidmap.core.template import Template
 from carotidmap.correspondence.procrustes import (
     ProcrustesFit,
+    batches,
     enough_of,
     mean_shape,
     normalised,
@@ -19,9 +20,8 @@ from carotidmap.correspondence.procrustes import (
 
 PUBLISHED_CUT = 0.003**2
 """λcut of both papers. The "0.0032" printed by Chen and Chiu has lost its superscript."""
-AT_ONCE, MOST_KEPT = 2**17, 2**22
-"""Landmarks, over all scans, that are aligned in one go; and above which an alignment is cheaper to work out
-again than to hold."""
+MOST_KEPT = 2**22
+"""Landmarks, over all scans, above which an alignment is cheaper to work out again than to hold."""
 
 
 def description_length(eigenvalues: Floats, cut: float) -> float:
@@ -95,10 +95,10 @@ class Evaluation:
 
     def __init__(self, objective: "Objective", displacement: Floats) -> None:
         self._objective, seen, count = objective, objective.seen, len(displacement)
-        self._displacement, step = displacement, max(AT_ONCE // seen.shape[1], 1)
+        self._displacement = displacement
         self._batches: list[tuple[slice, _Batch | None]] = []
         values = np.empty((count, objective.charts.shape[2], seen.shape[1]))
-        for scans in (np.s_[first : first + step] for first in range(0, count, step)):
+        for scans in batches(seen):
             batch = _Batch(objective, displacement, scans)
             values[scans] = batch.values
             batch.release()

@@ -1,5 +1,7 @@
 """Procrustes alignment of shapes with missing landmarks. It never reflects."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from carotidmap.core.arrays import Floats, Mask
@@ -8,7 +10,9 @@ MOST_ROUNDS = 50
 SETTLED = 1e-4
 """The mean, which has unit norm, is final once a round moves it less than this."""
 MANY = 200
-"""Scans enough to fix the mean shape that all are aligned to, and to make memory count."""
+"""Scans enough to fix the mean shape that all are aligned to."""
+AT_ONCE = 2**16
+"""Landmarks, over all scans, that are aligned in one go. Many more would not fit the processor's cache."""
 
 
 class ProcrustesFit:
@@ -84,16 +88,29 @@ def enough_of(seen: Mask) -> slice:
     return some if np.array_equal(seen[some].any(0), seen.any(0)) else np.s_[:]
 
 
+def batches(seen: Mask) -> list[slice]:
+    """The shapes (S, N) in runs of about `AT_ONCE` landmarks."""
+    step = max(AT_ONCE // seen.shape[1], 1)
+    return [np.s_[first : first + step] for first in range(0, len(seen), step)]
+
+
 def mean_shape(shapes: Floats, seen: Mask) -> Floats:
     """The generalised Procrustes mean (3, N) of shapes (S, 3, N), posed like the most complete of them."""
     fullest = int(seen.sum(1).argmax())
     shared = seen & seen[fullest]
     start = normalised(shapes[fullest], seen[fullest][None])
-    mean = normalised(
-        seen_mean(ProcrustesFit(shapes, shared, start).carry(shapes) * seen[:, None], seen), seen
+    counts = np.maximum(seen.sum(0), 1)
+
+    def mean_of(parts: Iterable[Floats]) -> Floats:
+        return normalised(sum(part.sum(0) for part in parts) / counts, seen)
+
+    mean = mean_of(
+        ProcrustesFit(shapes[some], shared[some], start).carry(shapes[some]) * seen[some, None]
+        for some in batches(seen)
     )
     for _ in range(MOST_ROUNDS):
-        previous, mean = mean, normalised(seen_mean(ProcrustesFit(shapes, seen, mean).aligned, seen), seen)
+        previous = mean
+        mean = mean_of(ProcrustesFit(shapes[some], seen[some], previous).aligned for some in batches(seen))
         if np.linalg.norm(mean - previous) < SETTLED:
             break
     return mean
@@ -101,14 +118,16 @@ def mean_shape(shapes: Floats, seen: Mask) -> Floats:
 
 def align_shapes(shapes: Floats) -> Floats:
     """Generalised Procrustes alignment of (S, N, 3) shapes to unit norm. NaN landmarks stay NaN."""
-    seen = np.isfinite(shapes.sum(2))
+    seen = np.isfinite(shapes[..., 0] + shapes[..., 1] + shapes[..., 2])
 
     def filled(some: slice) -> Floats:
-        return np.nan_to_num(shapes[some].astype(float)).mT
+        copy = shapes[some].mT.astype(float, order="C")
+        np.copyto(copy, 0, where=~seen[some, None])
+        return copy
 
     enough = enough_of(seen)
     reference, aligned = mean_shape(filled(enough), seen[enough]), np.empty(shapes.shape)
-    for some in (np.s_[first : first + MANY] for first in range(0, len(shapes), MANY)):
+    for some in batches(seen):
         aligned[some] = ProcrustesFit(filled(some), seen[some], reference).aligned.mT
     aligned[~seen] = np.nan
     return aligned

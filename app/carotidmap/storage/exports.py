@@ -3,11 +3,13 @@
 import json
 import os
 from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from carotidmap.core.arrays import Floats
 from carotidmap.core.errors import InputError
 from carotidmap.core.files import replacing
 from carotidmap.core.manifest import Manifest, ScanKey
@@ -104,8 +106,12 @@ def write_npz(mapped: MappedStudy, path: str | os.PathLike[str]) -> None:
         >>> cm.write_npz(result, "maps.npz")
     """
     check_export(mapped.study, path)
-    with replacing(Path(path)) as draft, draft.open("wb") as stream:
-        np.savez(stream, allow_pickle=False, **map_arrays(mapped))
+    _save_npz(map_arrays(mapped), Path(path))
+
+
+def _save_npz(arrays: dict[str, Floats], path: Path) -> None:
+    with replacing(path) as draft, draft.open("wb") as stream:
+        np.savez(stream, allow_pickle=False, **arrays)
 
 
 def write_mat(mapped: MappedStudy, path: str | os.PathLike[str]) -> None:
@@ -120,11 +126,15 @@ def write_mat(mapped: MappedStudy, path: str | os.PathLike[str]) -> None:
         >>> result = cm.analyze(cm.demo_study(subjects=2), spacing=1)
         >>> cm.write_mat(result, "maps.mat")
     """
+    check_export(mapped.study, path)
+    _save_mat(map_arrays(mapped), Path(path))
+
+
+def _save_mat(arrays: dict[str, Floats], path: Path) -> None:
     from scipy.io import savemat
 
-    check_export(mapped.study, path)
-    arrays = {n: a.astype(object) if a.dtype.kind == "U" else a for n, a in map_arrays(mapped).items()}
-    with replacing(Path(path)) as draft, draft.open("wb") as stream:
+    arrays = {name: each.astype(object) if each.dtype.kind == "U" else each for name, each in arrays.items()}
+    with replacing(path) as draft, draft.open("wb") as stream:
         savemat(stream, arrays | {name: arrays[name] + 1.0 for name in ("faces", "cells")}, oned_as="column")
 
 
@@ -163,19 +173,25 @@ def write_results(
     monitor, manifest = monitor or Monitor(), analysis.study.manifest
     check_export(analysis.study)
     check_results_folder(manifest, Path(folder), formats, [RUNS] if runs else [])
-    with publishing(manifest, Path(folder), fresh=True) as draft:
+    with publishing(manifest, Path(folder), fresh=True) as draft, ThreadPoolExecutor(1) as beside:
         monitor.progress("Writing results", 0, 1)
-        write_npz(analysis, draft / MAPS)
         (draft / SUMMARY).write_text(json.dumps(summary(analysis), indent=2) + "\n")
-        for name, table in result_tables(analysis).items():
-            write_csv(table, draft / f"{name}.csv")
+        rest = beside.submit(_write_tables_and_maps, analysis, draft, formats)
         if runs:
             write_csv(runs_table([*runs, run_of(analysis, runs, monitor)]), draft / RUNS)
-        if "xlsx" in formats:
-            write_workbook(analysis, draft / FORMATS["xlsx"])
-        if "mat" in formats:
-            write_mat(analysis, draft / FORMATS["mat"])
-        monitor.progress("Writing results", 1, 1)
         if "vtp" in formats:
             write_surfaces(analysis, (draft / FORMATS["vtp"]).parent, monitor)
         save_project(analysis, draft / PROJECT, monitor, runs=runs)
+        rest.result()
+
+
+def _write_tables_and_maps(analysis: Analysis, folder: Path, formats: Collection[str]) -> None:
+    tables = result_tables(analysis)
+    for name, table in tables.items():
+        write_csv(table, folder / f"{name}.csv")
+    if "xlsx" in formats:
+        write_xlsx(tables, folder / FORMATS["xlsx"])
+    arrays = map_arrays(analysis)
+    _save_npz(arrays, folder / MAPS)
+    if "mat" in formats:
+        _save_mat(arrays, folder / FORMATS["mat"])

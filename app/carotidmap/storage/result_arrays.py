@@ -11,6 +11,8 @@ import numpy as np
 from carotidmap import __version__
 from carotidmap.core.arrays import Floats
 from carotidmap.core.manifest import ScanKey
+from carotidmap.core.monitor import Monitor
+from carotidmap.core.parallel import in_threads
 from carotidmap.core.surface import THICKNESS
 from carotidmap.findings.analysis import Analysis
 from carotidmap.findings.change import SubjectChange, subject_change
@@ -60,7 +62,9 @@ def map_arrays(mapped: MappedStudy) -> dict[str, Floats]:
         "faces": template.faces,
         "cells": template.grid.cells,
         "flat": template.flat,
-        "landmarks": maps.landmarks.astype(np.float32)[order],
+        "landmarks": np.fromiter(
+            map(maps.landmarks_of, order), (np.float32, maps.shapes.shape[1:]), len(order)
+        ),
         "thickness": maps.thickness[order],
         "thickness_se": maps.thickness_se[order],
         "areas": maps.areas[order],
@@ -76,12 +80,16 @@ def map_arrays(mapped: MappedStudy) -> dict[str, Floats]:
     arrays["artery_subject"], arrays["artery_side"] = np.array(arteries).T
     if not isinstance(mapped, Analysis):
         artery_results(mapped)  # on all cores; `subject_change` then has them
-    for row, artery in enumerate(arteries):
-        for name, values in change_fields(subject_change(mapped, artery)).items():
-            if not row:
-                kind = np.float32 if values.dtype.kind == "f" else values.dtype
-                arrays[name] = np.empty((len(arteries), len(values)), kind)
+    for name, values in change_fields(subject_change(mapped, arteries[0])).items():
+        arrays[name] = np.empty(
+            (len(arteries), len(values)), np.float32 if values.dtype.kind == "f" else values.dtype
+        )
+
+    def fill(row: int) -> None:
+        for name, values in change_fields(subject_change(mapped, arteries[row])).items():
             arrays[name][row] = values
+
+    in_threads(fill, range(len(arteries)), "Gathering the maps", Monitor())
     if isinstance(mapped, Analysis):
         arrays |= group_fields(mapped.findings.group) | mapped.findings.change_maps
     return arrays

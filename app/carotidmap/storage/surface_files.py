@@ -10,7 +10,7 @@ from carotidmap.core.files import replacing
 from carotidmap.core.manifest import Artery
 from carotidmap.core.monitor import Monitor
 from carotidmap.core.motions import transform
-from carotidmap.core.parallel import for_each
+from carotidmap.core.parallel import in_threads
 from carotidmap.core.tracing import Space
 from carotidmap.findings.analysis import Analysis
 from carotidmap.findings.change import subject_change
@@ -54,7 +54,7 @@ def write_surfaces(
 
     if not isinstance(mapped, Analysis):
         artery_results(mapped, monitor)
-    for_each(write_artery, list(mapped.study.arteries), "Writing surfaces", monitor, threads=True)
+    in_threads(write_artery, list(mapped.study.arteries), "Writing surfaces", monitor)
     if isinstance(mapped, Analysis):
         _write(
             mapped,
@@ -76,10 +76,20 @@ def _write_scan(mapped: MappedStudy, scan: int, change: dict[str, Floats], path:
         "thickness_line": transform(to_file, maps.inner[scan]) - points,
         "area": maps.areas[scan],
     }
-    fields |= change
+    fields = {name: _single(values) for name, values in (fields | change).items()}
     _write(
-        mapped, points, fields, path, np.linalg.det(to_file) < 0, mapped.kind.space(mapped.layout.scans[scan])
+        mapped,
+        _single(points),
+        fields,
+        path,
+        np.linalg.det(to_file) < 0,
+        mapped.kind.space(mapped.layout.scans[scan]),
     )
+
+
+def _single(values: Floats) -> Floats:
+    """With no more precision than the maps have."""
+    return values.astype(np.float32, copy=False) if values.dtype.kind == "f" else values
 
 
 def _write(
@@ -104,7 +114,7 @@ def _write(
 
 
 def _as_vtp(points: Floats, cells: Ints, fields: dict[str, Floats], space: Space) -> bytes:
-    """Raw binary: compressing these numbers takes twenty times as long, and saves less than half."""
+    """Raw binary: compressing these numbers takes twenty times as long, and saves a sixth."""
     with IMPORTING:
         from vtkmodules.util.numpy_support import numpy_to_vtk
         from vtkmodules.vtkCommonCore import vtkPoints, vtkStringArray
