@@ -1,8 +1,9 @@
 """Is it the same artery, at the same scale? The check sees the scans' geometry, and never an arm."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import combinations, pairwise
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -12,6 +13,7 @@ from scipy import special
 from carotidmap.core.arrays import known_mean, robust_sd
 from carotidmap.core.likeness import Likeness, Signature
 from carotidmap.core.manifest import Artery
+from carotidmap.study.decisions import blind_order
 from carotidmap.study.model import Layout, MappedStudy
 
 WRONG_SCALE = 0.055
@@ -20,11 +22,14 @@ SCALED_VISIT, SCALED_VISIT_P, FEWEST_PAIRS = 0.02, 0.001, 4
 """A whole visit is called scaled if the arteries' median is this far off, and this unlikely by chance."""
 CANDIDATES, GOOD_MATCH = 6, 0.6
 """So many of the most similar scans are tried as a better match, which must have no more than this misfit."""
+UNLIKE = "its scans may not be of one artery at one scale"
+"""For a borderline pair, which passes when it is compared the other way round."""
 
 
 @dataclass(frozen=True, eq=False)
 class _Check:
     doubts: dict[Artery, tuple[str, ...]]
+    blind_doubts: dict[Artery, tuple[str, ...]]
     scales: dict[tuple[str, str], list[float]]  # by pair of visits, of each artery whose shape matches
 
 
@@ -34,6 +39,14 @@ _CHECKS: WeakKeyDictionary[Layout, _Check] = WeakKeyDictionary()
 def doubts(mapped: MappedStudy) -> dict[Artery, tuple[str, ...]]:
     """The arteries that fail the check, and why, whether or not a reviewer has accepted them since."""
     return _check(mapped).doubts
+
+
+def blind_doubts(mapped: MappedStudy) -> dict[Artery, tuple[str, ...]]:
+    """The same arteries as `doubts`, with reasons from which the order of their visits cannot be told.
+
+    Every pair of scans is compared, in `blind_order`, and a scan is named by its whole key.
+    """
+    return _check(mapped).blind_doubts
 
 
 def withheld(mapped: MappedStudy) -> dict[Artery, tuple[str, ...]]:
@@ -69,26 +82,35 @@ def _check(mapped: MappedStudy) -> _Check:
 
 
 def _compare_visits(mapped: MappedStudy) -> _Check:
-    keys, found = mapped.keys, _Check({}, {})
+    keys, found = mapped.keys, _Check({}, {}, {})
     signatures = [each for each in map(mapped.kind.signature, mapped.layout.scans) if each]
     if not signatures:
         return found
     matcher = _Matcher(mapped, signatures)
-    for artery, scans in mapped.study.arteries.items():
+
+    def compared(pairs: Iterable[tuple[int, int]]) -> dict[tuple[int, int], Likeness]:
+        return {(first, second): signatures[first].against(signatures[second]) for first, second in pairs}
+
+    def reasons(names: dict[int, str], likenesses: dict[tuple[int, int], Likeness]) -> tuple[str, ...]:
         why = [
-            f"at {keys[i].visit} {odd}" if len(scans) > 1 else odd
-            for i in scans
-            if (odd := signatures[i].implausible)
+            f"at {name} {odd}" if len(names) > 1 else odd
+            for scan, name in names.items()
+            if (odd := signatures[scan].implausible)
         ]
-        for first, second in pairwise(scans):
-            earlier, later = keys[first].visit, keys[second].visit
-            likeness = signatures[first].against(signatures[second])
-            if doubt := _doubt(likeness, earlier, later):
-                why.append(doubt + matcher.better(first, second))
+        for (first, second), likeness in likenesses.items():
+            if doubt := _doubt(likeness, names[first], names[second]):
+                why.append(doubt + matcher.better(first, second, names))
+        return tuple(why)
+
+    for artery, scans in mapped.study.arteries.items():
+        likenesses = compared(pairwise(scans))
+        for (first, second), likeness in likenesses.items():
             if likeness.shape_misfit < 1:
-                found.scales.setdefault((earlier, later), []).append(likeness.scale)
-        if why:
-            found.doubts[artery] = tuple(why)
+                found.scales.setdefault((keys[first].visit, keys[second].visit), []).append(likeness.scale)
+        if why := reasons({scan: keys[scan].visit for scan in scans}, likenesses):
+            found.doubts[artery] = why
+            shuffled = {scan: str(keys[scan]) for scan in sorted(scans, key=lambda i: blind_order(keys[i]))}
+            found.blind_doubts[artery] = reasons(shuffled, compared(combinations(shuffled, 2))) or (UNLIKE,)
     return found
 
 
@@ -117,7 +139,7 @@ class _Matcher:
         vectors = np.array([each.vector for each in self.signatures])
         return KDTree(np.where(np.isfinite(vectors), vectors, np.nan_to_num(known_mean(vectors))))
 
-    def better(self, first: int, second: int) -> str:
+    def better(self, first: int, second: int, names: dict[int, str]) -> str:
         """Such as " (it matches 007/left/baseline)"; empty if no scan matches well."""
         options = []
         for scan in (second, first):
@@ -130,4 +152,4 @@ class _Matcher:
         if not options:
             return ""
         *_, scan, other = min(options)
-        return f" ({self.keys[scan].visit} matches {self.keys[other]} better)"
+        return f" ({names[scan]} matches {self.keys[other]} better)"

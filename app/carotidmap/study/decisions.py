@@ -1,5 +1,6 @@
 """A reviewer's decisions, and the log of them, which only grows."""
 
+import hashlib
 import math
 import uuid
 from collections.abc import Iterable, Sequence
@@ -95,6 +96,11 @@ def in_force(log: Sequence[Correction]) -> tuple[Correction, ...]:
 def is_blind(log: Sequence[Correction]) -> bool:
     """Whether arms and change are to be hidden."""
     return [entry.action for entry in log if entry.action in OF_STUDY][-1:] == ["blind"]
+
+
+def blind_order(key: ScanKey) -> bytes:
+    """Sorts scans in an order that is the same every time, and has nothing to do with their visits' order."""
+    return hashlib.sha256(repr(tuple(key)).encode()).digest()
 
 
 class UnappliedError(InputError):

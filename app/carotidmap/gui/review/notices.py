@@ -9,8 +9,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QTreeWidget, QTreeWidgetItem, QWidget
 
 from carotidmap.core.manifest import ScanKey
-from carotidmap.core.text import sentence
-from carotidmap.findings.identity import withheld
+from carotidmap.core.text import natural, sentence
+from carotidmap.findings.identity import blind_doubts, withheld
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.review.worklist import BlindNames
 from carotidmap.gui.widgets.controls import button, label
@@ -42,7 +42,7 @@ def grouped_notices(mapped: MappedStudy, blind: bool) -> dict[str, list[Notice]]
     study, groups = mapped.study, defaultdict[str, list[Notice]](list)
     lettered = BlindNames(study)
     names = {key: lettered[key] if blind else str(key) for key in study.records}
-    places = {str(key.artery): (key, str(key.artery)) for key in reversed(study.records)}
+    places = {str(key.artery): (lettered.in_order(key.artery)[0], str(key.artery)) for key in study.records}
     places |= {str(key): (key, names[key]) for key in study.records}
 
     def add(kind: str, key: ScanKey, name: str, text: str) -> None:
@@ -60,26 +60,39 @@ def grouped_notices(mapped: MappedStudy, blind: bool) -> dict[str, list[Notice]]
             )
     held = withheld(mapped)
     for artery, reasons in held.items():
-        add(WITHHELD, *places[str(artery)], "; ".join(reasons))
+        add(WITHHELD, *places[str(artery)], "; ".join(blind_doubts(mapped)[artery] if blind else reasons))
     for key, why in study.waived.items():
         if key in names:
             add(EXCLUDED, key, names[key], why.partition(": ")[2])
     listed = (
         *(f"{key} was left out" for key in study.excluded),
-        *(f"{artery} is withheld" for artery in held),
+        *(f"{artery}: withheld:" for artery in held),
     )
     of_maps = MappedStudy(study, mapped.settings, mapped.layout, mapped.correspondence, mapped.maps, {})
     general = []
     for notice in (of_maps if blind else mapped).notices:
         whose, _, text = notice.partition(": ")
+        if notice.startswith(listed):
+            continue
         if whose in places:
             key, name = places[whose]
             flags = mapped.layout.flags.get(key, ())
             for part in flags if text == f"{'; '.join(flags)}." else [text]:
                 add(_kind(lettered.reworded(part, key.artery)), key, name, part)
-        elif not blind and not notice.startswith(listed):
+        elif not blind:
             general.append(Notice(notice))
+    if blind:
+        return _in_no_order_of_time(groups)
     return groups | {GENERAL: general} if general else dict(groups)
+
+
+def _in_no_order_of_time(groups: dict[str, list[Notice]]) -> dict[str, list[Notice]]:
+    """Notices are found visit by visit, so their order would tell which scan came first."""
+    gravest = [kind for kind in (NOT_READ, WITHHELD, EXCLUDED) if kind in groups]
+    return {
+        kind: sorted(groups[kind], key=lambda notice: natural(notice.text))
+        for kind in (*gravest, *sorted(groups.keys() - gravest))
+    }
 
 
 class Notices(QDialog):

@@ -1,15 +1,14 @@
 """The scans to review, the doubtful first, under names that tell neither arm nor visit."""
 
-import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
 from carotidmap.core.manifest import Artery, ScanKey
 from carotidmap.core.text import natural
-from carotidmap.study.decisions import OF_BRANCHES
+from carotidmap.findings.identity import blind_doubts
+from carotidmap.study.decisions import OF_BRANCHES, blind_order
 from carotidmap.study.model import MappedStudy, Study
 
 LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -47,7 +46,7 @@ class BlindNames:
 
     def __init__(self, study: Study) -> None:
         self._scans: dict[Artery, list[ScanKey]] = defaultdict(list)
-        for key in sorted(study.records, key=lambda key: hashlib.sha256(repr(tuple(key)).encode()).digest()):
+        for key in sorted(study.records, key=blind_order):
             self._scans[key.artery].append(key)
         self._by_text = {str(key): self[key] for key in study.records}
 
@@ -59,16 +58,18 @@ class BlindNames:
         own = self._scans.get(key.artery, [])
         return f"{key.artery}, {self._letter(key)}" if key in own and own[1:] else str(key.artery)
 
+    def in_order(self, artery: Artery) -> list[ScanKey]:
+        """An artery's scans, from scan A on."""
+        return self._scans[artery]
+
     def reworded(self, text: str, artery: Artery) -> str:
         """A notice about an artery, with letters for its visits and for any other scan that it names."""
-        if "/" in text:
-            for written in sorted((one for one in self._by_text if one in text), key=len, reverse=True):
-                text = text.replace(written, self._by_text[written])
-        letters = {key.visit: self._letter(key) for key in self._scans[artery] if not key.visit.isdigit()}
-        if not letters:
-            return text
-        visits = "|".join(map(re.escape, sorted(letters, key=len, reverse=True)))
-        return re.sub(rf"(?<![\w/\\-])(?:{visits})(?![\w/\\-]|\.\w)", lambda found: letters[found[0]], text)
+        own = self._scans[artery]
+        names = {one: name for one, name in self._by_text.items() if one in text} if "/" in text else {}
+        names |= {str(key): self._letter(key) for key in own}
+        names |= {key.visit: self._letter(key) for key in own if not key.visit.isdigit()}
+        written = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+        return re.sub(rf"(?<![\w/\\-])(?:{written})(?![\w/\\-]|\.\w)", lambda found: names[found[0]], text)
 
 
 def has_proposed_level(scan: object) -> bool:
@@ -76,9 +77,9 @@ def has_proposed_level(scan: object) -> bool:
     return getattr(scan, "level", "") == "proposed"
 
 
-def worklist(study: Study, mapped: MappedStudy, mismatched: Mapping[Artery, tuple[str, ...]]) -> list[Item]:
-    """`study` has the latest log, which `mapped` may still lack. `mismatched` may not be one artery."""
-    layout, names, items = mapped.layout, BlindNames(study), []
+def worklist(study: Study, mapped: MappedStudy) -> list[Item]:
+    """`study` has the latest log, which `mapped` may still lack."""
+    layout, names, mismatched, items = mapped.layout, BlindNames(study), blind_doubts(mapped), []
     mapped_entries = {c.id for c in mapped.study.in_force}
     settled = {c.key.artery for c in study.in_force if c.action in OF_BRANCHES and c.id not in mapped_entries}
     corrected = {c.key for c in study.in_force if c.action in (*OF_BRANCHES, "move", "unreadable")}

@@ -8,7 +8,6 @@ from PySide6.QtWidgets import QLineEdit, QScrollArea
 from carotidmap.core.manifest import ScanKey
 from carotidmap.core.text import sentence
 from carotidmap.figures.image_view import ImageView
-from carotidmap.findings.identity import doubts
 from carotidmap.gui.model.changes import Change
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.review.anatomy import Anatomy, anatomy_of, scan_of
@@ -90,7 +89,7 @@ class ReviewWorkspace(Workspace):
         assert study is not None and mapped is not None
         if not changes & (Change.STUDY | Change.RESULTS | Change.THEME | Change.SCAN):
             return
-        self.items = worklist(study, mapped, doubts(mapped))
+        self.items = worklist(study, mapped)
         states = [f"⚠ {item.state}" if item.state in TO_LOOK_AT else str(item.state) for item in self.items]
         self.scans.show_frame(pd.DataFrame({"Scan": [item.name for item in self.items], "State": states}))
         urgent = sum(item.state in TO_LOOK_AT for item in self.items)
