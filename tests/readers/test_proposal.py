@@ -86,3 +86,12 @@ def test_results_written_into_the_folder_are_not_proposed(tmp_path):
         (tmp_path / name).touch()
     (tmp_path / "out" / LEDGER).write_text('["p1_baseline.vtp"]')
     assert [row["subject"] for row in propose([tmp_path])] == ["p1"]
+
+
+def test_a_damaged_table_among_contour_tables_is_listed_and_a_clinical_sheet_is_not(tmp_path):
+    create(tmp_path, "P01/P01_M0_L.csv", "P01/P01_M12_L.csv", "P02/P02_M0_L.csv")
+    for name in ("P02/P02_M12_L.csv", "P02/P02_lipids.csv", "randomisation.csv"):
+        (tmp_path / name).write_text("boundary,x,y\nwall,1,2\n")
+    assert [(row["subject"], row["visit"]) for row in propose([tmp_path])] == [
+        (subject, visit) for subject in ("P01", "P02") for visit in ("M0", "M12")
+    ]

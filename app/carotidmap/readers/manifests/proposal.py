@@ -54,7 +54,7 @@ def propose(paths: Iterable[str | Path]) -> list[Row]:
     Every row has the same columns: subject, visit, side, repeat and whichever others are used.
     """
     given = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 (links are not to be followed)
-    files = sorted({file for path in given for file in _segmentations(path)}, key=lambda f: natural(str(f)))
+    files = _segmentations({file for path in given for file in _files_under(path)})
     cases = dict.fromkeys(file for file in files if format_of(file) == "cascade")
     rows = [*_from_names([file for file in files if file not in cases]), *_from_cascade(list(cases))]
     columns = dict.fromkeys(["subject", "visit", "side", "repeat", *(name for row in rows for name in row)])
@@ -106,10 +106,26 @@ def _from_names(files: list[Path]) -> list[Row]:
     return rows
 
 
-def _segmentations(path: Path) -> list[Path]:
-    """The files under a path that may hold geometry. Many markups in a folder are one segmentation."""
+def _segmentations(files: set[Path]) -> list[Path]:
+    """Those that may hold geometry, sorted.
+
+    A table with no contours is listed too if only numbers tell its name from that of one with contours. It is
+    then a scan that was cut short or wrongly exported, which must not be taken for a missed visit.
+    """
+
+    def pattern(file: Path) -> str:
+        return re.sub(r"\d+", "0", file.name.casefold())
+
+    found = set(filter(_holds_geometry, files))
+    patterns = {pattern(file) for file in found if ending(file) in ENDINGS["table"]}
+    found |= {file for file in files - found if pattern(file) in patterns}
+    return sorted(found, key=lambda file: natural(str(file)))
+
+
+def _files_under(path: Path) -> list[Path]:
+    """Less the results of earlier runs. A CASCADE case, or a folder of many markups, counts as one file."""
     if not path.is_dir():
-        return [path] if _holds_geometry(path) else []
+        return [path]
     found: list[Path] = []
     results: set[Path] = set()
     seen = 0
@@ -125,12 +141,14 @@ def _segmentations(path: Path) -> list[Path]:
         numbered = Counter(re.sub(r"[\W_]*\d*\.mrk\.json$", "", file.name) for file in curves)
         if numbered and max(numbered.values()) > 4 and not any("visit" in _parse([n]) for n in numbered):
             files = [Path(folder), *(file for file in files if file not in curves)]
-        found += filter(_holds_geometry, files)
+        found += files
         results.update(Path(folder, name) for name in own_files(Path(folder)))
     return [file for file in found if file not in results]
 
 
 def _holds_geometry(path: Path) -> bool:
+    if path.is_dir():
+        return True
     end = ending(path)
     try:
         if end in ENDINGS["table"]:
@@ -146,7 +164,7 @@ def _holds_geometry(path: Path) -> bool:
                 return is_dicom_segmentation(path)
     except InputError as error:
         return not isinstance(error, OtherContentError)  # a damaged file is listed, so that it is reported
-    return path.is_dir() or end not in ("", ".json", ".img", ".img.gz")  # a pair is listed by its .hdr
+    return end not in ("", ".json", ".img", ".img.gz")  # a pair is listed by its .hdr
 
 
 def _root(files: list[Path]) -> Path:
