@@ -234,3 +234,11 @@ def test_the_learned_region_is_adjusted_when_its_contrast_says_so():
     adjusted = learned_region(mapped, replace(contrast, adjust=("age",)))
     assert adjusted.p > 0.05
     assert abs(adjusted.treated_mean - adjusted.control_mean) < 0.02
+
+
+@pytest.mark.parametrize("people", [8, 16], ids=["too few to model", "enough"])
+def test_the_count_of_scans_agrees_with_the_flow_about_who_was_analysed(people):
+    found = find(three_visits(people, missed={(0, 2), (2, 2)}), plan=Plan("mean_value", adjust=("age",)))
+    dropouts = found.counts.query("reason == 'no scan at M24'")
+    assert dropouts.status.tolist() == ["excluded" if people == 8 else "in the endpoints only"]
+    assert found.primary["people"] == (6 if people == 8 else 16)

@@ -111,7 +111,7 @@ def find(
         means = visit_means(mapped, common)
         agreement = agreement_table(pd.concat([rescan_pairs(mapped, own), reader_pairs(mapped)]))
     monitor.progress("Measuring biomarkers", 1, 2)
-    results = endpoints(mapped, plan, common, learned)
+    results, counted_people = endpoints(mapped, plan, common, learned), analysed(mapped, plan, common)
     notices = (
         *identity_notices(mapped),
         *(group.notes if len({key.subject for key in mapped.keys}) > 1 else ()),  # one patient is no group
@@ -130,8 +130,8 @@ def find(
         visit_means=means,
         endpoints=results,
         sample_sizes=sample_sizes(results),
-        flow=flow(mapped, contrast, analysed(mapped, plan, common)),
-        counts=counts(mapped, contrast),
+        flow=flow(mapped, contrast, counted_people),
+        counts=counts(mapped, contrast, counted_people),
         agreement=agreement,
         notices=notices,
     )

@@ -17,11 +17,18 @@ def _scans(mapped: MappedStudy, people: People) -> set[ScanKey]:
     return {mapped.keys[i] for own in people.sides.values() for side in own for i in side.scans}
 
 
-def counts(mapped: MappedStudy, contrast: Contrast | None = None) -> pd.DataFrame:
-    """What became of every scan in the manifest: group, status, reason, people, scans."""
+def counts(
+    mapped: MappedStudy, contrast: Contrast | None = None, analysed: set[str] | None = None
+) -> pd.DataFrame:
+    """What became of every scan in the manifest: group, status, reason, people, scans.
+
+    `analysed` are the people whom the endpoints counted: with too few, those who missed a visit are not.
+    """
     contrast, arm = contrast or default_contrast(mapped), arm_of(mapped)
     in_map, in_endpoints = gather(mapped, contrast), gather(mapped, contrast, with_missed_visits=True)
     mapped_scans, modelled_scans = _scans(mapped, in_map), _scans(mapped, in_endpoints)
+    if analysed is not None:
+        modelled_scans = {key for key in modelled_scans if key.subject in analysed}
     rows = []
     for key in mapped.study.records:
         reason = mapped.study.excluded.get(key) or in_map.left_out.get(key.artery, "")
