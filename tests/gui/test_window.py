@@ -20,6 +20,7 @@ from carotidmap.gui.model.changes import Change
 from carotidmap.gui.review.notices import NOT_READ, Notices
 from carotidmap.gui.shell.workspaces import WORKSPACES
 from carotidmap.gui.theme import theme
+from carotidmap.gui.widgets.controls import set_available
 from carotidmap.readers.manifests.files import read_manifest, write_manifest
 from carotidmap.storage.project import open_project
 from carotidmap.storage.studies import load_study
@@ -254,3 +255,12 @@ def test_a_project_of_an_earlier_version_is_marked_and_can_be_analysed_again(ope
     click(banner.buttons[0])
     settle(window)
     assert not session.analysis.outdated and not banner.isVisible() and not messages(window)
+
+
+def test_the_reason_for_a_disabled_button_goes_when_it_is_enabled_under_the_pointer(trial):
+    export = trial.header.buttons["figure"]
+    export.setAttribute(Qt.WidgetAttribute.WA_UnderMouse)
+    set_available(export, "Wait.")
+    assert trial.statusBar().currentMessage() == "Wait."
+    set_available(export)
+    assert not trial.statusBar().currentMessage()

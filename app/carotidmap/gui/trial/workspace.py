@@ -96,7 +96,7 @@ class TrialWorkspace(Workspace):
         if self._new_study:
             self._new_study = False
             self.region.value = None
-            tested = analysis.findings.endpoints["lower"].notna().any()
+            tested = analysis.plan.primary or analysis.findings.endpoints["lower"].notna().any()
             self.tabs.setCurrentIndex(self._pages.indexOf(self.endpoints if tested else self.biomarkers))
         elif before and self._page is not self.plan and len(analysis.plan.regions) > len(before.plan.regions):
             self.region.value = analysis.plan.regions[-1].name

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QAction, QDropEvent, QPainter, QPaintEvent
+from PySide6.QtGui import QAction, QDropEvent, QPainter, QPaintEvent, QStatusTipEvent
 from PySide6.QtWidgets import (
+    QApplication,
     QCheckBox,
     QLabel,
     QToolButton,
@@ -89,6 +90,8 @@ def set_available(control: QWidget | QAction, why_not: str = "") -> None:
         control.setProperty("about", control.toolTip() if isinstance(control, QWidget) else "")
     control.setEnabled(not why_not)
     control.setToolTip(tip(why_not) or control.property("about"))
+    if isinstance(control, QWidget) and control.underMouse() and why_not != control.statusTip():
+        QApplication.sendEvent(control, QStatusTipEvent(why_not))  # or Qt leaves the old reason on show
     control.setStatusTip(why_not)
 
 
