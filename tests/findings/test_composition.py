@@ -138,13 +138,16 @@ def test_intensity_is_tested_only_on_a_shared_scale(rows, tmp_path):
     assert np.nanmedian(subject_change(shared, artery).change) == pytest.approx(100, rel=0.03)
 
 
-def test_an_image_that_cannot_be_read_is_a_problem_for_check_and_a_notice_for_a_run(rows, tmp_path, capsys):
+def test_an_image_that_cannot_be_read_is_a_problem_unless_bad_input_is_skipped(rows, tmp_path, capsys):
     from carotidmap.cli import main
 
     (tmp_path / "study.csv").write_text(f"subject,file,image\nP1,{rows[0]['file']},gone.nii\n")
     assert main(["check", str(tmp_path / "study.csv")]) == 2
     assert "gone.nii: the file is missing" in capsys.readouterr().err
-    (scan,) = carotidmap.load_study(tmp_path / "study.csv").scans.values()
+    study = carotidmap.load_study(tmp_path / "study.csv", skip_bad=True)
+    with pytest.raises(carotidmap.InputError, match=r"P1.*gone\.nii: the file is missing"):
+        carotidmap.load_study(tmp_path / "study.csv", previous=study)
+    (scan,) = study.scans.values()
     assert any("image was not used" in notice for notice in scan.notices)
 
 

@@ -1,16 +1,14 @@
 """`carotidmap check`: every problem, repair and doubt in one pass."""
 
 from argparse import Namespace
-from functools import partial
 
 from carotidmap.cli.arguments import settings_of
 from carotidmap.cli.progress import progress
-from carotidmap.core.errors import InputError, Problem
-from carotidmap.core.manifest import Kind, ScanRecord
-from carotidmap.core.parallel import for_each
+from carotidmap.core.errors import InputError
 from carotidmap.core.text import counted
-from carotidmap.readers.images import UNUSED_IMAGE, scan_image
+from carotidmap.readers.images import UNUSED_IMAGE
 from carotidmap.storage.studies import load_study
+from carotidmap.study.loading import image_problems
 from carotidmap.study.mapping import map_study
 
 
@@ -28,11 +26,7 @@ def main(options: Namespace) -> None:
                 *study.manifest.notices,
                 *(f"{k}: {n}" for k in study.keys for n in study.scans[k].notices),
             )
-        imaged = [study.records[key] for key in study.keys if study.records[key].image]
-        for some in for_each(
-            partial(_image_problems, study.manifest.kind), imaged, "Reading images", monitor
-        ):
-            problems += some
+        problems += image_problems(study, monitor)
     notices = tuple(notice for notice in notices if UNUSED_IMAGE not in notice)  # it is listed as a problem
     for notice in notices:
         print(f"Notice: {notice}")
@@ -40,11 +34,3 @@ def main(options: Namespace) -> None:
     print(f"Read {len(study.scans)} of {counted(len(study.records), 'scan')}: {found}.", flush=True)
     if problems:
         raise InputError(problems)
-
-
-def _image_problems(kind: Kind, record: ScanRecord) -> tuple[Problem, ...]:
-    try:
-        scan_image(record, kind)
-    except InputError as error:
-        return error.problems
-    return ()

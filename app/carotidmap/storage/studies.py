@@ -22,6 +22,7 @@ def load_study(
     Args:
         source: The path of a manifest, a folder or a saved project.
         skip_bad: Leave out the scans that have problems, and list them in the study's `excluded`.
+            A scan whose image alone is bad is kept, without its image.
         previous: An earlier reading. Scans whose rows and files are unchanged are taken from it.
         monitor: Receives progress.
 

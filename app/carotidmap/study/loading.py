@@ -32,8 +32,9 @@ def read_study(
 ) -> Study:
     """Read a manifest or a folder.
 
-    One `InputError` lists the problems of all scans. With `skip_bad` they go to `Study.skipped`
-    instead. Scans of `previous` whose files and rows are unchanged are not read again.
+    One `InputError` lists the problems of all scans and their images. With `skip_bad` a bad scan goes to
+    `Study.skipped` instead, and a scan with a bad image is kept without it. Scans of `previous` whose files
+    and rows are unchanged are not read again.
     """
     from carotidmap.readers.manifests.files import read_manifest
     from carotidmap.study.stamps import stamps_of
@@ -57,9 +58,40 @@ def read_study(
             fingerprints={key: previous.fingerprints.get(key, ()) for key in same},
         )
     study = _with_built(study, [(r, None) for r in manifest.records if r.key not in study.scans], monitor)
-    if study.unread and not (skip_bad and study.keys):
-        raise InputError(problem for problems in study.unread.values() for problem in problems)
+    problems = [problem for some in study.unread.values() for problem in some]
+    if not skip_bad:
+        problems += image_problems(study, monitor)
+    if problems and not (skip_bad and study.keys):
+        raise InputError(problems)
     return replace(study, seconds=time.perf_counter() - began)
+
+
+def image_problems(study: Study, monitor: Monitor | None = None) -> list[Problem]:
+    """Why images cannot be read. One whose grey levels were measured with its scan is not read again."""
+    unmeasured = []
+    for key in study.keys:
+        composition = study.kind.composition(study.scans[key])
+        if study.records[key].image and not (composition and composition.intensity):
+            unmeasured.append(study.records[key])
+    if not unmeasured:
+        return []
+    read = partial(_problems_of_image, study.manifest.kind)
+    return [
+        one for some in for_each(read, unmeasured, "Reading images", monitor or Monitor()) for one in some
+    ]
+
+
+def _problems_of_image(kind: Kind, record: ScanRecord) -> tuple[Problem, ...]:
+    from carotidmap.readers.files import IMPORTING
+
+    with IMPORTING:
+        from carotidmap.readers.images import scan_image
+
+    try:
+        scan_image(record, kind)
+    except InputError as error:
+        return error.problems
+    return ()
 
 
 def study_from(
