@@ -13,6 +13,8 @@ from carotidmap.cli import main
 from carotidmap.cli.arguments import DESIGN
 from carotidmap.simulation.cohort import Design
 from carotidmap.storage.studies import load_study
+from carotidmap.study.corrections import save_corrections
+from carotidmap.study.decisions import WHOLE_STUDY, Correction
 
 QUICK = ("--no-figures", "--spacing", "1", "--max-iterations", "3")
 
@@ -189,7 +191,7 @@ def test_check_lists_every_problem(faulty, first, capsys):
     [(KeyboardInterrupt(), "interrupted"), (OSError(28, "No space left"), "No space left")],
 )
 def test_an_interruption_or_a_full_disk_gives_status_1(first, tmp_path, monkeypatch, capsys, error, message):
-    def fail(*_):
+    def fail(*_, **__):
         raise error
 
     monkeypatch.setattr("carotidmap.storage.exports.save_project", fail)
@@ -243,3 +245,26 @@ def test_reproduce_gives_each_paper_a_folder_and_prints_its_headlines(tmp_path, 
     assert command("reproduce", "-o", tmp_path) == 0
     assert {path.parent.name for path in tmp_path.rglob("table.csv")} == {"chen-chiu-2016", "shi-2007"}
     assert capsys.readouterr().out.count("  vaults\n    gain: 0.3333\n") == 2
+
+
+def test_a_bad_image_stops_a_run_unless_it_is_skipped(cohort, tmp_path, capsys):
+    study = edited(cohort, "imaged.csv", lambda rows: rows[:1].assign(image="gone.nii"))
+    summary, maps = run(study, tmp_path, *QUICK, "--skip-bad")
+    assert np.isfinite(maps["thickness"]).any() and "image was not used" in " ".join(summary["notices"])
+    assert command("run", study, "-o", tmp_path, *QUICK) == 2
+    assert "subject sim-01, " + str(cohort.with_name("gone.nii")) in capsys.readouterr().err
+
+
+def test_a_project_names_later_decisions_and_respects_a_later_blinding(cohort, tmp_path, capsys):
+    manifest = edited(cohort, "reviewed.csv", lambda rows: rows[:2])
+    run(manifest, tmp_path / "first", *QUICK)
+    study, project = load_study(manifest), tmp_path / "first" / "study.carotid"
+    try:
+        save_corrections(study.logged(Correction(study.keys[1], "exclude", "motion")))
+        summary, _ = run(project, tmp_path / "second", "--no-figures")
+        assert any("(motion) was made after this project" in notice for notice in summary["notices"])
+        save_corrections(study.logged(Correction(WHOLE_STUDY, "blind", "")))
+        assert command("run", project, "-o", tmp_path / "third") == 2
+        assert "the study is blind" in capsys.readouterr().err
+    finally:
+        manifest.with_suffix(".corrections.json").unlink()

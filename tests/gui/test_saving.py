@@ -7,8 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from carotidmap.findings.analysis import analyze
 from carotidmap.findings.regions import Region
-from carotidmap.storage.project import open_project, read_choices
+from carotidmap.storage.project import open_project, read_choices, save_project
+from carotidmap.storage.studies import load_study
+from carotidmap.study.corrections import save_corrections
+from carotidmap.study.decisions import WHOLE_STUDY, Correction
 from tests.gui.driving import (
     answer,
     applied,
@@ -114,3 +118,30 @@ def test_a_plan_that_does_not_fit_is_refused_or_cut_back_with_a_message(planned)
     applied(dialog)
     assert "arms have been reset" in messages(planned)[0].text
     assert session.analysis.plan == session.plan == replace(plan, arms=None)
+
+
+@pytest.fixture
+def saved_earlier(copied, tmp_path):
+    """A project, and a way to add to the log beside its manifest afterwards."""
+    study, path = load_study(copied(subjects=2)), tmp_path / "earlier.carotid"
+    save_project(analyze(study, spacing=1), path)
+    return path, study, lambda *entries: save_corrections(study.logged(*entries))
+
+
+def test_a_project_offers_the_decisions_that_were_logged_after_it(opened, saved_earlier):
+    path, study, log = saved_earlier
+    late_patient = study.keys[0]._replace(subject="late")
+    log(Correction(study.keys[1], "exclude", "motion"), Correction(late_patient, "exclude", "noise"))
+    window = opened(path)
+    assert "1 entry" in messages(window)[0].text and window.session.analysis.keys == study.keys
+    answer(window, "Apply them")
+    settle(window)
+    assert set(study.keys) - set(window.session.analysis.keys) == {study.keys[1]}
+
+
+def test_a_project_opens_blind_if_its_study_was_made_blind_since(window, saved_earlier):
+    path, _, log = saved_earlier
+    log(Correction(WHOLE_STUDY, "blind", ""))
+    window.files.open([path])
+    settle(window)
+    assert window.session.blind and window.session.shown is None and not messages(window)

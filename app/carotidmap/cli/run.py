@@ -27,9 +27,9 @@ from carotidmap.storage.plan_file import read_plan, write_plan
 from carotidmap.storage.project import open_project, read_choices, written_by
 from carotidmap.storage.results_folder import locked
 from carotidmap.storage.studies import load_study
-from carotidmap.study.corrections import check_unblinded, save_corrections
+from carotidmap.study.corrections import blinded_since, check_unblinded, logged_since, save_corrections
 from carotidmap.study.corrections_file import read_log
-from carotidmap.study.decisions import WHOLE_STUDY, Correction, now
+from carotidmap.study.decisions import OF_STUDY, WHOLE_STUDY, Correction, now
 from carotidmap.study.mapping import extend, map_study
 from carotidmap.study.model import MappedStudy, Study
 from carotidmap.study.optimising import optimise
@@ -106,7 +106,10 @@ def _manifest(source: MappedStudy | Manifest) -> Manifest:
 
 def _unblinded(source: MappedStudy | Manifest, options: Namespace) -> MappedStudy | Manifest:
     """Refuse a blind study before any work, unless the options unblind it. That goes into its log."""
-    study = Study(source, {}, corrections=read_log(source)) if isinstance(source, Manifest) else source.study
+    if isinstance(source, Manifest):
+        study = Study(source, {}, corrections=read_log(source))
+    else:
+        study = source.study.logged(*blinded_since(source.study))
     if not study.blind or not options.unblind:
         check_unblinded(study)
         return source
@@ -181,8 +184,16 @@ def _figure_choices(options: Namespace) -> FigureChoices:
 
 
 def _with_origins(analysis: Analysis, options: Namespace) -> Analysis:
-    """Adds a notice for each other study that the results depend on."""
+    """Adds a notice for each other study that the results depend on, and each decision that they lack."""
     notices = list(analysis.findings.notices)
+    if is_project(options.study):
+        manifest = analysis.study.manifest.path
+        notices += [
+            f"The decision {entry} was made after this project was saved, and is not applied. "
+            f"Run {manifest} to apply it."
+            for entry in logged_since(analysis.study)
+            if entry.action not in ("reviewed", *OF_STUDY)
+        ]
     if options.rescan_study:
         notices.append(f"The rescan SD was estimated from {options.rescan_study}.")
     if options.frozen:

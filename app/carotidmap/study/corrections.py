@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from carotidmap.core.errors import InputError
 from carotidmap.core.manifest import Artery, ScanKey
 from carotidmap.core.scan import Scan
-from carotidmap.study.corrections_file import corrections_path, save_log
-from carotidmap.study.decisions import ANATOMICAL, OF_BRANCHES, Correction, UnappliedError
+from carotidmap.study.corrections_file import corrections_path, read_log, save_log
+from carotidmap.study.decisions import ANATOMICAL, OF_BRANCHES, OF_STUDY, Correction, UnappliedError, is_blind
 from carotidmap.study.model import MappedStudy, Study
 
 Fault = tuple[Correction, str]
@@ -17,6 +18,29 @@ Fault = tuple[Correction, str]
 def save_corrections(study: Study) -> None:
     """Write the study's log, if it has a manifest to put it beside."""
     save_log(study.manifest, study.corrections)
+
+
+def logged_since(study: Study) -> list[Correction]:
+    """The entries about a saved study's scans, or its blinding, that only the log beside its manifest has."""
+    held = {entry.id for entry in study.corrections}
+    with suppress(InputError, OSError):  # a project needs none of its inputs
+        return [
+            entry
+            for entry in read_log(study.manifest)
+            if entry.id not in held
+            and (
+                entry.key in study.records
+                or entry.action in OF_STUDY
+                or (entry.action in OF_BRANCHES and entry.key.artery in study.arteries)
+            )
+        ]
+    return []
+
+
+def blinded_since(study: Study) -> list[Correction]:
+    """The entries that a saved study must take before anything is shown, if it was made blind since."""
+    entries = [entry for entry in logged_since(study) if entry.action in OF_STUDY]
+    return entries if is_blind(entries) else []
 
 
 def placed(correction: Correction, shown: MappedStudy) -> Correction:

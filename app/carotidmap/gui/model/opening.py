@@ -34,6 +34,7 @@ class Opened:
     saved: bool = False  # it comes from a project, and is to be shown as it was left
     plan: Plan | None = None
     runs: tuple[Run, ...] = ()  # earlier ones of the optimiser
+    later: tuple[Correction, ...] = ()  # decisions that were logged after the project was saved
     whole: Callable[[Monitor], Study] | None = None  # makes the study of which `study` is only the start
 
 
@@ -66,9 +67,11 @@ def project(path: Path, entries: Sequence[Correction], monitor: Monitor) -> Open
     from carotidmap.gui.model.render_cache import prepare
     from carotidmap.gui.model.saved_view import view_from_data
     from carotidmap.storage.project import open_project, read_choices, read_runs
+    from carotidmap.study.corrections import blinded_since, logged_since
+    from carotidmap.study.decisions import OF_STUDY
 
     mapped = open_project(path, monitor)
-    if entries:
+    if entries := (*blinded_since(mapped.study), *entries):
         mapped = replace(mapped, study=mapped.study.logged(*entries))
     plan, shown = read_choices(path)
     view = view_from_data(shown, mapped)
@@ -81,6 +84,9 @@ def project(path: Path, entries: Sequence[Correction], monitor: Monitor) -> Open
         saved=True,
         plan=mapped.plan if isinstance(mapped, Analysis) else plan,
         runs=read_runs(path),
+        later=tuple(
+            entry for entry in logged_since(mapped.study) if not (entries and entry.action in OF_STUDY)
+        ),
     )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import getpass
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -69,6 +69,10 @@ class Reviewer:
 
     def log_withdrawals(self, entries: Iterable[Correction]) -> None:
         self._log(entries, "withdraw")
+
+    def take_in(self, entries: Sequence[Correction]) -> None:
+        """Apply decisions that are already in the log beside the manifest."""
+        self._log(entries, next((c.action for c in entries if c.action not in WITHOUT_EFFECT), "reviewed"))
 
     def blinding(self) -> Correction:
         """The entry that makes a study blind."""

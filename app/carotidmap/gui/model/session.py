@@ -11,6 +11,7 @@ from PySide6.QtCore import QObject
 
 from carotidmap.core.files import is_project
 from carotidmap.core.manifest import Kind, Manifest
+from carotidmap.core.text import counted
 from carotidmap.gui.model import opening
 from carotidmap.gui.model.analyser import Analyser
 from carotidmap.gui.model.changes import EVERYTHING, Change
@@ -86,12 +87,25 @@ class Session(StudyState):
             self.analyser.begin(opened)
             if write_log:
                 self.reviewer.write_log()
+            if opened.later:
+                self._offer_later(opened.later)
 
         def failed(text: str) -> None:
             self._explain(job.title, text, job.error, retry)
 
         self.analyser.cancel()
         job = self.pipeline.start("open", work, done, title=f"Opening {document.name}", failed=failed)
+
+    def _offer_later(self, entries: Sequence[Correction]) -> None:
+        """A project may be an interim analysis that is to stay as it is, so they are not applied unasked."""
+        text = (
+            f"The log beside the manifest has {counted(len(entries), 'entry', 'entries')} that this project "
+            "lacks, made after it was saved. Its results do not yet take account of that review."
+        )
+        if self.blind and any(entry.action == "unblind" for entry in entries):
+            text += " Applying them unblinds the study."
+        answers = {"Keep the project as saved": None, "Apply them": partial(self.reviewer.take_in, entries)}
+        self.asked.emit("Apply the later decisions?", text, answers)
 
     def _explain_refusal(self, title: str, text: str, error: BaseException | None) -> None:
         self._explain(title, text, error, self.reviewer.log_withdrawals)
