@@ -31,6 +31,7 @@ def main():
         window = MainWindow(Path(home))
         window.resize(*SIZE)
         window.show()
+        window.session.reviewer.name = "Reviewer 1"
 
         def shoot(name, widget=window):
             settle(window)
@@ -47,6 +48,8 @@ def main():
         click_row(window.workspace.subjects.table, treated.index[0])
         theme.apply("dark")
         shoot("window")
+        click(window.workspace.page.buttons[True])
+        shoot("viewer")
         theme.apply("light")
         for name in ("Trial", "Review"):
             window.reveal(name)
