@@ -44,7 +44,7 @@ def _share(trunk: Floats, branch: Floats, other: Floats) -> Floats:
     return as_ring(trunk[own].astype(float)) if own.sum() > 2 else branch
 
 
-def stack_mesh(stack: Stack, low: float, high: float, repeat: int = 0) -> Mesh:
+def stack_mesh(stack: Stack, low: float, high: float, repeat: int = 0, with_eca: bool = True) -> Mesh:
     """A boundary between two heights, lofted through its rings: the trunk, then each branch."""
     index = np.where(((stack.heights >= low) & (stack.heights <= high))[:, None], stack.index[repeat], -1)
     divided = np.maximum.accumulate(stack.index[repeat, :, SIDE] >= 0)
@@ -53,7 +53,7 @@ def stack_mesh(stack: Stack, low: float, high: float, repeat: int = 0) -> Mesh:
         for place, above in ((MAIN, False), (MAIN, True), (SIDE, True))
     )
     parts = [(stack.rings[index[trunk, MAIN]], stack.heights[trunk], MAIN)]
-    for place, levels in enumerate(branches):
+    for place, levels in enumerate(branches if with_eca else branches[:1]):
         rings, heights = stack.rings[index[levels, place]], stack.heights[levels]
         if len(trunk) and len(levels):
             root, others = parts[0][0][-1], branches[1 - place]

@@ -71,7 +71,10 @@ class Anatomy:
         points = self.points
         if self.carotid:
             stack = self.carotid.outer
-            level, place = np.nonzero(stack.index[0] >= 0)
+            shown = stack.index[0] >= 0
+            if stack.course:
+                shown[:, SIDE] &= ~stack.course.turned_at(stack.heights).any(1)
+            level, place = np.nonzero(shown)
             rings = stack.rings[stack.index[0, level, place], ::4]
             points = np.c_[rings.reshape(-1, 2), np.repeat(stack.heights[level], rings.shape[1])]
         half = 0.55 * np.ptp(points[:, :2], axis=0).max()
@@ -114,8 +117,7 @@ class Anatomy:
             return None, None
         scan = replace(scan, unreadable=(*scan.unreadable, *filter(None, [proposed])))
         stack = scan.outer
-        tube = replace(stack.straightened(), index=np.where([True, False], stack.index, -1))
-        main = stack_mesh(tube, -np.inf, np.inf)
+        main = stack_mesh(stack.straightened(), -np.inf, np.inf, with_eca=False)
         inside = unreadable(scan, main.vertices)
         edges = main.faces[:, :2]
         edges = edges[inside[edges].all(1) & (np.ptp(main.vertices[edges, 2], axis=1) == 0)]

@@ -94,7 +94,7 @@ class ScanViews(QWidget):
         scene, colours = self.view.scenes[0], theme.colours
         scene.message = ""
         self.plane.begin(anatomy)
-        set_available(self.page, "This scan is excluded." if self.plane.scan is None else "")
+        set_available(self.page, "This scan is not in the analysis." if self.plane.scan is None else "")
         scene.show_mesh("outer", anatomy.outer, WALL, 0.3 if anatomy.inner else 1)
         scene.show_mesh("inner", anatomy.inner, LUMEN, 0.35 if anatomy.carotid else 1)
         scene.show_lines("axis", anatomy.axis, colours.text, 2)

@@ -11,6 +11,7 @@ from carotidmap.figures.image_view import ImageView
 from carotidmap.gui.model.changes import Change
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.review.anatomy import Anatomy, anatomy_of, scan_of
+from carotidmap.gui.review.as_read import as_read
 from carotidmap.gui.review.correction_form import CorrectionForm
 from carotidmap.gui.review.log import Log
 from carotidmap.gui.review.views import ScanViews
@@ -144,11 +145,15 @@ class ReviewWorkspace(Workspace):
         self.branches.setText(f"ICA area is {ratio:.2f} × the ECA's{mirrored}" if ratio else "")
         if self.views.anatomy is None or self.views.anatomy.key != item.key:
             self._drawn = None
-            self.views.show_message(
-                "" if scan else "Mend the file and apply the study table again, or exclude the scan."
-            )
+            self.views.show_message("")
         if scan is None:
-            self.session.previews.cancel("anatomy")
+            self._drawn = None
+            self.session.previews.start(
+                "anatomy",
+                lambda job: as_read(mapped.study, item.key),
+                self._show,
+                failed=self.views.show_message,
+            )
         elif scan is not self._drawn:
             self._drawn = scan
             self.session.previews.start(
