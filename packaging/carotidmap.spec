@@ -34,7 +34,7 @@ analysis = Analysis(
         (str(SOURCE / "carotidmap" / "__init__.pyi"), "carotidmap"),
         *(entry for name in ("pydicom", "pyvista", "pyvistaqt") for entry in copy_metadata(name)),
     ],
-    excludes=["vtk", "vtkmodules.all", "tkinter", "IPython", "hypothesis", "mypy", "pytest", "statsmodels"],
+    excludes=["vtk", "vtkmodules.all", "tkinter", "IPython", "hypothesis", "mypy", "pytest"],
     # numba keys its cache on a source file. Without one, each working directory would compile afresh.
     module_collection_mode={name: "py" for name, path in modules.items() if "@kernel" in path.read_text("utf-8")},
 )

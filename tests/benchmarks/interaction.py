@@ -149,6 +149,7 @@ def large(home, scans):
 
     settle(window)
     gc.freeze()  # as the application does
+    window.preloaded.connect(gc.freeze)
     with watched(f"opening and analysing {scans} scans"):
         window.files.open([manifest])
     responses(window)

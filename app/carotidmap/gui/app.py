@@ -51,6 +51,7 @@ def main(study: Path | None = None, demo: str | None = None) -> int:
         window.preload()
         # Or each full garbage collection would walk through the libraries, and stall the window for 0.15 s.
         window.session.pipeline.start("preload done", lambda job: gc.freeze())
+        window.preloaded.connect(gc.freeze)  # a study holds no cycles, so one that is open is still freed
         if demo:
             window.session.open_demo("layer" if demo == "layer" else "carotid")
         elif study:

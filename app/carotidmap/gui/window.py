@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QByteArray, QSize, Qt
+from PySide6.QtCore import QByteArray, QSize, Qt, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtOpenGLWidgets import QOpenGLWidget
 from PySide6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QWidget
@@ -49,6 +49,8 @@ def _import(modules: Iterable[str], job: Job) -> None:
 
 
 class MainWindow(QMainWindow):
+    preloaded = Signal()  # every workspace is imported and built
+
     def __init__(self, home: Path) -> None:
         """`home` is the folder for preferences and recovery copies."""
         super().__init__()
@@ -115,6 +117,7 @@ class MainWindow(QMainWindow):
         def done(_: object) -> None:
             for name in WORKSPACES:
                 ui_queue.add(self, partial(self._page, name))
+            ui_queue.add(self, self.preloaded.emit)
 
         self._preloading = False
         self.session.background.start(

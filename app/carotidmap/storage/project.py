@@ -55,7 +55,8 @@ def save_project(
         "runs": schema.RUNS.dump(runs, writer.put),
     }
     documents = supplied, schema.traced(mapped.kind).dump(mapped.study, writer.put), computed
-    texts = (json.dumps(document, separators=(",", ":")).encode() for document in documents)
+    encoder = json.JSONEncoder(separators=(",", ":"))  # `dumps` would hold up the window until it was done
+    texts = ("".join(encoder.iterencode(document)).encode() for document in documents)
     writer.write(Path(path), dict(zip(DOCUMENTS, texts, strict=True)), monitor)
 
 

@@ -26,6 +26,7 @@ def _window(scratch):
     window = new_window(scratch)
     settle(window)
     gc.freeze()  # as the application does
+    window.preloaded.connect(gc.freeze)
     with (
         patch.object(QFileDialog, "getSaveFileName", lambda *asked: (asked[2], "")),
         patch.object(QFileDialog, "getExistingDirectory", lambda *_: str(scratch)),
