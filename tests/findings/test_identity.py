@@ -77,6 +77,11 @@ def test_an_impossible_calibre_is_withheld_at_a_single_visit():
     assert "mm wide" in withheld(mapped_from(a=(scan(ONE, 1, (1.7, 1.7, 1)),)))[ARTERY][0]
 
 
+def test_a_long_wide_bulb_is_not_an_impossible_calibre():
+    wide = replace(ONE, cca=11, sinus=11, plaques=(Plaque(1.5, -8, 0, 4.5, np.inf, outward=1.0),))
+    assert not withheld(mapped_from(a=(scan(wide, 1),)))
+
+
 def test_swapped_follow_ups_name_each_other_and_a_reviewer_can_accept_one():
     mapped = mapped_from(a=(scan(ONE, 1), scan(OTHER, 2)), b=(scan(OTHER, 1), scan(ONE, 2)))
     assert "follow-up matches b/left/baseline" in doubts(mapped)[ARTERY][0]

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
+from carotidmap.carotid.mapping.template import BULB
 from carotidmap.carotid.scan import MAIN, RING_POINTS, SIDE, CarotidScan, Stack
 from carotidmap.core.arrays import Floats, known_mean, robust_sd
 from carotidmap.core.likeness import Likeness
@@ -39,6 +40,8 @@ SLIDES, SLIDE_SD, TURNS, SECTORS = range(-3, 4), 1.0, range(-1, 2), 24
 """Two scans' bifurcations may lie a few mm, and a sector, apart."""
 USUAL_CCA = {"outer wall": (4.5, 12.5), "lumen": (3.0, 11.0)}
 """mm. No adult's common carotid is narrower or wider."""
+NARROW_PERCENTILE = 20
+"""Of the slices below the bulb: the one whose width is taken as the CCA's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +50,7 @@ class CarotidSignature:
 
     radii: Floats  # (1 or 2 boundaries, outermost first, 3 vessels, H) of circles of equal area, mm
     spread: Floats  # (H,) mm between the centres of the ICA and the ECA
+    cca_width: float  # mm, of the outermost boundary, away from the widening of the bulb
     thickness: Floats  # (H, SECTORS) of the CCA and ICA, anticlockwise from +x
 
     @classmethod
@@ -58,14 +62,13 @@ class CarotidSignature:
         if scan.wall and scan.lumen:
             thickness = _at_heights(outer.heights, _thickness(scan.wall, scan.lumen))
         radii = np.stack([_at_heights(stack.heights, _radii(stack)).T for stack in stacks])
-        return cls(radii, _at_heights(outer.heights, spread[:, None])[:, 0], thickness)
+        return cls(radii, _at_heights(outer.heights, spread[:, None])[:, 0], _cca_width(outer), thickness)
 
     @property
     def implausible(self) -> str:
         """Why no carotid looks like this; empty if one may."""
         boundary = "outer wall" if len(self.radii) == 2 else "lumen"
-        radii, (least, most) = self.radii[0, CCA, HEIGHTS < -5], USUAL_CCA[boundary]
-        width = 2 * np.nanmedian(radii) if np.isfinite(radii).any() else np.nan
+        width, (least, most) = self.cca_width, USUAL_CCA[boundary]
         if width < least or width > most:
             return f"the CCA's {boundary} is {width:.1f} mm wide, where {least:g} to {most:g} mm is possible"
         return ""
@@ -117,6 +120,11 @@ def _shared_part(growths: Floats) -> float:
 
 def _squares(scores: Floats) -> Floats:
     return np.nansum(np.minimum(scores**2, MOST_FROM_ONE**2), -1)
+
+
+def _cca_width(stack: Stack) -> float:
+    radii = _radii(stack)[stack.heights < BULB[0], CCA]
+    return 2 * float(np.nanpercentile(radii, NARROW_PERCENTILE)) if np.isfinite(radii).any() else np.nan
 
 
 def _radii(stack: Stack) -> Floats:
