@@ -104,6 +104,7 @@ def test_the_plan_outlasts_a_new_template_and_a_save_in_mid_run(planned, destina
 
 def test_a_plan_that_does_not_fit_is_refused_or_cut_back_with_a_message(planned):
     session = planned.session
+    session.set_plan(replace(session.plan, arms=("treated", "control")))
     settle(planned)
     plan = session.plan
     session.set_plan(replace(plan, adjust=("height",)))
