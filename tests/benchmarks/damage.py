@@ -25,8 +25,8 @@ class Volume:
 
     def __init__(self, scene, design, voxel, rng):
         heights = scene.position.shift[2] + np.arange(-20, 18, voxel)
-        axes, fields = scene.volume(heights, voxel)
-        axes = [axes[0], *(np.arange(a[0] - 12 * voxel, a[-1] + 12 * voxel, voxel) for a in axes[1:])]
+        axes, _ = scene.volume(heights[[0, -1]], voxel)
+        axes = [heights, *(np.arange(a[0] - 12 * voxel, a[-1] + 12 * voxel, voxel) for a in axes[1:])]
         self.points = np.stack(np.meshgrid(*axes, indexing="ij")[::-1], -1).astype(np.float32)
         fields = scene.fields(self.points)
         ((wall, lumen),) = as_read(axes, fields, design, rng)
@@ -130,7 +130,7 @@ def outcome(seed, damaged=True):
     return faults, result.verdict, result.sentence
 
 
-def main(count=300, first=50_000):
+def main(count=300, first=60_000):
     tally = {}
     for seed in range(first, first + count):
         faults, verdict, why = outcome(seed)
@@ -138,6 +138,8 @@ def main(count=300, first=50_000):
             tally.setdefault(name, Counter())[verdict] += 1
         if verdict != "no change found":
             print(seed, faults, verdict, why, "| undamaged:", outcome(seed, damaged=False)[1], flush=True)
+        if (seed - first + 1) % 25 == 0:
+            print(dict(tally["all"]), flush=True)
     print(pd.DataFrame(tally).T.fillna(0).astype(int).to_string())
 
 

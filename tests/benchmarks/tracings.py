@@ -24,7 +24,7 @@ from tests.carotid.test_real_tracings import whole_map
 SEED = 7100
 
 
-def ways(arteries=5):
+def ways(arteries=2):
     """Each way of tracing, in a random pose: error in mm, share of the map known, and CPU seconds."""
     cases = {name: ("straight", way) for name, way in WAYS.items()}
     cases |= {
@@ -117,7 +117,7 @@ def _matched(cohort):
     }
 
 
-def matching(subjects=20):
+def matching(subjects=10):
     """True distance, mm, between two visits' matched points. A stated level errs by 0.5 mm."""
     design = Design(subjects=subjects, seed=SEED, repeats=3)
     cases = {
@@ -148,7 +148,7 @@ def _true_stenosis(truth):
     return 100 * max(1 - width[(z > -5) & (z < 15)].min() / np.median(width[z > 18]), 0)
 
 
-def stenosis(arteries=10):
+def stenosis(arteries=6):
     """NASCET stenosis, %, from one tracing with 0.15 mm of noise."""
     rows = []
     for height in (0, 1.2, 1.6, 2.0, 2.4):

@@ -13,6 +13,7 @@ from carotidmap.carotid.mapping.extent import chart_for
 from carotidmap.carotid.mapping.measuring import measure
 from carotidmap.carotid.mapping.unfolding import unfold
 from carotidmap.carotid.scan import Sector
+from carotidmap.carotid.signature import CarotidSignature
 from carotidmap.core.errors import InputError
 from carotidmap.core.motions import transform
 from carotidmap.core.tracing import Mesh, Tracing
@@ -107,6 +108,12 @@ def test_a_hairpin_is_followed_with_s_along_the_vessel(way):
     assert np.nanmedian(whole_map(scan, "in-plane")[1][chart.s > 22]) == pytest.approx(
         HAIRPIN.tubes[0].wall, abs=0.03
     )
+
+
+def test_an_artery_is_like_itself_whether_or_not_its_slices_turn():
+    turned, sliced = find_anatomy([tracing("as meshes")]), find_anatomy([HAIRPIN.sliced(high=11.5)])
+    assert turned.outer.course and not sliced.outer.course
+    assert CarotidSignature.of(turned).against(CarotidSignature.of(sliced)).misfit < 0.3
 
 
 def test_swapping_twice_keeps_a_bent_artery_where_it_is():

@@ -4,11 +4,12 @@ Plaque moves the outer wall and the lumen apart, or together. Another artery, or
 the same way. So only the part of a difference in calibre that the two boundaries share is counted.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
+from carotidmap.carotid.mapping.hidden import unobserved
 from carotidmap.carotid.mapping.template import BULB
 from carotidmap.carotid.scan import MAIN, RING_POINTS, SIDE, CarotidScan, Stack
 from carotidmap.core.arrays import Floats, known_mean, robust_sd
@@ -55,12 +56,13 @@ class CarotidSignature:
 
     @classmethod
     def of(cls, scan: CarotidScan) -> "CarotidSignature":
-        outer, stacks = scan.outer, [stack for stack in (scan.wall, scan.lumen) if stack]
+        stacks = [_transverse(stack) for stack in (scan.wall, scan.lumen) if stack]
+        outer = stacks[0]
         centres = outer.centres()
         spread = np.linalg.norm(centres[:, MAIN] - centres[:, SIDE], axis=1)
         thickness = np.full((len(HEIGHTS), SECTORS), np.nan)
         if scan.wall and scan.lumen:
-            thickness = _at_heights(outer.heights, _thickness(scan.wall, scan.lumen))
+            thickness = _at_heights(outer.heights, _thickness(scan, *stacks))
         radii = np.stack([_at_heights(stack.heights, _radii(stack)).T for stack in stacks])
         return cls(radii, _at_heights(outer.heights, spread[:, None])[:, 0], _cca_width(outer), thickness)
 
@@ -127,6 +129,13 @@ def _cca_width(stack: Stack) -> float:
     return 2 * float(np.nanpercentile(radii, NARROW_PERCENTILE)) if np.isfinite(radii).any() else np.nan
 
 
+def _transverse(stack: Stack) -> Stack:
+    """Without the slices that turn to follow a bend, which another scan may not have turned."""
+    if stack.course is None:
+        return stack
+    return replace(stack, index=np.where(stack.course.turned_at(stack.heights), -1, stack.index), course=None)
+
+
 def _radii(stack: Stack) -> Floats:
     """(L, 3) of the CCA, the ICA and the ECA."""
     main, side = np.sqrt(np.maximum(stack.areas(), 0.01) / np.pi).T
@@ -134,7 +143,7 @@ def _radii(stack: Stack) -> Floats:
     return np.where([~above, above, above], [main, main, side], np.nan).T
 
 
-def _thickness(wall: Stack, lumen: Stack) -> Floats:
+def _thickness(scan: CarotidScan, wall: Stack, lumen: Stack) -> Floats:
     """(L, SECTORS) mm from the main wall to the nearest lumen, in each slice."""
     found = np.full((len(wall.heights), SECTORS), np.nan)
     near = (wall.heights > HEIGHTS[0] - 2) & (wall.heights < HEIGHTS[-1] + 2)
@@ -146,7 +155,9 @@ def _thickness(wall: Stack, lumen: Stack) -> Floats:
     points = np.take_along_axis(rings, nearest[..., None], 1)
     lumens = lumen.rings[np.where(inside < 0, inside[:, :1], inside)].reshape(len(levels), 2 * RING_POINTS, 2)
     squared = np.sum(points**2, 2)[..., None] - 2 * points @ lumens.mT + np.sum(lumens**2, 2)[:, None]
-    found[levels] = np.sqrt(np.maximum(squared.min(2), 0))
+    in_space = np.column_stack([points.reshape(-1, 2), np.repeat(wall.heights[levels], SECTORS)])
+    unseen = unobserved(scan, in_space).reshape(-1, SECTORS)
+    found[levels] = np.where(unseen, np.nan, np.sqrt(np.maximum(squared.min(2), 0)))
     return found
 
 
