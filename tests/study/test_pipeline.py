@@ -203,3 +203,8 @@ def test_a_monitor_can_cancel():
 
     with pytest.raises(Cancelled):
         analyze(cohort()[1], monitor=Cancel())
+
+
+def test_a_path_in_place_of_a_study_is_refused_with_the_remedy():
+    with pytest.raises(InputError, match="read it with load_study"):
+        analyze("study.csv")

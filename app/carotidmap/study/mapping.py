@@ -44,6 +44,8 @@ def map_study(
         'paired'
     """
     began = time.perf_counter()
+    if not isinstance(study, Study):
+        raise InputError(f"this takes a study, not a {type(study).__name__}: read it with load_study first")
     check_corrections(study)
     if not study.keys:
         raise InputError("every scan is excluded")
