@@ -242,3 +242,21 @@ def test_the_count_of_scans_agrees_with_the_flow_about_who_was_analysed(people):
     dropouts = found.counts.query("reason == 'no scan at M24'")
     assert dropouts.status.tolist() == ["excluded" if people == 8 else "in the endpoints only"]
     assert found.primary["people"] == (6 if people == 8 else 16)
+
+
+def test_a_mistyped_year_does_not_average_a_reversed_change_into_the_group():
+    def dated(person, place, visit):
+        reversed_by_its_dates = person == 7
+        return ScanRecord(
+            ScanKey(f"{person}", "left", visit), (), 1 - place if reversed_by_its_dates else place
+        )
+
+    scans = [
+        (dated(person, place, visit), 1 + person / 100 + 0.2 * place)
+        for person in range(8)
+        for place, visit in enumerate(("baseline", "follow-up"))
+    ]
+    found = find(mapped_study(scans, permutations=99), plan=Plan("mean_value"))
+    assert (found.primary["people"], found.primary["effect"]) == (7, pytest.approx(0.2, abs=1e-4))
+    np.testing.assert_allclose(found.group.effect, 0.2, atol=1e-4)
+    assert any("dates contradict" in notice and "7 left" in notice for notice in found.notices)

@@ -11,6 +11,7 @@ from carotidmap.core.manifest import Artery
 from carotidmap.findings.contrasts import Contrast, arm_of, arms, covariates
 from carotidmap.findings.identity import withheld
 from carotidmap.findings.selection import Selection, follow_up, select
+from carotidmap.readers.manifests.visits import order_by_name
 from carotidmap.statistics.regression import DesignMatrix
 from carotidmap.study.model import MappedStudy
 
@@ -92,9 +93,22 @@ def _check_names(what: str, wanted: tuple[str, ...], known: tuple[str, ...]) -> 
 
 
 def in_doubt(mapped: MappedStudy) -> dict[Artery, str]:
-    """The arteries that enter no result of the group until a reviewer has decided, and why."""
+    """The arteries that enter no result of the group until a doubt is settled, and why."""
     held = dict.fromkeys(withheld(mapped), "withheld by the same-artery check")
-    return held | dict.fromkeys(mapped.layout.unconfirmed, "anatomy not confirmed")
+    misdated = dict.fromkeys(_misdated(mapped), "its dates contradict the names of its visits")
+    return misdated | held | dict.fromkeys(mapped.layout.unconfirmed, "anatomy not confirmed")
+
+
+def _misdated(mapped: MappedStudy) -> list[Artery]:
+    """Those whose visits run against their names while the others' do not: their change has the other sign."""
+    places, found = {visit: place for place, visit in enumerate(mapped.study.manifest.visits)}, []
+    for artery, scans in mapped.study.arteries.items():
+        own = [mapped.keys[i].visit for i in scans]
+        usual = sorted(own, key=places.__getitem__)
+        if own != usual and order_by_name(own) == usual:
+            found.append(artery)
+    revisited = sum(len(scans) > 1 for scans in mapped.study.arteries.values())
+    return found if len(found) < revisited else []
 
 
 def _selections(mapped: MappedStudy, contrast: Contrast, with_missed_visits: bool) -> dict[Artery, Selection]:
