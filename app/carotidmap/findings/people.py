@@ -100,7 +100,7 @@ def in_doubt(mapped: MappedStudy) -> dict[Artery, str]:
 
 
 def _misdated(mapped: MappedStudy) -> list[Artery]:
-    """Those whose visits run against their names while the others' do not: their change has the other sign."""
+    """Those whose visits run against their names while others' do not: their change has the other sign."""
     places, found = {visit: place for place, visit in enumerate(mapped.study.manifest.visits)}, []
     for artery, scans in mapped.study.arteries.items():
         own = [mapped.keys[i].visit for i in scans]
