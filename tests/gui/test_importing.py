@@ -12,18 +12,18 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from carotidmap.core.errors import InputError
+from carotidmap.core.motions import transform
 from carotidmap.findings.analysis import analyze
 from carotidmap.gui.importing.destination import check_destination, new_manifest_path, save
 from carotidmap.gui.importing.entries import entries_of, gather
 from carotidmap.gui.importing.labels import LabelQuestion
 from carotidmap.gui.importing.study_rows import manifest_rows
-from carotidmap.gui.review.anatomy import anatomy_of, scan_of, slice_image
 from carotidmap.readers.manifests.files import manifest_from_rows, read_manifest
 from carotidmap.storage.studies import load_study
 from carotidmap.study.corrections_file import read_log
 from carotidmap.study.decisions import Correction
 from carotidmap.study.model import Study
-from tests.gui.driving import applied, click, click_cell, idle, pick, study_table, type_in
+from tests.gui.driving import applied, click, click_cell, idle, pick, settle, study_table, type_in
 from tests.readers.shapes import HIGH, LOW, fork
 from tests.readers.writers import grid, write_volume, write_voxels
 
@@ -114,14 +114,16 @@ def test_ambiguous_labels_are_asked_about_and_a_damaged_file_does_not_block(wind
     assert [key.visit for key in analysis.study.skipped] == ["visit3"]
     assert not list(tmp_path.glob("*.csv"))
 
-    key = analysis.keys[0]  # its image, bright in the lumen, lies under the slices of the review
-    anatomy = anatomy_of(key, scan_of(analysis, key))
-    cut = anatomy.slice_at(len(anatomy.heights) - 3)
-    left, right, bottom, _ = anatomy.extent(cut.height)
-    grey = slice_image(analysis, anatomy, cut.height)
-    for lines, level in ((cut.inner, 0.5), (cut.outer, 0)):
-        columns, rows = ((lines[:, 0] - (left, bottom)) / (right - left) * len(grey)).astype(int).T
-        assert np.nanmean(grey[rows, columns]) == pytest.approx(level, abs=0.15)
+    window.reveal("Review")  # a scan's image, bright in the lumen, lies under its slices
+    window.session.choose(scan=analysis.keys[0])
+    settle(window)
+    views = window.workspace.views
+    views.level.setValue(views.level.maximum() - 2)
+    shown = views.plane.content
+    for lines, share in ((shown.cut.inner, 0.5), (shown.cut.outer, 0)):
+        points = transform(shown.cut.to_file, np.insert(lines[:, 0], 2, 0, axis=1))
+        grey = np.nanmean(shown.image.sample(points)) / shown.image.voxels.max()
+        assert grey == pytest.approx(share, abs=0.15)
 
 
 @pytest.mark.parametrize(
