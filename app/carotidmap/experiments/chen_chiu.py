@@ -131,9 +131,9 @@ def _rescans(folder: Path, cohort: Cohort, settings: Settings, monitor: Monitor)
     runs["mdl"] = _again(start, monitor, method="mdl")
     runs["paired, normal thickness"] = _again(start, monitor, method="paired", thickness="normal")
     others: tuple[Run, ...] = ()
-    for name in ("paired, normal thickness", "mdl", "published, master II"):
+    for name in ("paired, normal thickness", "mdl", "published, master I"):
         others += (run_of(runs[name], others, monitor),)
-    request = Request(runs["published, master I"], runs=others)
+    request = Request(runs["published, master II"], runs=others)
     for layout, name in (("histograms", "10"), ("group-before-after", "11"), ("convergence", "12")):
         _draw(layout, request, folder / f"fig-{name}-{layout}")
     _draw("runs", request, folder / "runs-compared")

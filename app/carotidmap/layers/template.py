@@ -81,7 +81,10 @@ class LayerTemplate(Template):
 
     @property
     def labels(self) -> list[tuple[str, tuple[float, float]]]:
-        return [(name, tuple(NAME_INSIDE * self.flat[at])) for name, at in self.named_landmarks.items()]
+        return [
+            (name, tuple(self.flat[at] * (NAME_INSIDE if self.on_edge(at) else 1)))
+            for name, at in self.named_landmarks.items()
+        ]
 
     def open_ends(self, shape: Floats, context: Mesh | None) -> dict[str, Floats]:
         """The patient's directions that lie round the edge."""
