@@ -27,7 +27,7 @@ from carotidmap.gui.theme import theme
 from carotidmap.gui.widgets.controls import button
 from carotidmap.gui.widgets.layouts import card, column, growing, row
 
-FIRST_PAGE = "first-study.md"
+FIRST_PAGES = ("first-patient.md", "first-study.md", "glossary.md")
 WORKSPACE_PAGES = {
     "Subject": "window.md#subject",
     "Group": "window.md#group",
@@ -45,12 +45,13 @@ def anchor_of(heading: str) -> str:
 
 
 def pages() -> dict[Path, str]:
-    """Every page with its title: the first page, and then the others by title."""
+    """Every page with its title: the first pages, and then the others by title."""
     paths = manual_folder().glob("*.md")
     titles = {
         path: path.read_text("utf-8").partition("\n")[0].lstrip("# ").replace("`", "") for path in paths
     }
-    return dict(sorted(titles.items(), key=lambda page: (page[0].name != FIRST_PAGE, page[1])))
+    first = {path: titles.pop(path) for path in (manual_folder() / name for name in FIRST_PAGES)}
+    return first | dict(sorted(titles.items(), key=lambda page: page[1]))
 
 
 class Reader(QTextBrowser):
@@ -209,6 +210,6 @@ def show_manual(window: QWidget, workspace: str | None) -> Manual:
     manual.show()
     manual.raise_()
     manual.activateWindow()
-    manual.turn_to(WORKSPACE_PAGES.get(workspace or "", FIRST_PAGE))
+    manual.turn_to(WORKSPACE_PAGES.get(workspace or "", FIRST_PAGES[0]))
     manual.reader.setFocus()
     return manual
