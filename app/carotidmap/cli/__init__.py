@@ -19,7 +19,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     options = parse(sys.argv[1:] if arguments is None else arguments)
     if options.command in ("run", "check"):  # they make few cycles, and searching for them costs 0.3 s
-        gc.set_threshold(100_000)
+        gc.set_threshold(500_000)  # more objects than the imports make
         atexit.register(gc.freeze)
         bytes(30 << 20)  # once glibc has freed so large a block it stops remapping pages for every array
     try:
