@@ -82,7 +82,7 @@ def _write_voxels(folder, _):
     room = np.subtract(LARGE_VOLUME, small.shape)
     clean = np.pad(small, np.column_stack([room // 2, room - room // 2]))
     stray = clean.copy()
-    stray[1, 1, 1] = stray[-2, -2, -2] = 2
+    stray[10, 10, 10] = stray[-10, -10, -10] = 2  # any further apart, and 0.1.0 refuses the file
     for name, voxels in {"small": small, "clean": clean, "stray": stray}.items():
         row = {"subject": "S", "side": "left", "visit": "baseline", "lumen_label": 1, "wall_label": 2}
         row["file"] = writers.write_voxels(voxels, affine, folder / f"{name}.nii.gz")

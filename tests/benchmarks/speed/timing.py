@@ -1,6 +1,7 @@
 """The stopwatch, and the choices that every interface is timed with."""
 
 import os
+import re
 import subprocess
 import tempfile
 import threading
@@ -33,11 +34,12 @@ class Cost(NamedTuple):
 
 
 def _resident(process):
-    """GB of a process and its workers together (Linux)."""
+    """GB of a process and its workers together, or its own peak so far if that is more (Linux)."""
     tasks = Path(f"/proc/{process}/task").iterdir()
     family = [process, *(child for task in tasks for child in (task / "children").read_text().split())]
     pages = sum(int(Path(f"/proc/{one}/statm").read_text().split()[1]) for one in family)
-    return pages * os.sysconf("SC_PAGE_SIZE") / 1e9
+    highest = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{process}/status").read_text())
+    return max(pages * os.sysconf("SC_PAGE_SIZE"), 1024 * sum(map(int, highest))) / 1e9
 
 
 def run(command, environment=None):
@@ -59,8 +61,7 @@ def run(command, environment=None):
         printed.seek(0)
         errors.seek(0)
         assert process.returncode == 0, f"{command}\n{errors.read()[-2000:]}"
-        peak = max(*sizes, usage.ru_maxrss * 1024 / 1e9)
-        return Cost(seconds, usage.ru_utime + usage.ru_stime, peak), printed.read()
+        return Cost(seconds, usage.ru_utime + usage.ru_stime, max(sizes)), printed.read()
 
 
 def figure(value):
