@@ -5,6 +5,7 @@ import sys
 import zlib
 from collections import defaultdict
 from dataclasses import dataclass, fields
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -119,6 +120,12 @@ def test_the_schema_leaves_no_field_out():
         stored[record.build] |= {name for name, _ in record.keys.values()}
     lacking = {kind: {field.name for field in fields(kind)} ^ names for kind, names in stored.items()}
     assert not {kind.__name__: names for kind, names in lacking.items() if names}
+
+
+def test_the_manual_explains_every_key():
+    page = (Path(__file__).parents[2] / "docs" / "formats.md").read_text("utf-8")
+    keys = {key for record in records() for key, (_, form) in record.keys.items() if form is not schema.TABLE}
+    assert not {key for key in keys if f"`{key}`" not in page}
 
 
 def test_a_field_can_be_renamed_or_added_without_touching_files():

@@ -44,7 +44,7 @@ def main(options: Namespace) -> None:
         source = _source(options.study, monitor)
         rescans = options.rescan_study and _source(options.rescan_study, monitor)
         for manifest in map(_manifest, filter(None, (source, rescans))):
-            check_results_folder(manifest, options.output, options.export, [REPORT] * figures)
+            check_results_folder(manifest, options.output, options.export, [REPORT] if figures else [])
         if options.write_plan:
             _check_plan_file(options.write_plan, _manifest(source))
         source = _unblinded(source, options)

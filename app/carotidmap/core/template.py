@@ -192,7 +192,8 @@ class Template(ABC):
         cells = self.grid.cells
         used = np.s_[:] if wanted is None else wanted[cells].any(1)
         prisms = np.zeros(len(cells))
-        prisms[used] = _prisms(*(np.ascontiguousarray(each, float) for each in (outer, inner)), cells[used])
+        top, bottom = np.ascontiguousarray(outer, float), np.ascontiguousarray(inner, float)
+        prisms[used] = _prisms(top, bottom, cells[used])
         return np.abs(self.to_landmarks(prisms))
 
     def length(self, shape: Floats, landmarks: Ints) -> float:

@@ -126,4 +126,5 @@ def blank_result(size: int, unit: str, sentence: str, **known: Any) -> ArteryRes
     maps = dict.fromkeys(("estimate", "lower", "upper", "se", "detectable"), unknown)
     rest = {"df": unknown[:1], "significant": np.zeros(size, bool), "plaque_labels": np.zeros(size, np.int16)}
     said = {"scans": (), "unit": unit, "verdict": "", "sentence": sentence, "notes": (sentence,)}
-    return ArteryResult(**maps | rest | said | known)
+    parts: dict[str, Any] = {**maps, **rest, **said, **known}
+    return ArteryResult(**parts)

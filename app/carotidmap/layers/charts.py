@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -100,12 +101,13 @@ class Layer:
             if THICKNESS in values:
                 values[f"{THICKNESS} (file)"] = values.pop(THICKNESS)
             values = {THICKNESS: thickness} | values
+        images: dict[str, Any] = {name: _image(template, column) for name, column in more.items()}
         return MappedSurface(
             position=_image(template, transform(pose, points)),
             covered=np.ones(template.chart.shape[:2], bool),
             pose=pose @ self.reflection,
             values={name: _image(template, column) for name, column in values.items()},
-            **{name: _image(template, column) for name, column in more.items()},
+            **images,
         )
 
     def _offsets(self, other: Shell, thickness: Floats, outward: Floats) -> Floats:

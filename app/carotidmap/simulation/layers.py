@@ -115,7 +115,7 @@ def simulate_vaults(
 
 def simulate_contours(subjects: int = 50, seed: int = 0, family: str = "waves") -> Simulated:
     """Coupled plane contours of one of the `FAMILIES`."""
-    scans = {
+    scans: dict[ScanKey, tuple[Tracing, ...]] = {
         ScanKey(f"C{number:02}", "", ""): (shape.tracing(),)
         for number, shape in enumerate(draw_contours(family, subjects, seed), 1)
     }

@@ -37,7 +37,7 @@ def _farthest_points(x: Floats, y: Floats, z: Floats, radius: float, fewest: int
             squared = (x[n] - at_x) ** 2 + (y[n] - at_y) ** 2 + (z[n] - at_z) ** 2
             cells[n] = cell if squared < nearest[n] else cells[n]
             nearest[n] = min(squared, nearest[n])
-        seed = nearest.view(np.int32).argmax()  # positive floats sort as their bits do, and far faster
+        seed = int(nearest.view(np.int32).argmax())  # positive floats sort as their bits do, and far faster
         if nearest[seed] == 0 or (cell + 1 >= fewest and nearest[seed] <= radius**2):
             break
     return cells

@@ -1,4 +1,4 @@
-"""The project file: a whole study, with its geometry and results. docs/project-format.md has the format."""
+"""The project file: a whole study, with its geometry and results. docs/formats.md has the format."""
 
 import json
 import os

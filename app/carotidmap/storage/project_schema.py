@@ -1,4 +1,4 @@
-"""What a project's three documents hold. docs/project-format.md explains each key.
+"""What a project's three documents hold. docs/formats.md explains each key.
 
 To store a new field, add its key here or in its kind's schema, and give the field a default for older files.
 """

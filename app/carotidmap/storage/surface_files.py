@@ -124,7 +124,7 @@ def _as_vtp(points: Floats, cells: Ints, fields: dict[str, Floats], space: Space
     surface, vertices, joined = vtkPolyData(), vtkPoints(), vtkCellArray()
     vertices.SetData(numpy_to_vtk(points))
     surface.SetPoints(vertices)
-    starts = np.arange(0, cells.size + 1, cells.shape[1], np.int32)
+    starts = np.arange(0, cells.size + 1, cells.shape[1], dtype=np.int32)
     joined.SetData(numpy_to_vtk(starts, deep=True), numpy_to_vtk(cells.ravel(), deep=True))
     (surface.SetPolys if cells.shape[1] == 3 else surface.SetLines)(joined)
     for name, values in fields.items():

@@ -1,4 +1,4 @@
-"""How a project stores a carotid's scans and template. docs/project-format.md explains each key."""
+"""How a project stores a carotid's scans and template. docs/formats.md explains each key."""
 
 from carotidmap.carotid.course import Course
 from carotidmap.carotid.mapping.template import CarotidTemplate

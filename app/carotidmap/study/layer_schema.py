@@ -1,4 +1,4 @@
-"""How a project stores a layer's scans and template. docs/project-format.md explains each key."""
+"""How a project stores a layer's scans and template. docs/formats.md explains each key."""
 
 from carotidmap.core.schema import ARRAY, MESH, PLAIN, SCAN_KEY, Many, OneOf, Record, plain
 from carotidmap.layers.curve import CurveTemplate

@@ -49,7 +49,7 @@ def without_neighbours(walls: Sections, lumens: Sections, own: Ints, others: Int
     joined = np.flatnonzero(holding(walls, lumens.centres[others]))
     mine, theirs = (KDTree(lumens.points[lumens.of_points(some)]) for some in (own, others))
     removed, added = [], []
-    for number in joined:
+    for number in joined.tolist():
         outline = walls.outline(number)
         kept = mine.query(outline.points)[0] + CLEARANCE < theirs.query(outline.points)[0]
         if not kept.all():

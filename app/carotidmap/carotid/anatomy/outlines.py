@@ -47,7 +47,7 @@ def united(sections: Sections) -> Sections:
     removed, added = np.union1d(small[crossing], large[crossing]), []
     for number in np.unique(group[removed]):
         members = np.flatnonzero(group == number)
-        union = shapely.union_all([shapely.make_valid(_polygon(sections, c)) for c in members])
+        union = shapely.union_all([shapely.make_valid(_polygon(sections, c)) for c in members.tolist()])
         largest = max(shapely.get_parts(shapely.get_parts(union)), key=lambda part: part.area)
         added.append(_outline(sections, members, largest))
     return sections.edited(removed, added)

@@ -61,7 +61,7 @@ def saddle(stack: Stack) -> Floats:
 def inner_side(stack: Stack, height: float) -> Floats:
     """(3,) for a bifurcation with no ECA: the side of the ICA's first slice that would face one."""
     levels = np.flatnonzero(stack.index[0, :, MAIN] >= 0)
-    level = levels[min(np.searchsorted(stack.heights[levels], height), len(levels) - 1)]
+    level = levels[min(int(np.searchsorted(stack.heights[levels], height)), len(levels) - 1)]
     ring = stack.rings[stack.index[0, level, MAIN]].astype(float)
     return np.append(point_at(ring, np.array([crossing(ring, 1, ring[:, 1].mean(), -1.0)]))[0], height)
 

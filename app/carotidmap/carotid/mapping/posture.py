@@ -49,7 +49,8 @@ def _core_functions(points: Floats, heights: tuple[float, float]) -> Floats:
     )
     bumps = (bx[:, None, None] * by[:, None] * bz).reshape(RIPPLE_MODES // 3, -1)
     held, whole = (
-        np.vstack([scaled[:2], np.clip(scaled[2], *np.float32(ends) / LENGTH)]) for ends in (CORE, heights)
+        np.vstack([scaled[:2], np.clip(scaled[2], *np.array(ends, np.float32) / LENGTH)])
+        for ends in (CORE, heights)
     )
     products, lasting = [held[i] * held[j] for i, j in _PAIRS], whole * whole[2]
     hinges = [hinge * (1 + side) / 2, hinge * (1 - side) / 2]

@@ -102,7 +102,8 @@ class Commands(QObject):
         from carotidmap.gui.shell.manual import show_manual
 
         session = self.session
-        show_manual(self.window, session.mapped and (REVIEW if session.blind else session.view.workspace))
+        workspace = REVIEW if session.blind else session.view.workspace
+        show_manual(self.window, workspace if session.mapped else None)
 
     def _show_notices(self) -> None:
         from carotidmap.gui.review.notices import Notices

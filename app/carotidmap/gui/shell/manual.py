@@ -79,7 +79,7 @@ class Reader(QTextBrowser):
         """Each stretch of the page that has one format, selected."""
         found = []
         for block in self._blocks():
-            for each in block.begin():
+            for each in block.begin():  # type: ignore[attr-defined]  # PySide's stubs lack __next__
                 part, cursor = each.fragment(), QTextCursor(block)
                 cursor.setPosition(part.position())
                 cursor.setPosition(part.position() + part.length(), QTextCursor.MoveMode.KeepAnchor)
