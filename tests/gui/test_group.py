@@ -33,7 +33,7 @@ def test_a_cluster_follows_into_a_subject_opened_from_the_sheet(trial, page):
     assert page.sheet.cluster.sum() == len(page.result.members(1)) > 0
     click(page.sheet.widget(), page.sheet.tiles[2].center().toPoint())
     settle(trial)
-    assert trial.workspace.name.text().startswith(page.result.subjects[2])
+    assert trial.workspace.verdict.name.text().startswith(page.result.subjects[2])
     assert "cluster" in trial.workspace.maps.caption.text()
     assert trial.workspace.maps.pinned in page.result.members(1)
 

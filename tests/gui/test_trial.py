@@ -95,8 +95,8 @@ def test_the_rescan_sd_is_estimated_and_used(trial, page, destination, cohort_fi
     assert "learned" in rescan.in_use.text()
 
 
-def test_one_scan_opens_on_its_biomarkers_and_explains_the_rest(opened):
-    window = opened(subjects=1, visits=1)
+def test_one_visit_opens_on_its_biomarkers_and_explains_the_rest(opened):
+    window = opened(subjects=2, visits=1)
     window.reveal("Trial")
     settle(window)
     page = window.workspace

@@ -21,6 +21,7 @@ from carotidmap.findings.groups import GroupResult, group_test
 from carotidmap.findings.identity import identity_notices
 from carotidmap.findings.plan import EXPLORATORY, Plan
 from carotidmap.findings.results import artery_results, basis
+from carotidmap.findings.selection import NO_MEASURE
 from carotidmap.findings.subjects import plaque_table, subject_table
 from carotidmap.findings.trial import LearnedRegion, learned_region, sample_sizes
 from carotidmap.findings.visit_means import visit_means
@@ -112,9 +113,10 @@ def find(
         agreement = agreement_table(pd.concat([rescan_pairs(mapped, own), reader_pairs(mapped)]))
     monitor.progress("Measuring biomarkers", 1, 2)
     results, counted_people = endpoints(mapped, plan, common, learned), analysed(mapped, plan, common)
+    is_group = len({key.subject for key in mapped.keys}) > 1
     notices = (
         *identity_notices(mapped),
-        *(group.notes if len({key.subject for key in mapped.keys}) > 1 else ()),  # one patient is no group
+        *(note for note in group.notes if is_group or note == NO_MEASURE),
         *_plan_notices(mapped, plan, results),
         *extent_notices(common),
     )
