@@ -185,3 +185,11 @@ def test_matches_ignore_pose_and_measure_sliding():
     slid = shape + np.array([0.4, 0, 0])
     found = matches(np.stack([shape, turn.apply(slid) + 5]), np.stack([shape, turn.apply(shape) + 5]))
     np.testing.assert_allclose(found.distances, [0.4, 0], atol=1e-9)
+
+
+def test_the_table_of_runs_gains_its_scores_in_the_smallest_window(trial):
+    """Columns that are added while the window shrinks once crashed Qt."""
+    trial.reveal("Optimisation")
+    trial.resize(940, 500)
+    settle(trial)
+    assert "Visit mismatch" in trial.workspace.page.runs.table.as_text()

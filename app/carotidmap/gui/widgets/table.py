@@ -106,12 +106,12 @@ class Table(QTableView):
     def show_frame(self, frame: pd.DataFrame, about: Callable[[str], Quantity] = Quantity) -> None:
         """`about` gives each column's label, unit and digits, as `partial(quantity, mapped)` does."""
         model, metrics = self._model, self.fontMetrics()
+        self._widths = []  # a reset can resize the view, and fitting the old columns in its midst crashes Qt
         model.beginResetModel()
         model.frame, model.about = frame.reset_index(drop=True), [about(name) for name in frame.columns]
         model.cells = [cells.tolist() for _, cells in frame.items()]
         model.order = self._order()
         model.endResetModel()
-        self._widths = []
         for column, (known, (_, cells)) in enumerate(zip(model.about, frame.items(), strict=True)):
             lines = [*_two_lines(str(known)).split("\n"), *(model.text(column, c) for c in _longest(cells))]
             self._widths.append(min(max(map(metrics.horizontalAdvance, lines)) + 16, WIDEST_COLUMN))
