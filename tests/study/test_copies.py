@@ -27,7 +27,7 @@ def test_both_copies_are_left_out_until_a_reviewer_excludes_one(tmp_path):
     manifest = write_cohort(cohort(subjects=2)[0], tmp_path)
     files = sorted((tmp_path / "contours").iterdir())
     files[1].write_bytes(files[0].read_bytes().replace(b",", b";"))
-    study = load_study(manifest, skip_bad=True)
+    study = load_study(manifest)
     first, second = sorted(study.excluded)
     assert [problems[0].file for problems in study.unread.values()] == [str(file) for file in files[:2]]
     settled = study.logged(Correction(second, "exclude", "a copy"))

@@ -61,7 +61,8 @@ def read_study(
     problems = [problem for some in study.unread.values() for problem in some]
     if not skip_bad:
         problems += image_problems(study, monitor)
-    if problems and not (skip_bad and study.keys):
+    copies_only = len(problems) == len(study.unread.keys() - study.skipped.keys())  # left out, with a notice
+    if problems and not (study.keys and (skip_bad or copies_only)):
         raise InputError(problems)
     return replace(study, seconds=time.perf_counter() - began)
 
