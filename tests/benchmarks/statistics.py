@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse, stats
 
 from carotidmap.carotid.mapping.template import CarotidTemplate
-from carotidmap.core.arrays import known_mean
+from carotidmap.core.arrays import nanmean
 from carotidmap.findings.change import subject_change
 from carotidmap.findings.contrasts import Contrast
 from carotidmap.findings.defaults import find
@@ -143,7 +143,7 @@ def power(quick):
                 near = np.isfinite(points[:, 0]) & (result.significant | (np.arange(len(row)) % 7 == 0))
                 if key.visit != "baseline":
                     row[near] = simulated.planted(key, points[near])
-            truth = known_mean(truth) / np.nanmax(known_mean(truth))
+            truth = nanmean(truth) / np.nanmax(nanmean(truth))
             if len(result.clusters):
                 hits += truth[result.clusters.landmark[0]] > 0.5
                 strays.append(np.mean(truth[result.significant] < 0.1))

@@ -12,7 +12,7 @@ from scipy.ndimage import gaussian_filter
 from carotidmap.carotid.mapping.hidden import unobserved
 from carotidmap.carotid.mapping.template import BULB
 from carotidmap.carotid.scan import MAIN, RING_POINTS, SIDE, CarotidScan, Stack
-from carotidmap.core.arrays import Floats, known_mean, robust_sd
+from carotidmap.core.arrays import Floats, nanmean, robust_sd
 from carotidmap.core.likeness import Likeness
 
 HEIGHTS = np.arange(-20.0, 17.0)
@@ -183,7 +183,7 @@ def _slid(values: Floats, by: int, axis: int) -> Floats:
 def _by_stretch(values: Floats) -> Floats:
     """(..., stretches) the means of values (..., 3 vessels, H)."""
     parts = [values[..., vessel, (low <= HEIGHTS) & (high >= HEIGHTS)] for vessel, low, high in STRETCHES]
-    return np.stack([known_mean(part, -1) for part in parts], -1)
+    return np.stack([nanmean(part, -1) for part in parts], -1)
 
 
 def _angle(spread: Floats) -> float:

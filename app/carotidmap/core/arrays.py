@@ -29,7 +29,7 @@ def unit(vectors: Floats) -> Floats:
     return vectors / np.maximum(length(vectors), 1e-30)[..., None]
 
 
-def known_mean(values: Floats, axis: int = 0) -> Floats:
+def nanmean(values: Floats, axis: int = 0) -> Floats:
     """Mean of the finite values along an axis; NaN, with no warning, where there are none."""
     known = np.isfinite(values)
     count = known.sum(axis)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from carotidmap.core import measures
-from carotidmap.core.arrays import Floats, Mask, dot, kernel, known_mean
+from carotidmap.core.arrays import Floats, Mask, dot, kernel, nanmean
 from carotidmap.core.composition import COMPONENTS
 from carotidmap.core.motions import transform
 from carotidmap.core.template import Template
@@ -58,18 +58,18 @@ class Maps:
     @cached_property
     def mean_shape(self) -> Floats:
         """(N, 3) mm: the mean surface in the standard frame."""
-        return known_mean(self.shapes)
+        return nanmean(self.shapes)
 
     @cached_property
     def mean_areas(self) -> Floats:
         """(N,) mm²: the mean true area of each landmark, over the scans that reach it."""
-        return np.nan_to_num(known_mean(np.where(self.areas > 0, self.areas, np.nan)))
+        return np.nan_to_num(nanmean(np.where(self.areas > 0, self.areas, np.nan)))
 
     @cached_property
     def variability(self) -> Floats:
         """(N,) mm: the root-mean-square distance of the scans from the mean surface."""
         offsets = self.shapes - self.mean_shape
-        return np.sqrt(known_mean(dot(offsets, offsets)))
+        return np.sqrt(nanmean(dot(offsets, offsets)))
 
     @property
     def landmarks(self) -> Floats:

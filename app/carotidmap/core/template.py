@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 from scipy import sparse
 
-from carotidmap.core.arrays import Floats, Ints, Mask, kernel, known_mean, unit
+from carotidmap.core.arrays import Floats, Ints, Mask, kernel, nanmean, unit
 from carotidmap.core.geometry import vertex_normals, weights_of
 from carotidmap.core.motions import rigid
 from carotidmap.core.tracing import Mesh
@@ -234,7 +234,7 @@ class Template(ABC):
         """
         shape, cells = shape.astype(float), self.grid.cells
         known = np.isfinite(shape[:, 0])
-        vertices = np.where(known[:, None], shape, np.nan_to_num(known_mean(shape)))
+        vertices = np.where(known[:, None], shape, np.nan_to_num(nanmean(shape)))
         return Mesh(vertices, cells[known[cells].all(1)])
 
     def normals(self, shape: Floats) -> Floats:
@@ -246,7 +246,7 @@ class Template(ABC):
 
         `facing` (3,) is the normal of a place that should be in sight, or zero.
         """
-        right, up = unit(self.flat.T @ np.nan_to_num(shape - known_mean(shape)).astype(float))
+        right, up = unit(self.flat.T @ np.nan_to_num(shape - nanmean(shape)).astype(float))
         return self._tilted(unit(np.cross(right, up)), up)
 
     def _tilted(self, toward: Floats, up: Floats) -> tuple[Floats, Floats]:
@@ -280,6 +280,6 @@ class Template(ABC):
         up, line = self.normals(shape)[landmark], shape[landmark] - inner[landmark]
         if np.linalg.norm(line) > 1e-6:
             up = unit(line) if line @ up >= 0 else -unit(line)
-        centred = np.nan_to_num(shape - known_mean(shape))
+        centred = np.nan_to_num(shape - nanmean(shape))
         right = np.linalg.svd(centred - np.outer(centred @ up, up), full_matrices=False)[2][0]
         return rigid(np.array([right, up, np.cross(right, up)]), shape[landmark])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, Mask, known_mean
+from carotidmap.core.arrays import Floats, Mask, nanmean
 from carotidmap.correspondence.procrustes import align_shapes
 
 MOST_MODES = 30
@@ -62,7 +62,7 @@ def _residuals(shapes: Floats) -> tuple[Floats, Floats]:
     mean = aligned.sum(0) / np.where(seen.any(0), seen.sum(0), np.nan)[:, None]
     aligned -= mean
     aligned[~seen] = 0
-    return mean + known_mean(known_mean(shapes)), aligned.reshape(len(shapes), -1)
+    return mean + nanmean(nanmean(shapes)), aligned.reshape(len(shapes), -1)
 
 
 def _components(gram: Floats, count: int) -> tuple[Floats, Floats]:

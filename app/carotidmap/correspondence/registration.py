@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, Ints, kernel, known_mean, robust_sd, unit
+from carotidmap.core.arrays import Floats, Ints, kernel, nanmean, robust_sd, unit
 from carotidmap.core.correspondence import Registration
 
 Basis = Callable[[Floats], Floats]
@@ -244,7 +244,7 @@ def register(
             pull[v] -= force
             if b == 0:
                 outer.append(gaps)
-        residuals.append(np.sqrt(np.nan_to_num(known_mean(np.concatenate(outer) ** 2), nan=np.inf)))
+        residuals.append(np.sqrt(np.nan_to_num(nanmean(np.concatenate(outer) ** 2), nan=np.inf)))
         seconds.append(time.perf_counter() - began)
         step, variance = _solve(matrices, precision, pull)
         state -= step

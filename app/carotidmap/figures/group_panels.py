@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, known_mean
+from carotidmap.core.arrays import Floats, nanmean
 from carotidmap.core.text import sentence
 from carotidmap.figures.panels import GROUP_OVERLAYS, GroupView, Look, Overlay, Panel
 from carotidmap.figures.privacy import group_notes
@@ -76,7 +76,7 @@ def _group_panel(mapped: MappedStudy, result: GroupResult, name: str, title: str
     arms = [
         result.values[np.array(result.arms, str) == arm] for arm in contrast.arms if not contrast.covariate
     ]
-    means = dict(zip(("compared", "reference"), map(known_mean, arms), strict=False))
+    means = dict(zip(("compared", "reference"), map(nanmean, arms), strict=False))
     values = means[name] if name in means else getattr(result, name)
     family = np.stack([result.lower, result.upper] if name in ("lower", "upper") else [result.effect])
     caption = ""

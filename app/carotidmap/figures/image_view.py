@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, Ints, extreme, known_mean
+from carotidmap.core.arrays import Floats, Ints, extreme, nanmean
 from carotidmap.core.composition import LIPID
 from carotidmap.core.text import sentence
 from carotidmap.figures.geometry.components import COLOURS
@@ -75,9 +75,7 @@ def place_to_show(mapped: MappedStudy, scans: Sequence[int], change: SubjectChan
     reached = np.isfinite(mapped.maps.shapes[list(scans), :, 0])
     everywhere = reached.all(0) if reached.all(0).any() else reached[-1]
     values = mapped.maps.values.get(mapped.measure.name)
-    largest = (
-        None if values is None else extreme(np.where(everywhere, known_mean(values[list(scans)]), np.nan))
-    )
+    largest = None if values is None else extreme(np.where(everywhere, nanmean(values[list(scans)]), np.nan))
     if largest is None:
         return int(np.flatnonzero(everywhere)[everywhere.sum() // 2]), "the middle"
     return largest, "the maximum"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, dot, known_mean
+from carotidmap.core.arrays import Floats, dot, nanmean
 from carotidmap.core.motions import rigid_fit, transform
 from carotidmap.correspondence.quality import ShapeModel
 from carotidmap.figures.graphs import Graph, Level, Series
@@ -35,7 +35,7 @@ def aligned_shape(mapped: MappedStudy, scan: int) -> Floats:
     mean = study_model(mapped).mean
     shape = mapped.maps.shapes[scan] + 0 * mean
     mean = mean + 0 * shape
-    own, wanted = (np.nansum((each - known_mean(each)) ** 2) for each in (shape, mean))
+    own, wanted = (np.nansum((each - nanmean(each)) ** 2) for each in (shape, mean))
     shape *= np.sqrt(wanted / own)
     return transform(rigid_fit(shape, mean), shape)
 

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from carotidmap.core.arrays import Floats, known_mean
+from carotidmap.core.arrays import Floats, nanmean
 from carotidmap.findings.biomarkers import Extent, biomarker_names, biomarkers, by_scan, standard_regions
 from carotidmap.findings.contrasts import Contrast, default_contrast
 from carotidmap.findings.people import gather
@@ -57,7 +57,7 @@ def reader_pairs(mapped: MappedStudy) -> pd.DataFrame:
             if not mapped.measure.has_repeats:
                 traced[:, [name.endswith("_value") for _, name in columns]] = np.nan
             for two in combinations(sorted(set(readers[scan]) - {""}), 2):
-                both = np.stack([known_mean(traced[np.array(readers[scan]) == reader]) for reader in two])
+                both = np.stack([nanmean(traced[np.array(readers[scan]) == reader]) for reader in two])
                 rows += _pairs(mapped, f"Readers {' and '.join(two)}", columns, scan, both)
     return pd.DataFrame(rows, columns=_PAIR)
 

@@ -6,7 +6,7 @@ Nothing here looks at anyone's arm.
 import numpy as np
 import pandas as pd
 
-from carotidmap.core.arrays import Floats, Mask, known_mean
+from carotidmap.core.arrays import Floats, Mask, nanmean
 from carotidmap.core.manifest import Artery
 from carotidmap.core.text import first_few
 from carotidmap.findings.biomarkers import WHOLE, Extent, biomarker_names, scan_labels, standard_regions
@@ -130,4 +130,4 @@ def _losses(
             (cut,) = extent.rows(scan, {part: region}, within={part: common & short.shared})
             for visit in (mapped.keys[scan].visit, None):
                 losses.setdefault(visit, []).append(np.array([whole[each] - cut[each] for each in names]))
-    return {visit: np.nan_to_num(known_mean(np.array(each))) for visit, each in losses.items()}
+    return {visit: np.nan_to_num(nanmean(np.array(each))) for visit, each in losses.items()}

@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
-from carotidmap.core.arrays import Floats, known_mean
+from carotidmap.core.arrays import Floats, nanmean
 from carotidmap.findings.biomarkers import by_scan, extents_of
 from carotidmap.findings.common_extent import endpoint_values
 from carotidmap.findings.people import People, gather
@@ -67,7 +67,7 @@ def _courses(mapped: MappedStudy, people: People, values: Floats) -> Courses:
         ]
 
     changes = [
-        known_mean(np.stack([at_visits(side, values[list(side.scans)]) for side in own]))
+        nanmean(np.stack([at_visits(side, values[list(side.scans)]) for side in own]))
         for own in people.sides.values()
     ]
     return Courses(

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy import special
 
-from carotidmap.core.arrays import known_mean, robust_sd
+from carotidmap.core.arrays import nanmean, robust_sd
 from carotidmap.core.likeness import Likeness, Signature
 from carotidmap.core.manifest import Artery
 from carotidmap.study.decisions import blind_order
@@ -137,7 +137,7 @@ class _Matcher:
         from scipy.spatial import KDTree
 
         vectors = np.array([each.vector for each in self.signatures])
-        return KDTree(np.where(np.isfinite(vectors), vectors, np.nan_to_num(known_mean(vectors))))
+        return KDTree(np.where(np.isfinite(vectors), vectors, np.nan_to_num(nanmean(vectors))))
 
     def better(self, first: int, second: int, names: dict[int, str]) -> str:
         """Such as " (it matches 007/left/baseline)"; empty if no scan matches well."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, Mask, known_mean
+from carotidmap.core.arrays import Floats, Mask, nanmean
 from carotidmap.core.errors import InputError
 from carotidmap.core.manifest import Artery
 from carotidmap.findings.contrasts import Contrast, arm_of, arms, covariates
@@ -82,7 +82,7 @@ class People:
 
     def averaged(self, of_artery: Callable[[Selection], Floats], size: int) -> Floats:
         """(n, size) values computed for each artery, averaged over the sides of each person."""
-        rows = [known_mean(np.stack([of_artery(side) for side in own])) for own in self.sides.values()]
+        rows = [nanmean(np.stack([of_artery(side) for side in own])) for own in self.sides.values()]
         return np.array(rows).reshape(len(rows), size)
 
 

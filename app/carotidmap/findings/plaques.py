@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from carotidmap.core.arrays import Floats, Ints, known_mean
+from carotidmap.core.arrays import Floats, Ints, nanmean
 from carotidmap.findings.artery_result import ArteryResult, Interval, Plaque
 from carotidmap.findings.series import Series
 from carotidmap.statistics.clusters import connected
@@ -34,7 +34,7 @@ def find_plaques(
     values = _smoothed(series)
     # Noise alone lifts a wall over the line at one visit, so an outline needs the visits' mean to be over it,
     # or what that mean and the estimated change give for the first visit or the last.
-    peak = known_mean(values) + np.abs(np.nan_to_num(result.estimate)) / 2
+    peak = nanmean(values) + np.abs(np.nan_to_num(result.estimate)) / 2
     areas = np.max(series.areas, 0)
     outlines = [
         members

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, known_mean, robust_sd
+from carotidmap.core.arrays import Floats, nanmean, robust_sd
 from carotidmap.core.errors import InputError
 from carotidmap.core.monitor import Monitor
 from carotidmap.findings.identity import withheld
@@ -93,7 +93,7 @@ def estimate_rescan_sd(mapped: MappedStudy) -> float:
             excess.append(weighted_mean(squares / 2, mapped.maps.areas[list(pair)].mean(0)))
     if not np.isfinite(excess).any():
         raise InputError("estimating the rescan SD needs an artery that was measured at two visits")
-    return float(np.sqrt(np.maximum(known_mean(np.array(excess)), 0)))
+    return float(np.sqrt(np.maximum(nanmean(np.array(excess)), 0)))
 
 
 def with_rescan_error(settings: Settings, rescans: MappedStudy) -> Settings:

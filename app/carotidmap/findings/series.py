@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, Mask, dot, known_mean, unit
+from carotidmap.core.arrays import Floats, Mask, dot, nanmean, unit
 from carotidmap.core.measures import Measure
 from carotidmap.core.template import Template
 from carotidmap.findings.selection import years_of
@@ -129,7 +129,7 @@ class ChangeMap:
             Covariate(np.log1p(np.maximum(slopes, 0) / STEEP**2), effect=0.3, doubt=0.3),
             Covariate(visits_missed, effect=1.0, doubt=0.01),
         ]
-        tracing = known_mean(np.reshape(self.series.tracing_se, (-1, len(self.at)))[:, self.at] ** 2)
+        tracing = nanmean(np.reshape(self.series.tracing_se, (-1, len(self.at)))[:, self.at] ** 2)
         if np.isfinite(tracing).any() and (usual := np.nanmedian(tracing)) > 0:
             local = modes.smoothed(modes.to_cells(np.nan_to_num(tracing / usual, nan=1)), 1.3)
             disagreement = np.log(np.maximum((1 + local) / (1 + CHANCE_DISAGREEMENT), 1))

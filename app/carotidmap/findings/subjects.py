@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from carotidmap.core.arrays import known_mean
+from carotidmap.core.arrays import nanmean
 from carotidmap.core.manifest import Artery
 from carotidmap.findings.artery_result import ArteryResult, Interval
 from carotidmap.findings.biomarkers import WHOLE, biomarkers, by_scan
@@ -60,9 +60,7 @@ def _columns(name: str, interval: Interval) -> dict[str, float]:
 def _published_share(mapped: MappedStudy, scans: tuple[int, ...]) -> float:
     """% of the tested landmarks that Eq. 16 and 17 flag."""
     change = combine(measured(mapped, (scans[0], scans[-1])), np.array([[-1.0], [1.0]]))
-    return float(
-        100 * known_mean(np.where(np.isfinite(change.t), np.abs(change.value) > change.margin, np.nan))
-    )
+    return float(100 * nanmean(np.where(np.isfinite(change.t), np.abs(change.value) > change.margin, np.nan)))
 
 
 def subject_table(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, dot, known_mean
+from carotidmap.core.arrays import Floats, dot, nanmean
 from carotidmap.core.errors import InputError
 from carotidmap.core.geometry import bulge, moved, radius, turned_over, vertex_areas, vertex_normals
 from carotidmap.core.manifest import ScanKey
@@ -124,7 +124,7 @@ def _mean(shells: Sequence[Shell]) -> Shell:
     pairs = list(zip(located, meshes, strict=True))
     offset = np.mean([at.read(mesh.vertices) for at, mesh in pairs], axis=0) - base.vertices
     values = {
-        name: known_mean(np.array([at.read(mesh.values[name]) for at, mesh in pairs if name in mesh.values]))
+        name: nanmean(np.array([at.read(mesh.values[name]) for at, mesh in pairs if name in mesh.values]))
         for name in base.values
     }
     mean = Mesh(base.vertices + normals * dot(offset, normals)[:, None], base.faces, values)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, Ints, dot, known_mean, unit
+from carotidmap.core.arrays import Floats, Ints, dot, nanmean, unit
 from carotidmap.core.geometry import quads, weights_of
 from carotidmap.core.template import FlatSheet
 from carotidmap.core.tracing import Mesh
@@ -139,7 +139,7 @@ class SphereTemplate(SubdividedTemplate):
 
     def home_view(self, shape: Floats, facing: Floats) -> tuple[Floats, Floats]:
         """Along the shape's shortest axis, with its longest lying across."""
-        axes = np.linalg.svd(np.nan_to_num(shape - known_mean(shape)).astype(float), full_matrices=False)[2]
+        axes = np.linalg.svd(np.nan_to_num(shape - nanmean(shape)).astype(float), full_matrices=False)[2]
         _, up, toward = axes * np.sign(axes[[0, 1, 2], np.abs(axes).argmax(1)])[:, None]
         return self._tilted(-toward if toward @ facing < 0 else toward, up)
 

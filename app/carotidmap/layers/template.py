@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, Ints, known_mean
+from carotidmap.core.arrays import Floats, Ints, nanmean
 from carotidmap.core.surface import sample
 from carotidmap.core.template import Grid, Template
 from carotidmap.core.tracing import Mesh
@@ -88,7 +88,7 @@ class LayerTemplate(Template):
 
     def open_ends(self, shape: Floats, context: Mesh | None) -> dict[str, Floats]:
         """The patient's directions that lie round the edge."""
-        middle = known_mean(shape)
+        middle = nanmean(shape)
         return {
             name: middle + NAME_OUTSIDE * (shape[[at]] - middle)
             for name, at in self.named_landmarks.items()

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from carotidmap.core.arrays import Floats, Mask, known_mean
+from carotidmap.core.arrays import Floats, Mask, nanmean
 
 ALPHA = 0.05
 """The level of every test; intervals cover 1 − ALPHA."""
@@ -97,7 +97,7 @@ def mean_weights(known: Mask) -> Floats:
 def slope_weights(times: Floats, known: Mask) -> Floats:
     """(K, N) weights that give the least-squares slope of the known parts against `times` (K,)."""
     times = np.where(known, times[:, None], np.nan)
-    centred = np.nan_to_num(times - known_mean(times))
+    centred = np.nan_to_num(times - nanmean(times))
     return np.nan_to_num(ratio(centred, (centred**2).sum(0)))
 
 

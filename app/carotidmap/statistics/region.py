@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, Ints, Mask, known_mean
+from carotidmap.core.arrays import Floats, Ints, Mask, nanmean
 from carotidmap.statistics.permutation import NOTHING_FOUND, canonical_order, null_models, shuffles, tail
 from carotidmap.statistics.pointwise import ratio, weighted_mean
 from carotidmap.statistics.regression import DesignMatrix, LinearModel
@@ -27,8 +27,8 @@ class Separation:
 
 
 def _standard_scores(values: Floats) -> Floats:
-    centred = values - known_mean(values)
-    return np.nan_to_num(ratio(centred, np.sqrt(known_mean(centred**2)))).astype(np.float32)
+    centred = values - nanmean(values)
+    return np.nan_to_num(ratio(centred, np.sqrt(nanmean(centred**2)))).astype(np.float32)
 
 
 def _learn(scores: Floats, treated: Floats) -> tuple[Mask, Floats]:
@@ -81,6 +81,6 @@ def separate(values: Floats, design: DesignMatrix, areas: Floats, permutations: 
             break
     (region,), (direction,) = _learn(_standard_scores(model.adjusted), labels[:1])
     own = LinearModel(direction * _held_out(model.adjusted, labels[:1], areas).T, design)
-    fit, typical = own.fit(), weighted_mean(known_mean(values), areas * region)
+    fit, typical = own.fit(), weighted_mean(nanmean(values), areas * region)
     means = typical + fit.effect.value * design.columns[:, 0] + own.residuals[:, 0]
     return Separation(region, means[np.argsort(people)], float(fit.sd[0]), p)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import null_space
 
-from carotidmap.core.arrays import Floats, Mask, known_mean
+from carotidmap.core.arrays import Floats, Mask, nanmean
 from carotidmap.statistics.endpoint import NEGLIGIBLE, Effect
 from carotidmap.statistics.pointwise import Estimate, ratio, slope_weights
 from carotidmap.statistics.regression import DesignMatrix
@@ -47,7 +47,7 @@ def effect_a_year(years: Floats, changes: Floats, design: DesignMatrix, simple: 
     mean time. Letting the estimated covariance weigh the visits instead gives too narrow an interval.
     `simple` is the analysis of each person's own slope. It lends its SD and degrees of freedom.
     """
-    times = known_mean(np.where(np.isfinite(changes), years, np.nan))
+    times = nanmean(np.where(np.isfinite(changes), years, np.nan))
     scaled = changes * ratio(times, np.where(years * MOST_STRETCH >= times, years, np.nan))
     if not usable_visits(scaled, design).all():
         return simple

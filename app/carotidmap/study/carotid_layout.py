@@ -12,7 +12,7 @@ from carotidmap.carotid.mapping.chart import Chart
 from carotidmap.carotid.mapping.extent import chart_for, extent_notices, fit_template
 from carotidmap.carotid.mapping.template import CarotidTemplate
 from carotidmap.carotid.scan import CarotidScan
-from carotidmap.core.arrays import known_mean, robust_sd
+from carotidmap.core.arrays import nanmean, robust_sd
 from carotidmap.core.errors import InputError, Problem
 from carotidmap.core.manifest import Artery, ScanKey, ScanRecord
 from carotidmap.core.monitor import Monitor
@@ -181,7 +181,7 @@ def _flags(
     outlying = np.zeros(len(keys), bool)
     if len(keys) >= 8:
         aligned = align_shapes(maps.shapes)
-        distance = np.sqrt(known_mean(np.sum((aligned - known_mean(aligned)) ** 2, 2), 1))
+        distance = np.sqrt(nanmean(np.sum((aligned - nanmean(aligned)) ** 2, 2), 1))
         middle = np.median(distance)
         outlying = distance > max(middle + OUTLYING * robust_sd(distance), 2 * middle)
     flags = {}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
-from carotidmap.core.arrays import Floats, Mask, known_mean
+from carotidmap.core.arrays import Floats, Mask, nanmean
 from carotidmap.core.composition import Composition
 from carotidmap.core.correspondence import Correspondence
 from carotidmap.core.errors import InputError
@@ -158,7 +158,7 @@ class StudyKind(ABC):
     def inner_mesh(self, mapped: "MappedStudy", scan: int | None) -> Mesh | None:
         """The boundary that lies under a scan's map. None means the mean shape's."""
         inner = mapped.maps.inner
-        return mapped.template.mesh(known_mean(inner) if scan is None else inner[scan])
+        return mapped.template.mesh(nanmean(inner) if scan is None else inner[scan])
 
 
 _BUILT_IN = {"carotid": "carotid_kind.CarotidKind", "layer": "layer_kind.LayerKind"}

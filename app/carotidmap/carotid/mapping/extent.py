@@ -7,7 +7,7 @@ import numpy as np
 from carotidmap.carotid.mapping.chart import ECA_COLUMNS, ROW_STEP, Chart
 from carotidmap.carotid.mapping.template import CarotidTemplate
 from carotidmap.carotid.scan import MAIN, CarotidScan
-from carotidmap.core.arrays import known_mean
+from carotidmap.core.arrays import nanmean
 from carotidmap.core.surface import MappedSurface
 
 Lengths = tuple[float | None, float | None]
@@ -42,9 +42,9 @@ def fit_template(
         strips.append([np.trapezoid(half, axis=1) for half in np.split(spans, [ECA_COLUMNS], axis=1)])
     share /= len(surfaces)
     usual = share >= min(0.5, share[chart.s <= 0].max())
-    girths = known_mean(np.array(strips))
+    girths = nanmean(np.array(strips))
     eca, ica = (
-        round(float(np.nan_to_num(known_mean(girth))) / spacing)
+        round(float(np.nan_to_num(nanmean(girth))) / spacing)
         for girth in (girths[0, usual & (chart.s <= 0)], girths[1, usual])
     )
     s = chart.s[share > 0]

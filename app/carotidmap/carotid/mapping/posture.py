@@ -10,7 +10,7 @@ from scipy.linalg import null_space
 from scipy.special import expit
 
 from carotidmap.carotid.scan import MAIN, CarotidScan
-from carotidmap.core.arrays import Floats, known_mean, length, unit
+from carotidmap.core.arrays import Floats, length, nanmean, unit
 
 LENGTH = 15.0
 """mm. Standard deviations below are displacements, in mm, at this distance from the bifurcation."""
@@ -129,7 +129,7 @@ def posture_of(scans: Sequence[CarotidScan], mapped: tuple[float, float]) -> Pos
     high = max(CORE[1], min(np.sort(ends[:, 1])[-2], mapped[1] + OVERHANG / 2))
     heights = np.array([h for h in JOINTS if low + OVERHANG < h < high - OVERHANG])
     before, centres, after = (
-        known_mean(np.array([scan.outer.centre_line(MAIN, heights + on) for scan in scans]))
+        nanmean(np.array([scan.outer.centre_line(MAIN, heights + on) for scan in scans]))
         for on in (-JOINT_WIDTH, 0, JOINT_WIDTH)
     )
     known = np.isfinite(before + after).all(1)

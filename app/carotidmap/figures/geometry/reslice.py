@@ -13,7 +13,7 @@ from typing import Literal
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, dot, known_mean, unit
+from carotidmap.core.arrays import Floats, dot, nanmean, unit
 from carotidmap.core.motions import best_rotation, rigid, transform
 from carotidmap.core.scan import BoundaryName, Scan
 from carotidmap.core.tracing import Mesh, Space
@@ -170,7 +170,7 @@ def _planes(mapped: MappedStudy, scan: int, frame: Floats, landmark: int, space:
     shape, track = mapped.maps.shapes[scan], mapped.template.track(landmark)
     x, y, _ = transform(across, shape[landmark])
     # The point keeps to its side of the cross-section. Its track decides, so scrolling flips nothing.
-    outward = across[0, :3] @ known_mean(shape[track] - mapped.maps.inner[scan, track])
+    outward = across[0, :3] @ nanmean(shape[track] - mapped.maps.inner[scan, track])
     turn = np.arctan2(y, x) + (np.pi if np.nan_to_num(outward, nan=x) < 0 else 0)
     x, y = np.cos(turn), np.sin(turn)
     return {

@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy.spatial import KDTree
 
-from carotidmap.core.arrays import Floats, Ints, known_mean
+from carotidmap.core.arrays import Floats, Ints, nanmean
 from carotidmap.core.template import Template
 from carotidmap.core.tracing import Mesh
 from carotidmap.figures.panels import Panel
@@ -54,4 +54,4 @@ def context_colours(template: Template, panel: Panel, context: Mesh, grey: tuple
 
 def branch_names(shape: Floats, context: Mesh | None, template: Template) -> list[tuple[str, Floats]]:
     """Each vessel's name, and the middle (3,) of its open end."""
-    return [(name, known_mean(ring)) for name, ring in template.open_ends(shape, context).items()]
+    return [(name, nanmean(ring)) for name, ring in template.open_ends(shape, context).items()]

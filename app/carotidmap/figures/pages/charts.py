@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from carotidmap.core.arrays import known_mean
+from carotidmap.core.arrays import nanmean
 from carotidmap.figures.graphs import QUALITY_CURVES, Graph, Ink, Level, Series, quality_graph
 from carotidmap.figures.pages.graph import draw_graphs
 from carotidmap.figures.pages.page import Page
@@ -51,13 +51,13 @@ def histograms(page: Page, request: Request) -> None:
             [np.where(np.isnan(r.estimate), np.nan, r.significant) for r in stage] for stage in results
         ]
     shares, places = (
-        100 * known_mean(np.reshape(flagged, (2, -1, len(mapped.template.points))), 2),
+        100 * nanmean(np.reshape(flagged, (2, -1, len(mapped.template.points))), 2),
         np.arange(2.0),
     )
     pairs = [Series(places, each, "faint") for each in shares.T]
     for k, own in enumerate(shares):
         pairs.append(Series(np.full(len(own), places[k]), own, k, line=False, dots=True))
-        pairs.append(Series(k + np.array([-0.14, 0.14]), np.full(2, known_mean(own)), "text"))
+        pairs.append(Series(k + np.array([-0.14, 0.14]), np.full(2, nanmean(own)), "text"))
     first = Graph(
         f"Flagged by the {'published' if published else 'default'} test",
         "",

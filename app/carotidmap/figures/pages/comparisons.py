@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from carotidmap.core.arrays import Floats, Ints, Mask, known_mean
+from carotidmap.core.arrays import Floats, Ints, Mask, nanmean
 from carotidmap.core.motions import rigid_fit, transform
 from carotidmap.core.tracing import Mesh
 from carotidmap.figures.geometry.camera import default_camera
@@ -147,7 +147,7 @@ def correspondence(page: Page, request: Request) -> None:
         page.lines(lines, colour, 0.8)
         page.dots(lines[:, 0], colour, 1.9)
         page.text(cell.centre, cell.top + 0.6 * page.em, page.lettered(name), bold=True, align="center")
-        length = float(known_mean(np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1)))
+        length = float(nanmean(np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1)))
         page.text(
             cell.centre, cell.bottom - 0.9 * page.em, f"Mean distance {length:.2f} mm", SMALL, align="center"
         )

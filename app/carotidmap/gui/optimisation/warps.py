@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QLayout, QSizePolicy, QStackedWidget, QWidget
 
-from carotidmap.core.arrays import Floats, known_mean
+from carotidmap.core.arrays import Floats, nanmean
 from carotidmap.core.motions import rigid_fit, transform
 from carotidmap.figures.geometry.camera import default_camera
 from carotidmap.figures.geometry.surfaces import surface
@@ -48,7 +48,7 @@ def matches(initial: Floats, final: Floats) -> Matches:
     ends = stages[:, :, known].swapaxes(1, 2)
     chosen = np.random.default_rng(0).permutation(len(known))[:LINES]
     return Matches(
-        stages[1], ends[:, chosen], known_mean(np.linalg.norm(np.diff(ends, axis=2)[:, :, 0], axis=2), 1)
+        stages[1], ends[:, chosen], nanmean(np.linalg.norm(np.diff(ends, axis=2)[:, :, 0], axis=2), 1)
     )
 
 
