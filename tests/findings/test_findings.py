@@ -13,6 +13,7 @@ from carotidmap.simulation.cohort import Design, simulate
 from carotidmap.simulation.layers import simulate_contours, simulate_vaults
 from carotidmap.study.loading import study_from
 from carotidmap.study.mapping import map_study
+from tests.correspondence.cohorts import laid_out
 from tests.study.synthetic import cohort, mapped_study
 
 
@@ -78,3 +79,9 @@ def test_plane_contours_have_a_thickness_but_no_volume():
 def test_the_slow_import_of_scipy_stats_is_avoided():
     code = "import sys, carotidmap.findings.defaults; sys.exit('scipy.stats' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_the_mean_change_is_the_difference_of_the_means_in_the_table():
+    findings = find(laid_out("paired", subjects=1, change=1.5, growth="outward"))
+    first, last = findings.biomarkers.query("region == 'Whole'")["mean_value"]
+    assert findings.subjects["mean_change"][0] == pytest.approx(last - first, abs=1e-5)

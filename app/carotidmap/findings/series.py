@@ -70,10 +70,14 @@ class Series:
         return (self.areas[0].astype(float) + self.areas[-1]) / 2
 
     def mean_change(self) -> float:
-        """Last visit minus first, weighted by area."""
-        at = self.shared
-        steps = (self.values[-1] - self.values[0])[at]
-        return float(np.average(steps, weights=self.mean_areas[at])) if at.any() else np.nan
+        """The last visit's mean minus the first's, each as `biomarkers` gives it: where all visits reach."""
+        at = np.isfinite(self.values).all(0) & (np.min(self.areas, 0) > 0)
+        if not at.any():
+            return np.nan
+        first, last = (
+            np.average(self.values[v][at], weights=self.areas[v][at].astype(float)) for v in (0, -1)
+        )
+        return float(last - first)
 
 
 class ChangeMap:

@@ -122,5 +122,5 @@ def group(page: Page, request: Request) -> None:
     draw_view(page, mapped, shown, SurfaceRow(mapped, shown, camera_for(request, lead)))
     published = any("published" in f"{panel.title} {panel.significance}".lower() for panel in shown)
     published |= request.view.look.overlay == "published"
-    labelled = "A label gives the least corrected p-value of its region" if lead.labels else ""
+    labelled = "A label gives the smallest corrected p-value of its region" if lead.labels else ""
     draw_key(page, shown, labelled, "Surfaces are the mean shape", *group_notes(mapped, result, published))

@@ -133,7 +133,7 @@ def _plaques(page: Page, request: Request) -> None:
             ]
         )
     draw_table(page, page.row(ROW * len(rows)), [row if followed else row[:-1] for row in rows], SMALL)
-    notes = [f"A plaque is {definition}; its number marks it on the first map."]
+    notes = [f"A plaque is {definition}; its number marks it on the first map. Peaks are lightly smoothed."]
     if followed:
         notes.append("Arrows run from the first visit to the last. Change is estimated where it is largest.")
     if (more := len(result.plaques) - MOST_PLAQUES) > 0:
@@ -195,7 +195,8 @@ def _biomarkers(request: Request, scans: list[int]) -> tuple[list[list[str]], st
         values, about = [float(visit[name]) for visit in visits], quantity(mapped, name)
         if np.isnan(values).all():
             continue
-        rows.append([str(about), *(true_minus(about.format(value)) for value in values)])
+        label = f"Area measured ({about.unit})" if name == "area" else str(about)
+        rows.append([label, *(true_minus(about.format(value)) for value in values)])
         if followed:
             digits, interval = about.digits or 0, intervals.get(name, Interval())
             change = signed_difference(values[0], values[-1], digits)

@@ -125,7 +125,7 @@ class PlaqueList(QWidget):
         if result.verdict == "withheld":
             return "Plaques are not matched across visits while the verdict is withheld."
         if result.plaques:
-            return f"A plaque is an area with a {definition}."
+            return f"A plaque is an area with a {definition}. Peaks are lightly smoothed."
         if mapped.outdated:
             return "Analyse the study again to list its plaques."
         return (
