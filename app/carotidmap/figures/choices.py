@@ -116,6 +116,10 @@ def write_figure_choices(choices: FigureChoices, path: str | os.PathLike[str]) -
     Args:
         choices: What to write.
         path: The file, usually ending in .toml.
+
+    Example:
+        >>> import carotidmap as cm
+        >>> cm.write_figure_choices(cm.FigureChoices(), "figures.toml")
     """
     import tomlkit
 
@@ -128,6 +132,12 @@ def read_figure_choices(path: str | os.PathLike[str]) -> FigureChoices:
 
     Args:
         path: A file that `write_figure_choices` or the export dialog wrote, or one typed in the same form.
+
+    Example:
+        >>> import carotidmap as cm
+        >>> cm.write_figure_choices(cm.FigureChoices(), "figures.toml")
+        >>> cm.read_figure_choices("figures.toml") == cm.FigureChoices()
+        True
     """
     try:
         _require(Path(path).stat().st_size <= MOST_BYTES, "the file", f"under {MOST_BYTES // 1000} kB")
