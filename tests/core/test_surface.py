@@ -37,3 +37,9 @@ def test_the_mean_shape_has_no_step_where_a_scan_ends():
     apart = replace(maps, shapes=maps.shapes + np.array([[[0, 0, 0]], [[6, 0, 0]]]))
     np.testing.assert_allclose(seamless_mean(TEMPLATE, apart), maps.shapes[0] + [3, 0, 0], atol=1e-4)
     assert np.ptp((apart.mean_shape - maps.shapes[0])[:, 0]) > 2.9
+
+
+def test_the_mean_shape_ends_where_only_one_scan_of_many_goes_on():
+    beyond = TEMPLATE.points[:, 1] > 4
+    scans = [(record(n, 0), np.where(beyond & (n > 0), np.nan, 1.0)) for n in range(8)]
+    assert np.array_equal(np.isnan(mapped_study(scans).mean_shape[:, 0]), beyond)

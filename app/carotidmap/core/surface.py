@@ -14,6 +14,8 @@ from carotidmap.core.motions import transform
 from carotidmap.core.template import Template
 
 THICKNESS = measures.THICKNESS.name
+FEWEST_FOR_MEAN = 6
+"""Scans that must reach a landmark of the mean shape; in a small study, a quarter of them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,13 +175,16 @@ def seamless_mean(template: Template, maps: Maps) -> Floats:
 
     A plain mean jumps there, since it goes on over fewer arteries, each lying a little to one side. So
     beyond the landmarks that the most scans reach, it is rebuilt by least squares from the mean of each edge.
+    It is unknown where so few scans reach that it would be one person's artery.
     """
     from scipy.sparse.linalg import spsolve
 
-    mean, counts = maps.mean_shape, np.isfinite(maps.shapes[..., 0]).sum(0)
-    free = (counts > 0) & (counts < counts.max())
+    counts = np.isfinite(maps.shapes[..., 0]).sum(0)
+    enough = counts >= min(FEWEST_FOR_MEAN, counts.max() / 4)
+    mean, free = np.where(enough[:, None], maps.mean_shape, np.nan), enough & (counts < counts.max())
     start, end = sparse.triu(template.adjacency).nonzero()
-    start, end = (each[free[start] | free[end]] for each in (start, end))
+    used = (free[start] | free[end]) & enough[start] & enough[end]
+    start, end = start[used], end[used]
     if not len(start):
         return mean
     sums, seen = np.zeros((len(start), 3)), np.zeros(len(start))

@@ -76,7 +76,11 @@ def _group_panel(mapped: MappedStudy, result: GroupResult, name: str, title: str
     arms = [
         result.values[np.array(result.arms, str) == arm] for arm in contrast.arms if not contrast.covariate
     ]
-    means = dict(zip(("compared", "reference"), map(nanmean, arms), strict=False))
+    shown = np.isfinite(result.effect) | np.isnan(result.effect).all()  # an arm ends where the effect does
+    means = {
+        role: np.where(shown, nanmean(arm), np.nan)
+        for role, arm in zip(("compared", "reference"), arms, strict=False)
+    }
     values = means[name] if name in means else getattr(result, name)
     family = np.stack([result.lower, result.upper] if name in ("lower", "upper") else [result.effect])
     caption = ""
