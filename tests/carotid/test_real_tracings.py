@@ -79,6 +79,17 @@ def test_each_way_of_tracing_gives_the_true_wall_at_the_true_bifurcation(way, le
     assert scan.pose[0, 0] > 0.9
 
 
+@pytest.mark.parametrize("way", [Artery.meshed, Artery.sliced])
+def test_a_vein_that_passes_over_the_ccas_end_is_not_taken_for_a_branch(way):
+    knots = [(0, 14, -20, 3.6), (0, 12, -4, 3.6), (0, 7, 8, 3.6), (0, 2, 18, 3.6), (0, 0, 30, 3.6)]
+    scan = find_anatomy([way(replace(ARTERY, tubes=(*ARTERY.tubes, Tube(np.array(knots), 0.6))))])
+    chart, thickness, points = whole_map(scan)
+    known = np.isfinite(thickness)
+    assert np.abs(ARTERY.fields(points[known])[0]).max() < 1
+    assert np.nanpercentile(errors(ARTERY, thickness, points), 99) < 0.3
+    assert known[chart.used].mean() > 0.75
+
+
 @pytest.mark.parametrize("way", ["a flap", "a flap from one side"])
 def test_the_root_of_a_flap_is_no_plaque(way):
     chart, thickness, _ = whole_map(find_anatomy([tracing(way)]))

@@ -32,6 +32,9 @@ ROUNDNESS_POWER = 8
 """Sections cut 40° off square are 3 % less round. This power makes that count against a fork's length."""
 NEAR = 10.0
 """mm. Two boundaries of one scan divide no further apart than this."""
+OVER_TRUNK = 3.0
+"""mm into both arms up to which a section is the artery's merely because it lies over the trunk's end.
+Further up, that is where a vein runs between the arms."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -261,7 +264,9 @@ def follow_guide(sections: Sections, guide: Fork) -> Fork:
     ]
     from_trunk, *from_arms = (_from_vessel(sections, guide.sections, at) for at in beside)
     arm = np.argmin(from_arms, 0)
-    distance = np.where(height < guide.split, from_trunk, np.minimum(from_trunk + 0.5, np.min(from_arms, 0)))
+    arms_begin = max(known[chain[0], 2] for chain in guide.arms if len(chain))
+    over_trunk = np.where(height < arms_begin + OVER_TRUNK, from_trunk + 0.5, np.inf)
+    distance = np.where(height < guide.split, from_trunk, np.minimum(over_trunk, np.min(from_arms, 0)))
     solid = solid_sections(sections)
     kept, strangers = solid & (distance < 1), tuple(np.flatnonzero(solid & (distance >= 1)).tolist())
     spacing = np.median(np.diff(np.sort(known[np.r_[guide.trunk, guide.arms[0]], 2])))
