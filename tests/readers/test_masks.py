@@ -5,6 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from scipy import ndimage
+from scipy.spatial import KDTree
 
 from carotidmap.core.errors import InputError
 from tests.readers.shapes import CENTRE, HIGH, LOW, fork, open_edges, read
@@ -47,6 +48,16 @@ def test_a_plaque_that_is_cut_flat_is_missing_though_it_stays_thick(traced):
     kept = observed(traced(plaque & (Y < 5.3)).outer) - CENTRE
     assert not ((kept[:, 1] > 5) & (np.abs(kept[:, 0]) < 2)).any()
     assert traced(plaque).repairs == ()
+
+
+@pytest.mark.parametrize("height", [3, 5])
+def test_a_hole_through_a_plaque_is_missing_though_the_wall_elsewhere_is_one_voxel(traced, height):
+    mound = np.linalg.norm([X, Y - (height - 1), Z + 4], axis=0) < 4
+    plaque, hole = (fork(CENTRES, 0.45) < 0) | mound, (np.hypot(X, Z + 4) < 1) & (Y > 0)
+    sound, holed = traced(plaque), traced(plaque & ~hole)
+    assert sound.repairs == () and "left missing" in holed.repairs[0]
+    assert KDTree(sound.outer.vertices).query(observed(holed.outer))[0].max() < 0.4
+    assert len(holed.outer.faces) > 0.7 * len(sound.outer.faces)
 
 
 def test_a_wall_that_is_truly_thin_in_one_place_is_kept(traced):

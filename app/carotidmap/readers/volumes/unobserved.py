@@ -20,6 +20,9 @@ RESOLVED = 1.3  # voxels of usual thickness from which a wall cannot have a gap 
 THIN = 0.8  # of the usual thickness
 PINHOLE = 3  # voxel faces, at most, of a gap that says nothing of the wall round it
 TAPER = 3.5  # mm from a gap within which thin wall is the gap's edge: a plane meets a carotid at this reach
+THICK = 2.0  # times the usual thickness, and voxels: wall that cannot end in a gap merely by its sampling
+PIT_OPENING = np.radians(120)  # of the way round a pit's floor, at most, has no thick wall within the taper
+PIT_SIDES = 2.5  # mm of lumen round that floor over which the wall is the pit's side, however deep it is
 MARGIN = 1.5  # voxels round a flaw, over which smoothing spreads it
 DEEPEST_SUMMIT = 1.7  # voxels. A round vessel's outermost layer of voxels lies at most one under its surface.
 BELOW_SUMMIT = 1.2  # mm under a flat face at which the vessel's width is compared with the face's
@@ -41,6 +44,8 @@ def where_observed(wall: Mesh, lumen: Mesh, voxels: Voxels, axis: int, repairs: 
     wide = gaps[KDTree(gaps).query_ball_point(gaps, 3 * voxel, return_length=True) > PINHOLE]
     broken = (_distance(wall.vertices, gaps, voxel) < voxel) | (_distance(wall.vertices, wide, usual) < usual)
     broken |= thin & (_distance(wall.vertices, wide, TAPER) < TAPER)
+    pits = _pits(_gaps(voxels, axis, np.inf), wall.vertices[thickness > THICK * max(usual, voxel)], lumen)
+    broken |= _distance(lumen.vertices[nearest], pits, PIT_SIDES) < PIT_SIDES
     cut = _distance(transform(np.linalg.inv(voxels.affine), wall.vertices), _cut_faces(voxels, axis), 1) < 1
     cut |= _shaved(wall, thin & (thickness < usual - voxel / 2), lumen.vertices[nearest], voxel)
     flawed = np.isfinite(_distance(wall.vertices, wall.vertices[broken | cut], MARGIN * voxel))
@@ -82,6 +87,27 @@ def _gaps(voxels: Voxels, axis: int, usual: float) -> Floats:
         if usual >= RESOLVED * voxels.spacing[side]:
             found.append(np.argwhere(np.abs(np.diff(state, axis=side)) == 2) + np.eye(3)[side] / 2)
     return transform(voxels.affine, np.concatenate(found))
+
+
+def _pits(gaps: Floats, thick: Floats, lumen: Mesh) -> Floats:
+    """The gaps (n, 3) that have `thick` wall (m, 3) all round them: the floors of holes through a plaque.
+
+    The sides of such a hole would read as a thinner plaque. Beside a true plaque, thick wall is on one side.
+    """
+    gaps = gaps[np.isfinite(_distance(gaps, thick, TAPER))]
+    if not len(gaps):
+        return gaps
+    rims, floors = (
+        KDTree(points, balanced_tree=False).query_ball_point(gaps, TAPER)
+        for points in (thick, lumen.vertices)
+    )
+    surrounded = np.zeros(len(gaps), bool)
+    for number, (gap, rim, floor) in enumerate(zip(gaps, rims, floors, strict=True)):
+        if min(len(rim), len(floor)) > 2:
+            tangents = np.linalg.eigh(np.cov(lumen.vertices[floor].T))[1][:, 1:]
+            angles = np.sort(np.arctan2(*((thick[rim] - gap) @ tangents).T))
+            surrounded[number] = np.diff(angles, append=angles[0] + 2 * np.pi).max() < PIT_OPENING
+    return gaps[surrounded]
 
 
 def _cut_faces(voxels: Voxels, axis: int) -> Floats:
