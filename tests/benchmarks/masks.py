@@ -40,7 +40,8 @@ def thickness(meshes):
 def thinned_area(sound, flawed, voxel):
     """mm² of the flawed wall that is kept, and over 0.5 mm thinner than the sound wall was there."""
     before = thickness(sound)[KDTree(sound["outer"].vertices).query(flawed["outer"].vertices)[1]]
-    return np.count_nonzero(before - thickness(flawed) > 0.5) * voxel**2 / 1.5
+    observed = np.unique(flawed["outer"].faces)  # the other vertices belong to the filling of holes
+    return np.count_nonzero((before - thickness(flawed))[observed] > 0.5) * voxel**2 / 1.5
 
 
 def main(count):
