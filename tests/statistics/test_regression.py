@@ -3,6 +3,7 @@ import pytest
 import statsmodels.api as sm
 from scipy import stats
 
+from carotidmap.statistics.endpoint import single_effect
 from carotidmap.statistics.regression import DesignMatrix, LinearModel
 
 NONE = np.empty((16, 0))
@@ -72,3 +73,10 @@ def test_a_landmark_needs_six_people_or_three_an_arm():
         True,
         False,
     ]
+
+
+def test_an_endpoint_that_baseline_explains_exactly_has_no_interval():
+    treated, baseline = np.arange(8) < 4, np.array([0, 0.3, 0, 2.5, 0, 0.8, 0, 0])
+    for change in (-baseline, 0 * baseline):
+        found = single_effect(change, DesignMatrix.between(treated, baseline[:, None])).estimate
+        assert np.isnan([found.p, found.margin]).all()

@@ -10,6 +10,8 @@ from carotidmap.statistics.regression import DesignMatrix, LinearModel
 
 NEGLIGIBLE = 1e-8
 """The share of a column or a residual that rounding alone can leave."""
+EXACT = 1e-5
+"""Of the largest outcome: a residual SD that is no larger is rounding error."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,13 +26,16 @@ class Effect:
 def single_effect(outcome: Floats, design: DesignMatrix) -> Effect:
     """Least squares on one outcome (n,) for each person, which is NaN where it is missing.
 
-    Two arms each have their own variance, as in Welch's test. For a slope, each person has.
+    Two arms each have their own variance, as in Welch's test. For a slope, each person has. A model
+    that fits exactly, as when nobody has any of a component at follow-up, has no error to give an interval.
     """
     known = np.isfinite(outcome)
     design = design.of(known)
     model = LinearModel(outcome[known, None], design)
     fit = model.fit()
     estimate = fit.effect[0]
+    if fit.sd[0] <= max(EXACT * np.abs(outcome[known]).max(initial=0), NEGLIGIBLE):
+        return Effect(replace(estimate, se=estimate.se * np.nan), 0.0, known)
     if design.is_slope and np.isfinite(estimate.se):
         estimate = _robust(estimate.value, design, model.residuals[:, 0])
     elif np.isfinite(estimate.se):
