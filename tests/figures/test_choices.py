@@ -18,9 +18,11 @@ from carotidmap.figures.pages.graph import colour_of
 from carotidmap.figures.pages.trial import endpoint_rows
 from carotidmap.figures.panels import GroupView, Look
 from carotidmap.figures.request import Request
+from carotidmap.figures.scales import SERIES
 from carotidmap.findings.analysis import conclude
 from carotidmap.findings.plan import Plan
-from carotidmap.storage.project import save_project
+from carotidmap.findings.runs import RunInk
+from carotidmap.storage.project import read_choices, save_project
 from carotidmap.study.runs import run_of
 from tests.figures.studies import analysed, words
 from tests.study.synthetic import cohort, mapped_study, record
@@ -135,7 +137,8 @@ def test_compared_runs_keep_their_names_and_colours_and_name_no_master():
     for layout in ("convergence", "quality", "runs"):
         drawing = make_drawing(layout, Request(mapped, runs=runs))
         assert all(name in words(drawing) for name in names)
-        assert set(map(colour_of, (2, 3, 4))) <= {lines.colour for lines in drawing.lines}
+        colours = {lines.colour for lines in drawing.lines}
+        assert {colour_of(RunInk(place)) for place in (2, 3, 4)} <= colours and not colours & set(SERIES)
 
 
 def test_choices_come_back_from_their_file(tmp_path):
@@ -181,3 +184,5 @@ def test_run_takes_the_project_s_choices_or_those_of_a_file(tmp_path):
     for title, options in (("project", []), ("file", ["--figure-choices", str(tmp_path / "f.toml")])):
         assert main(["run", str(tmp_path / "p.carotid"), "-o", str(tmp_path / "out"), *options]) == 0
         assert f"group\nFrom the {title}." in (tmp_path / "out/figures/captions.txt").read_text("utf-8")
+        kept = read_choices(tmp_path / "out/study.carotid")[1]["figures"]
+        assert kept["titles"] == {"group": f"From the {title}"}

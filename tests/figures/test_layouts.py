@@ -20,6 +20,7 @@ from carotidmap.figures.saving import figure_bytes
 from carotidmap.study.initial import arc_length
 from carotidmap.study.runs import run_of
 from tests.figures.studies import KINDS, analysed
+from tests.study.synthetic import cohort, mapped_study
 
 
 def assert_legible(figure, name):
@@ -41,10 +42,13 @@ def assert_legible(figure, name):
 def test_every_layout_is_legible_in_one_column_and_in_two(kind):
     request = Request(analysed(kind), runs=(run_of(analysed(kind)),) if kind == "trial" else ())
     names = [name for name, layout in LAYOUTS.items() if not layout.why_not(request)]
-    assert len(names) == len(LAYOUTS) if kind == "trial" else "subject-page" in names
-    for name in names:
+    requests = dict.fromkeys(names, request)
+    if kind == "trial":  # its arms are too small for an endpoint's interval
+        requests["endpoints"] = Request(mapped_study(cohort(8, 1.0, ("control", "treated")), permutations=99))
+    assert len(requests) == len(LAYOUTS) if kind == "trial" else "subject-page" in names
+    for name, own in requests.items():
         for width in (180, 85):
-            figure = make_figure(name, request, width)
+            figure = make_figure(name, own, width)
             assert_legible(figure, name)
         pixels = np.array(Image.open(io.BytesIO(figure_bytes(figure, "png", 50))))
         assert (pixels[..., :3] < 240).mean() > 0.02, name

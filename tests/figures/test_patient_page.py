@@ -6,15 +6,15 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from carotidmap.figures.biomarker_table import signed_difference
 from carotidmap.figures.layouts import make_drawing
 from carotidmap.figures.pages.maps import subject_camera
-from carotidmap.figures.pages.patient import signed_difference
 from carotidmap.figures.panels import SubjectView
 from carotidmap.figures.request import Request
 from carotidmap.findings.analysis import analyze
 from carotidmap.simulation.cohort import Design, simulate
 from carotidmap.study.loading import study_from
-from tests.figures.studies import QUICK, words
+from tests.figures.studies import QUICK, analysed, words
 
 
 @cache
@@ -35,6 +35,23 @@ def test_the_page_leads_with_the_verdict_then_plaques_maps_and_numbers():
     assert re.search(r"Maximum VWT \(mm\) (\S+ ){3}\+\d", text)
     assert not re.search("arm|permutation|description length|nothing can be significant", text, re.IGNORECASE)
     assert (drawing.width, drawing.height) == (210, 297) and max(each.y for each in drawing.texts) < 290
+
+
+def test_the_page_spells_out_its_axis_its_abbreviations_and_its_grey():
+    text = words(make_drawing("subject-page", Request(grown())))
+    for expected in ("From the bifurcation, s (mm)", "BF, bifurcation", "wall beyond the map"):
+        assert expected in text
+
+
+def test_only_a_vessel_is_said_to_lack_its_side():
+    assert "Side" not in words(make_drawing("subject-page", Request(analysed("disk"))))
+
+
+def test_the_bulb_has_one_outer_wall_either_side_of_the_bifurcation():
+    template = grown().template
+    r, s = template.points.T
+    near = np.flatnonzero((np.abs(r - template.widths[1] / 2) < 0.6) & (np.abs(s) < 2))
+    assert {template.locate(landmark)[:2] for landmark in near} == {("Bulb", "outer wall")}
 
 
 def test_the_surfaces_face_the_finding():

@@ -7,6 +7,7 @@ import pytest
 from carotidmap.core.arrays import length, unit
 from carotidmap.core.manifest import Manifest, ScanKey, ScanRecord
 from carotidmap.core.motions import rigid, transform
+from carotidmap.figures.geometry import reslice as reslice_module
 from carotidmap.figures.geometry.grey_levels import image_of, sample_plane
 from carotidmap.figures.geometry.reslice import VIEWS, half_width, landmark_near, letters, reslice
 from carotidmap.figures.image_view import ImageView, tissue_mask
@@ -170,3 +171,13 @@ def test_a_figure_has_the_rulers_of_its_view_and_survives_an_image_that_is_gone(
     drawing = make_drawing("images", Request(mapped, images=view))
     assert "5.0 mm" in [text.text for text in drawing.texts] and len(drawing.pictures) == 2
     assert "could not be read" in drawing.caption and "8 mm below the bifurcation" in drawing.caption
+
+
+def test_a_thickness_line_that_slants_out_of_the_plane_stops_at_the_lumen():
+    mapped = analysed("trial")
+    landmark = int(np.linalg.norm(mapped.template.flat - [9, -6], axis=1).argmin())
+    across = reslice(mapped, [0], landmark, views=["across"])[0].slices["across"]
+    to_the_centre = np.array([across.mark[0], [0, 0]])
+    end = reslice_module.cut(mapped, 0, across.to_file, "", False, to_the_centre).mark[1]
+    dense = np.linspace(across.inner[:, 0], across.inner[:, 1], 30)
+    assert np.linalg.norm(dense - end, axis=-1).min() < 0.03

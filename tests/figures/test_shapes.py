@@ -9,8 +9,10 @@ from PIL import Image, ImageSequence
 from carotidmap.core.errors import InputError
 from carotidmap.core.monitor import Monitor
 from carotidmap.figures.films import replay, save_grid_film, save_mode_film
+from carotidmap.figures.layouts import make_drawing
+from carotidmap.figures.panels import Look
 from carotidmap.figures.request import Request
-from carotidmap.figures.shape_panels import aligned_shape, score_graph
+from carotidmap.figures.shape_panels import aligned_shape, score_graph, shape_panel
 from carotidmap.findings.shape_scores import shape_scores, study_model
 from carotidmap.study.optimising import optimise
 from tests.correspondence.cohorts import laid_out
@@ -46,7 +48,7 @@ def test_the_scatter_has_each_artery_once_in_its_arm():
     mapped = analysed("trial")
     means = shape_scores(mapped).groupby(["group", "subject", "side"])[["mode_3", "mode_1"]].mean()
     for series, arm in zip(score_graph(mapped, (2, 0)).series, ("control", "treated"), strict=True):
-        assert series.name.startswith(arm)
+        assert series.name.startswith(arm.capitalize())
         assert np.c_[series.x, series.y] == pytest.approx(means.loc[arm].to_numpy())
 
 
@@ -77,3 +79,11 @@ def test_there_is_a_film_of_the_grid_only_once_it_has_moved(tmp_path):
     save_grid_film(Request(optimise(laid_out("paired"))), tmp_path / "grid.gif")
     first, *_, last = frames(tmp_path / "grid.gif")
     assert (first != last)[:, : first.shape[1] // 2].mean() > 0.03
+
+
+def test_the_modes_end_in_whole_rings_and_name_all_three_vessels():
+    mapped = analysed("trial")
+    shape, along = shape_panel(mapped, study_model(mapped).mean, Look()).shape, mapped.template.flat[:, 1]
+    shown = along[np.isfinite(shape[:, 0])]
+    assert np.isfinite(shape[np.isin(along, [shown.min(), shown.max()])]).all()
+    assert {"CCA", "ICA", "ECA"} <= {text.text for text in make_drawing("modes", Request(mapped)).texts}

@@ -33,10 +33,15 @@ def write_all(
     choices: "FigureChoices | None" = None,
 ) -> None:
     """The data go first, so that a failure in drawing costs no analysis."""
+    from carotidmap.figures.choices import FigureChoices, choices_to_data
     from carotidmap.storage.exports import write_results
     from carotidmap.storage.results_folder import publishing
 
-    write_results(analysis, folder, monitor, formats=formats)
+    view = {}
+    if choices and choices != FigureChoices():  # so that the project draws the same figures again
+        data = choices_to_data(choices)
+        view = {"figures": data, "look": data["look"]}
+    write_results(analysis, folder, monitor, formats=formats, view=view)
     if figures:
         from carotidmap.figures.output import write_figures
         from carotidmap.figures.report import write_report

@@ -179,7 +179,7 @@ def _figure_choices(options: Namespace) -> FigureChoices:
     if options.figure_choices:
         return read_figure_choices(options.figure_choices)
     projects = [path for path in (options.study, options.frozen) if path and is_project(path)]
-    saved = read_choices(projects[0])[1].get("figures") if projects and not options.no_figures else None
+    saved = read_choices(projects[0])[1].get("figures") if projects else None
     return choices_from_data(saved or {})
 
 

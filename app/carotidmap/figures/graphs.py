@@ -8,12 +8,17 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from carotidmap.core.arrays import Floats
+from carotidmap.core.text import true_minus
 from carotidmap.correspondence.quality import Quality
 from carotidmap.findings.quantities import Quantity
+from carotidmap.findings.runs import RunInk
 from carotidmap.statistics.reliability import agreement
 
-Ink = int | Literal["text", "muted", "faint"]
-"""A place among the series' colours, or a grey. The page and each of the window's themes have their own."""
+Ink = int | RunInk | Literal["text", "muted", "faint"]
+"""An arm's place among the colours, a run's, or a grey. The page and each theme have their own colours."""
+Marker = Literal["●", "■", "▲", "◆"]
+MARKERS: tuple[Marker, ...] = ("●", "■", "▲", "◆")
+"""The arms differ in shape too, so that they can be told apart in black and white."""
 MARGIN = 0.06
 """Of an axis's span: the room left beyond the outermost data."""
 BAND_OPACITY = 0.15
@@ -37,6 +42,10 @@ class Series:
     band: tuple[Floats, Floats] | None = None  # shaded between these
     bars: tuple[Floats, Floats] | None = None  # an error bar between these at each point
 
+    @property
+    def marker(self) -> Marker:
+        return MARKERS[self.ink % len(MARKERS) if isinstance(self.ink, int) else 0]
+
 
 @dataclass(frozen=True)
 class Level:
@@ -45,7 +54,7 @@ class Level:
     y: float
     ink: Ink = "muted"
     dashed: bool = True
-    name: str = ""  # written on it
+    name: str = ""  # written at its end
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +69,7 @@ class Graph:
     x_names: tuple[tuple[float, str], ...] = ()  # named places, instead of numbers
     counts: bool = False  # x is a whole number
     from_zero: bool = False  # y starts at zero
+    crosshair: bool = False  # a faint line runs through zero on each axis
 
     @property
     def x_limits(self) -> tuple[float, float]:
@@ -95,7 +105,14 @@ def bland_altman(about: Quantity, first: Floats, second: Floats) -> Graph:
     title, levels = about.label, []
     if len(first) > 1:
         found = agreement(first, second)
-        levels = [Level(found.bias, "text", dashed=False), Level(found.lower_limit), Level(found.upper_limit)]
+        bias, lower, upper = (
+            true_minus(about.format(value)) for value in (found.bias, found.lower_limit, found.upper_limit)
+        )
+        levels = [
+            Level(found.bias, "text", dashed=False, name=bias),
+            Level(found.lower_limit, name=lower),
+            Level(found.upper_limit, name=upper),
+        ]
         if np.isfinite(found.icc):
             title += f", ICC {found.icc:.2f}"
     across, up = (str(replace(about, label=label)) for label in ("Mean of the two", "Difference"))

@@ -228,6 +228,7 @@ def _layout(name: str) -> FigureLayout:
 
 def _blank_page(layout: FigureLayout, request: Request, width: float, em: float, stretch: float) -> Page:
     page, choices = Page(width, em, stretch, PAPER_MARGIN * width if layout.paper else None), request.choices
+    page.abbreviations.update(request.mapped.kind.words.abbreviations)
     if SIMULATED in request.mapped.study.manifest.notices:
         page.remark = "Simulated data"
     if not layout.paper:

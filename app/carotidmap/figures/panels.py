@@ -1,5 +1,6 @@
 """What a map shows. The window and the exported figures both draw from these descriptions."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -86,6 +87,13 @@ class Panel:
             value = printed_difference(first, last, self.quantity.digits or 0)
         number = true_minus(self.quantity.format(value))
         return "no data" if np.isnan(value) else f"{number} {self.quantity.unit}".strip()
+
+
+def grey_key(panels: Sequence[Panel], context: str = "") -> str:
+    """What grey means on some maps, and in the `context` that is drawn round their surfaces."""
+    if any(np.isnan(panel.values).any() for panel in panels):
+        return f"Grey or hatched: no data, or {context}" if context else "Hatched: no data"
+    return f"Grey: {context}" if context else ""
 
 
 @dataclass(frozen=True)

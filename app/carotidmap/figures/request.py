@@ -8,12 +8,14 @@ from carotidmap.core.monitor import Monitor
 from carotidmap.core.text import sentence
 from carotidmap.figures.choices import FigureChoices
 from carotidmap.figures.geometry.camera import Camera
+from carotidmap.figures.graphs import Ink
 from carotidmap.figures.image_view import ImageView
 from carotidmap.figures.panels import GroupView, Panel, SubjectView
 from carotidmap.figures.subject_panels import change_in_view, subject_panels
 from carotidmap.findings.analysis import Analysis
 from carotidmap.findings.change import SubjectChange
 from carotidmap.findings.groups import GroupResult, group_test
+from carotidmap.findings.runs import run_labels
 from carotidmap.study.initial import arc_length
 from carotidmap.study.model import MappedStudy
 from carotidmap.study.runs import Run
@@ -67,6 +69,11 @@ class Request:
         name = sentence(self.mapped.kind.words.initial_map)
         before = {name: arc_length(self.mapped, self.monitor)}
         return before if self.mapped.settings.method == "arc-length" else before | {"Optimised": self.mapped}
+
+    @property
+    def stage_inks(self) -> tuple[Ink, Ink]:
+        """Grey for the initial map, and the run's own colour for the optimised one."""
+        return "muted", run_labels(self.runs, self.mapped.settings)[-1].ink
 
     @property
     def results(self) -> tuple[GroupResult, GroupResult]:

@@ -14,6 +14,8 @@ SEQUENTIAL = ("viridis", "magma", "plasma")
 DIVERGING = ("blue-red", "purple-orange", "teal-brown")
 SERIES = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f7f7f")
 """For curves on a light ground; told apart with any colour vision (after Okabe and Ito)."""
+RUNS = ("#882255", "#999933", "#332288", "#44aa99", "#cc6677", "#117733", "#aa4499")
+"""For runs of the optimiser, which must not be taken for arms (after Paul Tol's muted scheme)."""
 MISSING = (150, 150, 150, 255)
 """No palette passes through this grey, faded or not."""
 LEVELS = 255
@@ -21,6 +23,8 @@ DARKEST = 15
 """The least lightness. Any darker, and shading and outlines would be lost."""
 FADE = 0.72
 """How far toward white the colour of a place that is not significant moves."""
+OVERSHOOT = 0.02
+"""Of a scale's span. An end that values pass by more is marked ≤ or ≥."""
 
 _BREWER = dict(zip(DIVERGING, ("RdBu_r", "PuOr_r", "BrBG_r"), strict=True))
 
@@ -81,6 +85,11 @@ class Scale:
         if self.log:
             return np.log(np.maximum(values, 1e-30) / self.low) / np.log(self.high / self.low)
         return (values - self.low) / (self.high - self.low)
+
+    def passed_ends(self, values: Floats) -> tuple[str, str]:
+        """What goes before the lowest and the highest tick: "≤ " and "≥ " where values lie beyond them."""
+        reach = self.position(values)
+        return "≤ " if (reach < -OVERSHOOT).any() else "", "≥ " if (reach > 1 + OVERSHOOT).any() else ""
 
     def colours(self, values: Floats, significant: Mask | None = None, style: Style = "outline") -> Ints:
         """(..., 4) uint8 RGBA. An outline is drawn separately, so that style leaves the colours alone."""

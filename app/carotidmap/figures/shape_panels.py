@@ -4,8 +4,10 @@ import numpy as np
 
 from carotidmap.core.arrays import Floats, dot, nanmean
 from carotidmap.core.motions import rigid_fit, transform
+from carotidmap.core.text import sentence
 from carotidmap.correspondence.quality import ShapeModel
-from carotidmap.figures.graphs import Graph, Level, Series
+from carotidmap.figures.geometry.surfaces import without_ragged_ends
+from carotidmap.figures.graphs import Graph, Series
 from carotidmap.figures.panels import Look, Panel
 from carotidmap.findings.contrasts import arm_of, arms
 from carotidmap.findings.quantities import Quantity
@@ -27,7 +29,8 @@ def shape_panel(mapped: MappedStudy, shape: Floats, look: Look) -> Panel:
     model = study_model(mapped)
     normals = mapped.template.normals(model.mean)
     height, farthest = (dot(each - model.mean, normals) for each in (shape, model.shape(0, SHOWN_SDS)))
-    return Panel("", height, shape, look.signed("mode", farthest), HEIGHT)
+    shape = without_ragged_ends(mapped.template, shape)
+    return Panel("", height + 0 * shape[:, 0], shape, look.signed("mode", farthest), HEIGHT)
 
 
 def aligned_shape(mapped: MappedStudy, scan: int) -> Floats:
@@ -37,7 +40,7 @@ def aligned_shape(mapped: MappedStudy, scan: int) -> Floats:
     mean = mean + 0 * shape
     own, wanted = (np.nansum((each - nanmean(each)) ** 2) for each in (shape, mean))
     shape *= np.sqrt(wanted / own)
-    return transform(rigid_fit(shape, mean), shape)
+    return without_ragged_ends(mapped.template, transform(rigid_fit(shape, mean), shape))
 
 
 def artery_scores(mapped: MappedStudy, modes: tuple[int, int]) -> Floats:
@@ -56,7 +59,7 @@ def score_graph(mapped: MappedStudy, modes: tuple[int, int]) -> Graph:
         if not members:
             continue
         people = len({subjects[at] for at in members})
-        name = f"{arm or 'No arm'} (n = {people})" if named else ""
+        name = f"{sentence(arm) or 'No arm'} (n = {people})" if named else ""
         series.append(Series(places[members, 0], places[members, 1], ink, name, line=False, dots=True))
     across, up = (f"{mode_name(study_model(mapped), mode)}, in SDs" for mode in modes)
-    return Graph("Scores", across, up, tuple(series), (Level(0, "faint", dashed=False),))
+    return Graph("Scores", across, up, tuple(series), crosshair=True)

@@ -16,7 +16,7 @@ from carotidmap.findings.quantities import Quantity, measure
 from carotidmap.findings.selection import measured
 from carotidmap.study.model import MappedStudy
 
-POINTWISE = "Significant (false discovery rate 5 %)"
+POINTWISE = "Significant (by the test of release 0.1.0; false discovery rate 5 %)"
 _MASKS = {"default": "significant", "beyond tracing error": "beyond_tracing", "published": "published"}
 """Of a `SubjectChange`, which works each out only when it is asked for."""
 
@@ -131,6 +131,8 @@ def _change(result: SubjectChange, about: Quantity, view: SubjectView, later: Pa
     if np.isnan(values).all() or is_pointwise(result):  # with no estimate, the measurement still stands
         how, values = "Measured", result.change
     tests = SUBJECT_OVERLAYS | {"default": POINTWISE} if is_pointwise(result) else SUBJECT_OVERLAYS
+    if is_pointwise(result) and look.overlay != "default":
+        caption = ". ".join(filter(None, [caption.rstrip("."), "Analysed with release 0.1.0"]))
     title = f"{how} change" if np.isfinite(values).any() else "Change"
     return Panel(
         f"{title} a year" if view.per_year else title,

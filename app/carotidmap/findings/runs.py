@@ -1,7 +1,7 @@
 """Runs of the optimiser that are compared, under the same names and colours on screen and on paper."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, fields
+from dataclasses import asdict, dataclass, fields
 from string import ascii_uppercase
 from typing import NamedTuple
 
@@ -20,16 +20,23 @@ EXPLANATION = (
 )
 
 
+@dataclass(frozen=True)
+class RunInk:
+    """A place among the colours of runs, which no arm has."""
+
+    place: int
+
+
 class RunLabel(NamedTuple):
     name: str
-    ink: int  # its place among the series' colours
+    ink: RunInk
 
 
 def run_labels(earlier: Sequence[Run], own: Settings) -> list[RunLabel]:
     """Of the `earlier` runs, and then of the study's `own`. A run's colour follows its number."""
     numbers = [*(run.number for run in earlier), next_number(earlier)]
     names = _names(numbers, [*(run.settings for run in earlier), own])
-    return [RunLabel(name, number - 1) for name, number in zip(names, numbers, strict=True)]
+    return [RunLabel(name, RunInk(number - 1)) for name, number in zip(names, numbers, strict=True)]
 
 
 def runs_table(runs: Sequence[Run]) -> pd.DataFrame:
@@ -54,7 +61,7 @@ def run_quantity(mapped: MappedStudy, column: str) -> Quantity:
         "seconds": Quantity("Seconds", "", 2),
         "description_length": Quantity("Final DL", "", 2),
         "visit_mismatch": Quantity("Visit mismatch", mapped.measure.unit, mapped.measure.digits + 1),
-        "distorted_cells": Quantity("Distorted cells", "%", 1),
+        "distorted_cells": Quantity("Distorted cells", "%", 2),
         "true_error": Quantity("True error", "mm", 2),
     }
     return known.get(column, Quantity(column.capitalize()))

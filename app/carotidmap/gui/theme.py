@@ -26,6 +26,7 @@ class Colours:
     warning: str
     warning_surface: str
     series: tuple[str, ...]  # for curves; told apart with any colour vision (after Okabe and Ito)
+    runs: tuple[str, ...]  # for runs of the optimiser; the light theme's are those of the figures
 
 
 LIGHT = Colours(
@@ -43,6 +44,7 @@ LIGHT = Colours(
     warning="#8a5300",
     warning_surface="#fff3d9",
     series=("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f7f7f"),
+    runs=("#882255", "#999933", "#332288", "#44aa99", "#cc6677", "#117733", "#aa4499"),
 )
 DARK = Colours(
     dark=True,
@@ -59,6 +61,7 @@ DARK = Colours(
     warning="#f3c572",
     warning_surface="#3a2f17",
     series=("#56b4e9", "#f08a4b", "#2fc79b", "#e09bc3", "#f0c945", "#8f9dff", "#aaaaaa"),
+    runs=("#d9599b", "#c9c95a", "#9d8ff5", "#6fd1c0", "#f2a3b0", "#55b873", "#d98ad0"),
 )
 
 

@@ -5,6 +5,7 @@ import os
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -155,6 +156,7 @@ def write_results(
     *,
     formats: Collection[str] = (),
     runs: Sequence[Run] = (),
+    view: dict[str, Any] | None = None,
 ) -> None:
     """Write the maps, tables, summary and project, in place of a folder's earlier results and figures.
 
@@ -164,6 +166,7 @@ def write_results(
         monitor: Receives progress.
         formats: Any of "xlsx", "mat" and "vtp", to write those too.
         runs: Earlier runs of the optimiser. They go in the project, and with this one in `runs.csv`.
+        view: What the project is to open on, as for `save_project`.
 
     Example:
         >>> import carotidmap as cm
@@ -181,7 +184,7 @@ def write_results(
             write_csv(runs_table([*runs, run_of(analysis, runs, monitor)]), draft / RUNS)
         if "vtp" in formats:
             write_surfaces(analysis, (draft / FORMATS["vtp"]).parent, monitor)
-        save_project(analysis, draft / PROJECT, monitor, runs=runs)
+        save_project(analysis, draft / PROJECT, monitor, view=view, runs=runs)
         rest.result()
 
 

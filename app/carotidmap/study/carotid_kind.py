@@ -34,6 +34,13 @@ class CarotidKind(StudyKind):
         initial_map="arc length",
         lumen="lumen",
         context="wall beyond the map",
+        abbreviations=(
+            ("BF", "bifurcation"),
+            ("CCA", "common carotid artery"),
+            ("ECA", "external carotid artery"),
+            ("ICA", "internal carotid artery"),
+            ("VWT", "vessel-wall-plus-plaque thickness"),
+        ),
     )
     measures = (
         replace(THICKNESS, label="VWT"),

@@ -36,6 +36,7 @@ class Words:
     initial_map: str = "initial"  # the map before any landmark is moved
     lumen: str = ""  # the space inside the inner boundary; empty if it is of no interest
     context: str = ""  # what `StudyKind.context` shows
+    abbreviations: tuple[tuple[str, str], ...] = ()  # those in its figures, each with its meaning
 
 
 @dataclass(frozen=True)

@@ -239,13 +239,13 @@ class CarotidTemplate(Template):
         r, s = self.points[landmark]
         eca, ica = self.widths
         turn = r / ica if r >= 0 else -r / eca
+        region = next(name for name, mask in self.regions.items() if mask[landmark])
         if s > 0 and not 0.125 < turn < 0.875:
             wall = "flow-divider wall"
         elif 0.33 <= turn <= 0.67:
-            wall = "outer wall" if s > 0 else "ICA side" if r > 0 else "ECA side"
+            wall = "ECA side" if r < 0 else "ICA side" if region == "CCA" else "outer wall"
         else:  # most often the first is posteromedial and the second anterolateral, but not in everyone
             wall = f"{direction or ('first side' if turn < 0.5 else 'second side')} wall"
-        region = next(name for name, mask in self.regions.items() if mask[landmark])
         level = f"{abs(s):.0f} mm {'above' if s > 0 else 'below'}" if abs(s) >= 0.5 else "at"
         return region, wall, f"{level} the bifurcation"
 

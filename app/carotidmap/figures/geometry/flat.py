@@ -35,7 +35,8 @@ class FlatMap:
         placed = np.c_[(self._points - low) * self._per_unit, np.zeros(len(self._points))]
         raster = rasterise(placed, self._faces, self.size)
         self._pixels, self._blend = raster.pixels, raster.blend
-        self._stripes = np.add(*np.divmod(self._pixels, columns)) // max(pixels // 200, 1) % 5 == 0
+        stripe = max(round(pixels**0.5 / 9), 1)  # pixels; a small map has fewer stripes, so that they show
+        self._stripes = np.add(*np.divmod(self._pixels, columns)) // stripe % 5 == 0
 
     def image(self, panel: Panel) -> Ints:
         """(H, W, 4) uint8 RGBA over `extent`: clear outside the template, hatched where there is no data."""

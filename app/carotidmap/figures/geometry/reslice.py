@@ -42,7 +42,7 @@ class Slice:
     outer: Floats  # the wall; no segments in a lumen-only study
     inner: Floats  # the lumen
     tracings: Floats  # each repeat of both, if they were asked for and there are several
-    mark: Floats  # (2, 2) the landmark and the far end of its thickness line; NaN if unknown
+    mark: Floats  # (2, 2) the landmark and the end of its thickness line, short of the lumen; NaN if unknown
     components: dict[str, Floats] = field(default_factory=dict)
     letters: tuple[str, ...] = ()  # toward the right, top, left and bottom; none if the file does not say
 
@@ -108,9 +108,26 @@ def cut(mapped: MappedStudy, scan: int, to_file: Floats, space: Space, tracings:
     )
     repeats = [outline(mesh) for mesh in _repeats(traced)] if tracings else []
     components = component_outlines(mapped, scan, to_file)
+    mark = _as_far_as(inner, mark)
     return Slice(
         to_file, outer, inner, np.concatenate([NO_LINES, *repeats]), mark, components, letters(to_file, space)
     )
+
+
+def _as_far_as(outline: Floats, line: Floats) -> Floats:
+    """A line (2, 2), ended where it first crosses some segments (K, 2, 2).
+
+    A thickness line that slants out of the plane would otherwise seem to run on into the lumen.
+    """
+
+    def cross(a: Floats, b: Floats) -> Floats:
+        return a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
+
+    step, sides, gaps = line[1] - line[0], outline[:, 1] - outline[:, 0], outline[:, 0] - line[0]
+    turns = np.where(np.abs(turns := cross(step, sides)) > 1e-12, turns, np.nan)
+    along, across = cross(gaps, sides) / turns, cross(gaps, step) / turns
+    share = along[(along > 0) & (across >= 0) & (across <= 1)].min(initial=1)
+    return np.stack([line[0], line[0] + share * step])
 
 
 @lru_cache(maxsize=32)

@@ -22,6 +22,8 @@ CONTEXT = (186, 188, 192)
 """Wall that was traced but is not on the map."""
 LIGHT = unit(np.array([-0.35, 0.45, 0.82]))
 """Right, up and toward the eye."""
+INSIDE = -0.15
+"""A surface whose normal points less toward the eye is seen from within, through an open end."""
 LONGEST = 2400
 """Pixels. A larger picture is enlarged from one of this size."""
 SUPERSAMPLING, USUAL_SIZE = 1.6, 700
@@ -68,9 +70,13 @@ def _size(lens: Lens, width: int, height: int) -> tuple[int, int]:
     return max(round(longest * min(lens.aspect, 1)), 1), max(round(longest / max(lens.aspect, 1)), 1)
 
 
-def _brightness(mesh: Mesh, camera: Camera) -> Floats:
+def _seen_normals(mesh: Mesh, camera: Camera) -> Floats:
+    """(V, 3) right, up and toward the eye."""
+    return vertex_normals(mesh) @ camera.axes.T
+
+
+def _brightness(normals: Floats) -> Floats:
     """(V,) a soft light, which leaves the colours that face the eye as the colour bar has them."""
-    normals = vertex_normals(mesh) @ camera.axes.T
     lit = np.minimum(0.5 + 0.32 * np.maximum(normals @ LIGHT, 0) + 0.24 * np.sqrt(np.abs(normals[:, 2])), 1)
     inside = np.clip(-4 * normals[:, 2], 0, 1)
     return (lit * (1 - inside) + inside * (0.45 - 0.2 * normals[:, 2])).astype(np.float32)
@@ -131,7 +137,8 @@ class SurfaceRow:
         mesh, own = merged([mapped, context] if context else [mapped]), len(mapped.vertices)
         placed = self.lens.to_pixels(mesh.vertices, size[1])
         placed[own:, 2] += 0.004 * max(size)  # the map wins where the two all but coincide
-        raster, brightness = rasterise(placed, mesh.faces, size), _brightness(mesh, self.lens.camera)
+        raster, normals = rasterise(placed, mesh.faces, size), _seen_normals(mesh, self.lens.camera)
+        brightness, inside = _brightness(normals), raster.blend @ normals[:, 2] < INSIDE
         reading = weights_of(np.arange(len(mesh.vertices))[:, None] % count, np.ones(1), count)
         unmapped, edges = raster.blend.indices[::3] >= own, border_edges(mapped.faces)
         border = placed[edges[~np.isin(edges, self.template.branch_origin).all(1)] if context else edges]
@@ -143,6 +150,8 @@ class SurfaceRow:
                     colours[unmapped] = np.rint(
                         beyond @ context_colours(self.template, panel, context, CONTEXT)
                     )
+                if self.template.is_vessel:  # or the map and the wall just under it would show in patches
+                    colours[inside, :3] = CONTEXT
                 self._paintings[place] = _lit(raster, colours, brightness), raster.depth, border
 
 
@@ -152,6 +161,5 @@ def plain_picture(
     """A mesh in one RGBA colour."""
     size = _size(lens, width, height)
     raster = rasterise(lens.to_pixels(mesh.vertices, size[1]), mesh.faces, size)
-    return _lit(
-        raster, np.tile(np.array(colour, np.uint8), (len(raster.pixels), 1)), _brightness(mesh, lens.camera)
-    )
+    colours = np.tile(np.array(colour, np.uint8), (len(raster.pixels), 1))
+    return _lit(raster, colours, _brightness(_seen_normals(mesh, lens.camera)))

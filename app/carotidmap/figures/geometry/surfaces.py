@@ -34,3 +34,12 @@ class Surface(Mesh):
 def surface(template: Template, shape: Floats) -> Surface:
     mesh = template.mesh(shape)
     return Surface(mesh.vertices, mesh.faces)
+
+
+def without_ragged_ends(template: Template, shape: Floats) -> Floats:
+    """A vessel's shape (N, 3) from its first whole ring of landmarks to its last. Others stay as they are."""
+    along = template.flat[:, 1]
+    whole = np.setdiff1d(along, along[np.isnan(shape[:, 0])])
+    if not template.is_vessel or len(whole) < 2:
+        return shape
+    return np.where(((along >= whole[0]) & (along <= whole[-1]))[:, None], shape, np.nan)

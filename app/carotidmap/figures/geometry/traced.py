@@ -52,6 +52,15 @@ def context_colours(template: Template, panel: Panel, context: Mesh, grey: tuple
     return colours
 
 
+def map_ends(mapped: MappedStudy, shape: Floats) -> dict[str, Floats]:
+    """`Template.open_ends` of a shape that is drawn alone. A branch beyond the map is named at its origin."""
+    template = mapped.template
+    origin, ends = shape[template.branch_origin], template.open_ends(shape, None)
+    if not len(origin) or np.isnan(origin).any():
+        return ends
+    return dict.fromkeys(template.open_ends(mapped.mean_shape, context_mesh(mapped, None)), origin) | ends
+
+
 def branch_names(shape: Floats, context: Mesh | None, template: Template) -> list[tuple[str, Floats]]:
     """Each vessel's name, and the middle (3,) of its open end."""
     return [(name, nanmean(ring)) for name, ring in template.open_ends(shape, context).items()]

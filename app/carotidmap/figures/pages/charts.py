@@ -13,7 +13,7 @@ from carotidmap.figures.scales import symmetric_range
 from carotidmap.findings.change import subject_change
 from carotidmap.findings.identity import withheld
 from carotidmap.findings.quantities import measure
-from carotidmap.findings.runs import run_labels
+from carotidmap.findings.runs import EXPLANATION, run_labels
 from carotidmap.findings.selection import Selection, measured, select
 from carotidmap.statistics.pointwise import ALPHA, Estimate, combine
 from carotidmap.study.model import MappedStudy
@@ -56,7 +56,7 @@ def histograms(page: Page, request: Request) -> None:
     )
     pairs = [Series(places, each, "faint") for each in shares.T]
     for k, own in enumerate(shares):
-        pairs.append(Series(np.full(len(own), places[k]), own, k, line=False, dots=True))
+        pairs.append(Series(np.full(len(own), places[k]), own, request.stage_inks[k], line=False, dots=True))
         pairs.append(Series(k + np.array([-0.14, 0.14]), np.full(2, nanmean(own)), "text"))
     first = Graph(
         f"Flagged by the {'published' if published else 'default'} test",
@@ -73,7 +73,8 @@ def histograms(page: Page, request: Request) -> None:
     for k, (name, some) in enumerate(zip(stages, values, strict=True)):
         heights = np.repeat(100 * np.histogram(some, edges)[0] / max(len(some), 1), 2)
         label = f"{name}, SD {some.std() if len(some) else np.nan:.3f} {about.unit}"
-        steps.append(Series(np.repeat(edges, 2)[1:-1], heights, k, label, band=(0 * heights, heights)))
+        ink = request.stage_inks[k]
+        steps.append(Series(np.repeat(edges, 2)[1:-1], heights, ink, label, band=(0 * heights, heights)))
     across = str(replace(about, label=f"Change in {about.label}"))
     page.heading(f"Measured change in {about.label}, with and without optimisation")
     draw_graphs(
@@ -95,7 +96,7 @@ def convergence(page: Page, request: Request) -> None:
             across,
             "Description length",
             tuple(
-                Series(rows[:, column], rows[:, 2], run.ink, run.name, dots=len(rows) == 1)
+                Series(rows[:, column], rows[:, 2], run.ink, run.name, len(rows) > 1, len(rows) == 1)
                 for rows, run in runs
             ),
             counts=column == 0,
@@ -108,7 +109,11 @@ def convergence(page: Page, request: Request) -> None:
     draw_graphs(
         page, [*graphs, Graph("Spectrum", "Mode", "Eigenvalue (log10)", (spectrum,), (level,), counts=True)]
     )
-    page.footnote()
+    page.footnote(
+        EXPLANATION if request.runs else "",
+        "The spectrum is of the last run" if request.runs else "",
+        "A mode below λcut is taken for noise",
+    )
 
 
 def quality(page: Page, request: Request) -> None:
@@ -120,5 +125,7 @@ def quality(page: Page, request: Request) -> None:
     models = [(name, ink, each) for (name, ink), each in zip(labels, qualities, strict=True) if each]
     if before is mapped and not request.runs:
         models.pop()
+    elif any(np.array_equal(each.compactness, models[0][2].compactness) for _, _, each in models[1:]):
+        del models[0]  # a run that moved nothing would hide it
     draw_graphs(page, [quality_graph(curve, models) for curve in QUALITY_CURVES])
     page.footnote("Both surfaces of the layer are scored" if models_both_surfaces(mapped) else "")

@@ -7,23 +7,25 @@ from functools import partial
 import numpy as np
 
 from carotidmap.core.arrays import Floats, Ints, Mask, nanmean
+from carotidmap.core.manifest import ScanKey
 from carotidmap.core.motions import rigid_fit, transform
 from carotidmap.core.tracing import Mesh
 from carotidmap.figures.geometry.camera import default_camera
 from carotidmap.figures.geometry.shading import Lens, SurfaceRow, plain_picture
-from carotidmap.figures.geometry.surfaces import surface
+from carotidmap.figures.geometry.surfaces import surface, without_ragged_ends
+from carotidmap.figures.geometry.traced import map_ends
 from carotidmap.figures.group_panels import group_panels
+from carotidmap.figures.pages.graph import colour_of
 from carotidmap.figures.pages.grid import (
     MapGrid,
     draw_view,
 )
-from carotidmap.figures.pages.legends import draw_key, draw_scale_bar
+from carotidmap.figures.pages.legends import draw_key, draw_scale_bar, name_open_ends
 from carotidmap.figures.pages.maps import about_artery, about_people, camera_for
 from carotidmap.figures.pages.page import SMALL, Page
 from carotidmap.figures.panels import GroupView, Look, Overlay, Panel, Shown
 from carotidmap.figures.privacy import group_notes
 from carotidmap.figures.request import Request
-from carotidmap.figures.scales import SERIES
 from carotidmap.figures.subject_panels import subject_panels, warp_panels
 from carotidmap.study.initial import initial_shape
 
@@ -33,6 +35,11 @@ SOLID, TRANSLUCENT = (240, 232, 218, 255), (190, 208, 226, 90)
 FACING = 0.25
 """A landmark is shown if its normal points at least this far toward the eye."""
 LINES_ACROSS = 13
+
+
+def scan_name(key: ScanKey) -> str:
+    """Such as "P01 left, baseline"."""
+    return ", ".join(filter(None, [str(key.artery), key.visit]))
 
 
 def _compare(page: Page, request: Request, rows: Sequence[Sequence[Panel]], *notes: str) -> None:
@@ -110,10 +117,10 @@ def group_before_after(page: Page, request: Request) -> None:
 def warp(page: Page, request: Request) -> None:
     mapped, view = request.mapped, request.subject_view
     scan = mapped.study.arteries[view.artery][-1]
-    page.heading(f"{mapped.keys[scan]}: what optimisation moved", "Compared with the initial map")
+    page.heading(f"{scan_name(mapped.keys[scan])}: what optimisation moved", "Compared with the initial map")
     panels = warp_panels(mapped, initial_shape(mapped, scan, request.monitor), scan, view.look)
     draw_view(page, mapped, panels, SurfaceRow(mapped, panels, camera_for(request, panels[0])))
-    draw_key(page, panels)
+    draw_key(page, panels, context=mapped.kind.words.context)
 
 
 def correspondence(page: Page, request: Request) -> None:
@@ -121,11 +128,12 @@ def correspondence(page: Page, request: Request) -> None:
     mapped, template = request.mapped, request.mapped.template
     own = mapped.study.arteries[request.subject_view.artery]
     pair = (own[0], own[-1] if own[1:] else int(own[0] == 0))
-    page.heading("Matched landmarks", f"Solid: {mapped.keys[pair[0]]} · Translucent: {mapped.keys[pair[1]]}")
+    solid, translucent = (scan_name(mapped.keys[scan]) for scan in pair)
+    page.heading("Matched landmarks", f"Solid: {solid} · Translucent: {translucent}")
     first, second = mapped.maps.shapes[list(pair)].astype(float)
-    both = np.isfinite(first + second)[:, 0]
-    fit = rigid_fit(second, first)
-    meshes: list[Mesh] = [surface(template, first), surface(template, transform(fit, second))]
+    shared = 0 * without_ragged_ends(template, first + second)
+    both, fit = np.isfinite(shared[:, 0]), rigid_fit(second, first)
+    meshes: list[Mesh] = [surface(template, shape + shared) for shape in (first, transform(fit, second))]
     lens = Lens.holding(
         request.camera or default_camera(template, first), np.concatenate([m.vertices for m in meshes])
     )
@@ -133,14 +141,10 @@ def correspondence(page: Page, request: Request) -> None:
     chosen = _spaced(lens.project(first), facing & both, (lens.extent[1] - lens.extent[0]) / LINES_ACROSS)
     initial = [initial_shape(mapped, scan, request.monitor) for scan in pair]
     stages = dict(zip(request.stages, (initial, [first, second]), strict=True))
-    row = page.row(4.6, min(lens.aspect, 1) * page.inner * 0.42)
-    for cell, colour, (name, (start, end)) in zip(
-        row.split(2, 2 * page.em), SERIES[:2], stages.items(), strict=True
-    ):
-        box, ends = (
-            cell.inset(top=1.9 * page.em, bottom=2.7 * page.em).fitted(lens.aspect),
-            np.stack([start, transform(fit, end)], 1),
-        )
+    cells = page.row(6.4, min(lens.aspect, 1) * page.inner * 0.42).split(2, 2 * page.em)
+    for cell, ink, (name, (start, end)) in zip(cells, request.stage_inks, stages.items(), strict=True):
+        box = cell.inset(page.em, 2.9 * page.em, page.em, 3.5 * page.em).fitted(lens.aspect)
+        ends, colour = np.stack([start, transform(fit, end)], 1), colour_of(ink)
         for mesh, tint in zip(meshes, (SOLID, TRANSLUCENT), strict=True):
             page.picture(box, partial(plain_picture, mesh, tint, lens))
         lines = box.place(lens.project(ends[chosen][np.isfinite(ends[chosen]).all((1, 2))]), lens.extent)
@@ -151,7 +155,8 @@ def correspondence(page: Page, request: Request) -> None:
         page.text(
             cell.centre, cell.bottom - 0.9 * page.em, f"Mean distance {length:.2f} mm", SMALL, align="center"
         )
-        if colour == SERIES[0]:
+        if cell is cells[0]:
+            name_open_ends(page, box, lens, map_ends(mapped, first + shared))
             draw_scale_bar(page, box._replace(top=box.top + 1.2 * page.em), lens.extent, page.margin)
     draw_key(
         page,

@@ -4,21 +4,33 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from carotidmap.core.arrays import Floats
 from carotidmap.core.text import true_minus
 from carotidmap.figures.drawing.marks import INK, MUTED, RULE, Box
-from carotidmap.figures.graphs import BAND_OPACITY, Graph, Ink, Series, round_ticks
+from carotidmap.figures.graphs import BAND_OPACITY, Graph, Ink, Marker, Series, round_ticks
 from carotidmap.figures.pages.page import LEADING, SMALL, Page
-from carotidmap.figures.scales import SERIES
+from carotidmap.figures.scales import RUNS, SERIES
+from carotidmap.findings.runs import RunInk
 
 TICK = 0.3
 """Ems."""
 NARROWEST = 21
 """Ems of width that a graph needs to stand beside another."""
+CORNERS: dict[Marker, list[tuple[float, float]]] = {
+    "■": [(-0.45, -0.45), (0.45, -0.45), (0.45, 0.45), (-0.45, 0.45)],
+    "▲": [(0, -0.68), (0.6, 0.4), (-0.6, 0.4)],
+    "◆": [(0, -0.62), (0.62, 0), (0, 0.62), (-0.62, 0)],
+}
+"""Of markers that cover about as much as a dot of diameter one."""
+CROWD = 60
+"""Points of a scatter beyond which they are drawn smaller."""
 
 
 def colour_of(ink: Ink) -> str:
     if isinstance(ink, str):
         return {"text": INK, "muted": MUTED, "faint": RULE}[ink]
+    if isinstance(ink, RunInk):
+        return RUNS[ink.place % len(RUNS)]
     return SERIES[ink % len(SERIES)]
 
 
@@ -33,21 +45,25 @@ def draw_graphs(page: Page, graphs: Sequence[Graph]) -> None:
     if page.inner / count > NARROWEST * page.em:
         cells = page.row(2, 0.8 * min(page.inner / count, 75)).split(count, 1.5 * page.em)
     else:
-        cells = [page.row(5.6, 0.3 * page.inner).inset(bottom=0.4 * page.em) for _ in graphs]
+        cells = [page.row(5.6, 0.36 * page.inner).inset(bottom=0.4 * page.em) for _ in graphs]
     for cell, graph in zip(cells, graphs, strict=True):
         title = page.lettered(graph.title) if count > 1 else graph.title
         page.text(cell.left, cell.top + 0.6 * page.em, title, bold=True, room=cell.width)
         draw_graph(page, cell.inset(top=2 * page.em), graph)
-    draw_legend(page, {each.name: each.ink for graph in graphs for each in graph.series if each.name})
+    draw_legend(page, [each for graph in graphs for each in graph.series])
 
 
-def draw_legend(page: Page, inks: dict[str, Ink]) -> None:
+def draw_legend(page: Page, series: Sequence[Series]) -> None:
+    """Each name once, behind a sample of its line and its marker."""
     em, row, x = page.em, None, np.inf
-    for name, ink in inks.items():
+    for name, each in {each.name: each for each in series if each.name}.items():
         length = 2 * em + page.measure(name, SMALL)
         if row is None or x + length > row.right:
             row, x = page.row(LEADING + 0.1), page.margin
-        page.lines([[(x, row.middle), (x + 1.4 * em, row.middle)]], colour_of(ink), 1.2)
+        if each.line:
+            page.lines([[(x, row.middle), (x + 1.6 * em, row.middle)]], colour_of(each.ink), 1.2)
+        if each.dots:
+            _draw_markers(page, np.array([[x + (0.8 if each.line else 1.3) * em, row.middle]]), each)
         page.text(x + 2 * em, row.middle, name, SMALL, room=row.right - x - 2 * em)
         x += length + 1.5 * em
 
@@ -73,11 +89,15 @@ def draw_graph(page: Page, cell: Box, graph: Graph) -> None:
     em, extent = page.em, (*graph.x_limits, *graph.y_limits)
     heights = round_ticks(*graph.y_limits, min(int(cell.height / em / 2.6), 6))
     widest = max(page.measure(number(y), SMALL) for y in heights)
-    box = cell.inset(widest + 2.3 * em, 0, 0.9 * em, 3.3 * em)
+    named = max((page.measure(level.name, SMALL) for level in graph.levels), default=0)
+    box = cell.inset(widest + 2.3 * em, 0, max(0.9 * em, named + 0.3 * em), 3.3 * em)
+    if graph.crosshair:
+        x, y = box.place(np.zeros(2), extent)
+        page.lines([[(x, box.top), (x, box.bottom)], [(box.left, y), (box.right, y)]], RULE, 0.6)
     for level in (level for level in graph.levels if np.isfinite(level.y)):
         ends = box.place(np.c_[extent[:2], [level.y] * 2], extent)
         page.lines([ends], colour_of(level.ink), 0.6, round_ends=False, dashed=level.dashed)
-        page.text(box.right, ends[0, 1] - 0.7 * em, level.name, SMALL, align="right", colour=MUTED)
+        page.text(box.right + 0.3 * em, ends[0, 1], level.name, SMALL, colour=MUTED)
     for series in graph.series:
         _draw_series(page, box, extent, series)
     across = round_ticks(*graph.x_limits, min(int(box.width / em / 3.6), 6), graph.counts)
@@ -106,4 +126,13 @@ def _draw_series(page: Page, box: Box, extent: Sequence[float], series: Series) 
     if series.line:
         page.lines(np.stack([points[:-1], points[1:]], 1), colour, 0.6 if series.ink == "faint" else 1.0)
     if series.dots:
-        page.dots(points, colour, 2.1 if series.band else 2.9)
+        _draw_markers(page, points, series)
+
+
+def _draw_markers(page: Page, points: Floats, series: Series) -> None:
+    size = 2.1 if series.band else 3.2 if series.line or len(series.x) > CROWD else 4.2  # as for `Page.dots`
+    if series.marker not in CORNERS:
+        page.dots(points, colour_of(series.ink), size)
+        return
+    for point in points[np.isfinite(points).all(1)]:
+        page.fill(point + np.array(CORNERS[series.marker]) * size * page.em / 7, colour_of(series.ink))

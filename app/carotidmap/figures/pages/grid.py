@@ -24,6 +24,8 @@ AXIS = 3.4
 """Ems beside or below a map for an axis's numbers and label."""
 DARK = 56
 """The lightness below which a name on a map is written in white."""
+UNEVEN = 30
+"""Where lightness varies by more under a name, or the map is hatched, the name gets a pale ground."""
 TAG_OFFSETS = (-1.5, 1.5, -2.5, 2.5, -3.5, 3.5, -5, 5)
 """Ems below its landmark at which a label is tried, the best first."""
 BLACK = "#000000"
@@ -59,6 +61,7 @@ class MapGrid:
         self.axis = AXIS if self.has_axes else 0.0
         self._gutter = (self.axis + (1.8 if named_rows else 0)) * page.em
         self._tags: list[Box] = []  # on the map last drawn
+        self._top: float | None = None  # of the first row of maps, where the vertical axis's label begins
         self._columns, self._gap = columns, gap * page.em
         self.width = self.cells(page.row())[0].width
 
@@ -100,7 +103,9 @@ class MapGrid:
             if cell is boxes[0]:
                 foot = box._replace(top=cell.bottom - 0.3 * em - box.height)
                 draw_scale_bar(page, foot, lens.extent, page.margin if self.has_axes else cell.left)
-                name_open_ends(page, box, lens, self.template, panel.shape, row.contexts[panel.scan])
+                name_open_ends(
+                    page, box, lens, self.template.open_ends(panel.shape, row.contexts[panel.scan])
+                )
 
     def flats(self, panels: Sequence[Panel], name: str = "", last: bool = True) -> None:
         """`name` labels the row. Only the `last` of several rows has numbers and a label below it."""
@@ -157,12 +162,19 @@ class MapGrid:
         if first:
             for y, value in zip(ys, up, strict=True):
                 page.text(box.left - 0.5 * em, y, number(value), SMALL, align="right")
-            label = self.template.axis_labels[1]
-            label = label if page.measure(label, SMALL) < box.height else label.rpartition(", ")[2]
-            page.text(
-                box.left - 2.9 * em, box.top + box.height / 2, label, SMALL, align="center", vertical=True
-            )
+            self._top = box.top if self._top is None else self._top
+            if numbered:
+                self._label_upward(box._replace(top=self._top, height=box.bottom - self._top))
             self._name_anatomy(box, panel)
+
+    def _label_upward(self, box: Box) -> None:
+        """One label serves rows that stand above each other. Only a very low figure has just its symbol."""
+        page, label, room = self.page, self.template.axis_labels[1], box.height + 3 * self.page.em
+        if SQUEEZE * page.measure(label, SMALL) > room:
+            label = label.rpartition(", ")[2]
+        page.text(
+            box.left - 2.9 * page.em, box.middle, label, SMALL, room=room, align="center", vertical=True
+        )
 
     def _label_landmarks(self, box: Box, panel: Panel) -> None:
         """Each on a white tag near its landmark, where it hides least of what is marked."""
@@ -213,8 +225,13 @@ class MapGrid:
             )
             if any(map(Box(x - em, y - em / 2, 2 * em, em).overlaps, self._tags)):
                 continue
-            distance = np.hypot(*((landmarks - [x, y]) / [em, 0.4 * em]).T)
-            dark = lightness(colours[distance <= max(distance.min(), 1), :3] / 255).mean() < DARK
+            distance = np.hypot(*((landmarks - [x, y]) / [half, 0.55 * em]).T)
+            under = distance <= max(distance.min(), 1)
+            shades = lightness(colours[under, :3] / 255)
+            dark = shades.mean() < DARK
+            if np.isnan(panel.values[under]).any() or np.ptp(shades) > UNEVEN:
+                page.fill(Box(x - half, y - 0.55 * em, 2 * half, 1.1 * em).corners, PAPER, 0.8)
+                dark = False
             page.text(x, y, name, SMALL, align="center", colour=PAPER if dark else INK)
 
     def bars(self, panels: Sequence[Panel]) -> None:

@@ -23,8 +23,8 @@ from carotidmap.figures.image_view import (
     side_by_side,
     tissue_mask,
     view_names,
-    visit_title,
 )
+from carotidmap.figures.pages.maps import visit_list
 from carotidmap.figures.pages.page import SMALL, Page
 from carotidmap.figures.request import Request
 from carotidmap.figures.scales import round_up
@@ -83,7 +83,8 @@ def images(page: Page, request: Request) -> None:
     landmark = _place(request, view.scans)[0] if view.landmark is None else view.landmark
     evidence = Evidence.of(mapped, view, landmark)
     names = {name: text for name, text in view_names(mapped).items() if name in view.planes}
-    page.heading(f"{artery}: the images", mapped.kind.locate(mapped, own, landmark).label)
+    place = sentence(mapped.kind.locate(mapped, own, landmark).label)
+    page.heading(f"{artery}: the images", " · ".join(filter(None, [place, visit_list(mapped, view.scans)])))
     if not evidence.visits:
         page.footnote("No scan reaches this place")
         return
@@ -92,7 +93,7 @@ def images(page: Page, request: Request) -> None:
         side = min((page.inner + GAP * page.em) / len(row) - GAP * page.em, LARGEST_SHARE * page.inner)
         area = page.row(1.6 + GAP, side, grows=False).inset(top=1.6 * page.em, bottom=GAP * page.em)
         for box, (visit, name) in zip(_squares(page, area, len(row)), row, strict=True):
-            title = f"{visit_title(mapped, visit.scan)}: {names[name].lower()}"
+            title = f"{sentence(mapped.keys[visit.scan].visit) or 'Scan'}: {names[name].lower()}"
             page.text(box.left, box.top - 0.8 * page.em, page.lettered(title), bold=True, room=box.width)
             _draw_pane(page, box, evidence, visit, name)
     _draw_key(page, page.row(1.6), evidence, list(names))
@@ -133,7 +134,9 @@ def _notes(evidence: Evidence) -> list[str]:
     if evidence.unread:
         notes.append("An image could not be read")
     if evidence.view.contours and any(np.isfinite(visit.thickness) for visit in evidence.visits):
-        notes.append("Thickness is as measured, along a line that may slant out of the plane")
+        notes.append(
+            "Thickness is as measured in 3D, along a line that may slant out of the plane and look shorter"
+        )
     return notes
 
 
@@ -171,6 +174,11 @@ def _draw_pane(page: Page, box: Box, evidence: Evidence, visit: VisitSlices, nam
         page.lines(box.place(_clipped(segments, extent), extent), colour, weight * width)
 
     def write(x: float, y: float, text: str, align: Align = "center", size: float = SMALL) -> None:
+        if image:  # white lettering would be lost on a bright wall
+            width, pad = page.measure(text, size, bold=True), 0.2 * page.em
+            left = x - width * {"left": 0, "center": 0.5, "right": 1}[align]
+            ground = Box(left - pad, y - 0.55 * size * page.em, width + 2 * pad, 1.1 * size * page.em)
+            page.fill(ground.corners, inks.halo, 0.5)
         page.text(x, y, text, size, colour=inks.mark, align=align, bold=True)
 
     if view.contours or not image:
@@ -199,8 +207,8 @@ def _draw_pane(page: Page, box: Box, evidence: Evidence, visit: VisitSlices, nam
         write(x, y, letter, align)
     if np.isfinite(visit.thickness) and view.contours:
         write(inside.right, bottom, f"{visit.thickness:.1f} mm", "right")
-    if image:
-        page.text(inside.left, top, image_note(evidence.mapped).partition(" ")[0], 0.7, colour=inks.mark)
+    if image and (note := image_note(evidence.mapped).partition(" ")[0]):
+        write(inside.left, top, note, "left", 0.7)
     bar = round_up((extent[1] - extent[0]) / 8, (1, 2, 5, 10))
     right = inside.left + bar * box.width / (extent[1] - extent[0])
     page.lines([[(inside.left, inside.bottom), (right, inside.bottom)]], inks.mark, 0.8, round_ends=False)

@@ -7,13 +7,11 @@ import numpy as np
 from PIL import Image
 
 from carotidmap.core.arrays import Floats, Ints
-from carotidmap.core.template import Template
-from carotidmap.core.tracing import Mesh
 from carotidmap.figures.drawing.marks import MUTED, PAPER, Box
 from carotidmap.figures.geometry.shading import Lens
 from carotidmap.figures.pages.graph import number
 from carotidmap.figures.pages.page import SMALL, Page
-from carotidmap.figures.panels import Panel
+from carotidmap.figures.panels import Panel, grey_key
 from carotidmap.figures.scales import round_up
 
 BAR_ROW = 3.8
@@ -24,8 +22,6 @@ TEST_SIZE = 0.8
 """Ems: the name of a test under a black and white map."""
 UPRIGHT = 0.8
 """The cosine of the tilt beyond which the ends of a surface are no longer named."""
-OVERSHOOT = 0.02
-"""Of a scale's span. An end that values pass by more is marked ≤ or ≥."""
 
 
 def _strip(colours: Ints, width: int, height: int) -> Image.Image:
@@ -49,11 +45,8 @@ def draw_bar(page: Page, box: Box, *panels: Panel) -> None:
     places = bar.left + width * scale.position(ticks)
     page.lines([[(x, bar.bottom), (x, bar.bottom + 0.25 * em)] for x in places], width=0.4)
     labels = list(map(number, ticks))
-    reach = scale.position(np.concatenate([each.values for each in panels]))
-    if (reach < -OVERSHOOT).any():
-        labels[0] = f"≤ {labels[0]}"
-    if (reach > 1 + OVERSHOOT).any():
-        labels[-1] = f"≥ {labels[-1]}"
+    below, above = scale.passed_ends(np.concatenate([each.values for each in panels]))
+    labels[0], labels[-1] = below + labels[0], above + labels[-1]
     for x, label in zip(places, labels, strict=True):
         half = page.measure(label, SMALL) / 2 - 0.4 * em
         middle = min(max(x, box.left + half), box.right - half)
@@ -73,41 +66,50 @@ def _draw_yes_and_no(page: Page, box: Box, panel: Panel) -> None:
         page.text(box.centre, box.top + (2 + k) * em, line, TEST_SIZE, align="center", room=box.width + em)
 
 
-def draw_key(page: Page, panels: Sequence[Panel], *notes: str) -> None:
-    """The footnote: what the marks on the maps mean, and then the notes."""
+def draw_key(page: Page, panels: Sequence[Panel], *notes: str, context: str = "") -> None:
+    """The footnote: what the marks on the maps mean, and then the notes. `context` is drawn round them."""
     marked = [(p, p.significant.any()) for p in panels if p.significant is not None and not p.binary]
     nowhere = "" if any(found for _, found in marked) else "; nowhere here"
     words = {"outline": "Outlined", "fade": "In full colour"}
     marks = [
         f"{words[p.style]}: {p.significance[:1].lower()}{p.significance[1:]}{nowhere}" for p, _ in marked
     ]
-    if any(np.isnan(panel.values).any() for panel in panels):
-        marks.append("Hatched grey: no data")
-    page.footnote(*marks, *notes)
+    page.footnote(*marks, grey_key(panels, context), *notes)
 
 
-def name_open_ends(
-    page: Page, box: Box, lens: Lens, template: Template, shape: Floats, context: Mesh | None
-) -> None:
-    """Name a shape's branches, while it is seen upright, or the directions round its edge."""
-    em, written, ends = page.em, list[tuple[float, float]](), template.open_ends(shape, context)
-    for name, ring in ends.items():
-        across, down = box.place(lens.project(ring), lens.extent).T
-        x, y, vertical = across.mean(), down.mean(), False
+def name_open_ends(page: Page, box: Box, lens: Lens, ends: dict[str, Floats]) -> None:
+    """Of `Template.open_ends`, a shape's branches while it is seen upright, or the directions round it."""
+    em, rings = page.em, {name: box.place(lens.project(ring), lens.extent) for name, ring in ends.items()}
+    for name, ring in rings.items():
+        (x, y), vertical = ring.mean(0), False
         if len(ring) == 1:  # a direction: its name lies along the nearest side of the picture
             vertical = abs(x - box.centre) / box.width > abs(y - box.middle) / box.height
             if vertical:
                 x = box.left - 0.5 * em if x < box.centre else box.right + 0.5 * em
             else:
                 y = box.top - 0.5 * em if y < box.middle else box.bottom + 0.5 * em
-        elif lens.camera.axes[1, 2] > UPRIGHT:
-            lowest = ring is min(ends.values(), key=lambda end: end[:, 2].mean())
-            y = down.max() + 0.75 * em if lowest else down.min() - 0.7 * em
-        else:
+        elif lens.camera.axes[1, 2] <= UPRIGHT:
             continue
-        if all(abs(x - other) > 2.1 * em or abs(y - level) > box.height / 2 for other, level in written):
-            page.text(x, y, name, SMALL, align="center", colour=MUTED, vertical=bool(vertical))
-            written.append((x, y))
+        elif ring is (lowest := max(rings.values(), key=lambda end: end[:, 1].mean())):
+            y = ring[:, 1].max() + 0.75 * em
+        else:
+            others = [other for other in rings.values() if other is not ring and other is not lowest]
+            x, y = (
+                _clear_of(others, ring, page.measure(name, SMALL) / 2 + 0.25 * em),
+                ring[:, 1].min() - 0.7 * em,
+            )
+        page.text(x, y, name, SMALL, align="center", colour=MUTED, vertical=bool(vertical))
+
+
+def _clear_of(others: list[Floats], ring: Floats, half: float) -> float:
+    """The middle of a label over a branch's end (n, 2): moved aside from a taller branch and its label."""
+    x = ring[:, 0].mean()
+    for other in others:
+        if other[:, 1].min() < ring[:, 1].min():
+            middle = other[:, 0].mean()
+            clear = max(np.ptp(other[:, 0]) / 2, half) + half
+            x = max(x, middle + clear) if x > middle else min(x, middle - clear)
+    return float(x)
 
 
 def draw_scale_bar(page: Page, box: Box, extent: Sequence[float], left: float) -> None:

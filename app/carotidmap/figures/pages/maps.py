@@ -45,16 +45,19 @@ def _shown(panels: Sequence[Panel]) -> list[Panel]:
     return [panel for panel in panels if not panel.empty] or [panels[0]]
 
 
+def visit_list(mapped: MappedStudy, scans: Sequence[int]) -> str:
+    """Such as "Visits: baseline (2020-02-08), follow-up (2021-02-09)"."""
+    records = [mapped.study.records[mapped.keys[i]] for i in scans]
+    visits = ", ".join(f"{r.key.visit} ({r.date[:10]})".strip() if r.date else r.key.visit for r in records)
+    return visits and f"{'Visits' if scans[1:] else 'Visit'}: {visits}"
+
+
 def about_artery(mapped: MappedStudy, artery: Artery) -> str:
     """Its arm and visits, and whether it is drawn mirrored."""
     scans = mapped.study.arteries[artery]
-    records = [mapped.study.records[mapped.keys[i]] for i in scans]
-    visits = ", ".join(f"{r.key.visit} ({r.date[:10]})".strip() if r.date else r.key.visit for r in records)
+    arm = mapped.study.records[mapped.keys[scans[0]]].group
     mirrored = np.linalg.det(mapped.maps.poses[scans[0]]) < 0
-    parts = [
-        records[0].group and f"Arm: {records[0].group}",
-        visits and f"{'Visits' if scans[1:] else 'Visit'}: {visits}",
-    ]
+    parts = [arm and f"Arm: {arm}", visit_list(mapped, scans)]
     return " · ".join(filter(None, [*parts, "Maps drawn mirrored" if mirrored else ""]))
 
 
@@ -76,9 +79,7 @@ def subject_maps(page: Page, request: Request, panels: Sequence[Panel]) -> None:
     notes = [panel.caption for panel in panels[: 1 if single else 3]]
     if shown[-1].title.startswith("Estimated"):
         notes.insert(0, "The estimate has the noise taken out")
-    if context := mapped.kind.words.context:
-        notes.append(f"Plain grey: {context}")
-    draw_key(page, shown, *notes)
+    draw_key(page, shown, *notes, context=mapped.kind.words.context)
 
 
 def subject(page: Page, request: Request) -> None:
@@ -123,4 +124,5 @@ def group(page: Page, request: Request) -> None:
     published = any("published" in f"{panel.title} {panel.significance}".lower() for panel in shown)
     published |= request.view.look.overlay == "published"
     labelled = "A label gives the smallest corrected p-value of its region" if lead.labels else ""
-    draw_key(page, shown, labelled, "Surfaces are the mean shape", *group_notes(mapped, result, published))
+    notes = labelled, "Surfaces are the mean shape", *group_notes(mapped, result, published)
+    draw_key(page, shown, *notes, context=mapped.kind.words.context)

@@ -28,6 +28,12 @@ SQUEEZE = 0.82
 CAPITAL_HEIGHT = 0.7
 LONGEST_LINE = 400
 """Characters."""
+ABBREVIATIONS = {
+    "CI": "confidence interval",
+    "ICC": "intraclass correlation coefficient",
+    "SD": "standard deviation",
+    "SE": "standard error",
+}
 
 
 class Page:
@@ -41,6 +47,7 @@ class Page:
         self.letters = "none"  # as in `FigureChoices`
         self.shows_title = self.shows_footnote = True
         self.own_title = self.own_footnote = ""  # the user's words, in place of the layout's
+        self.abbreviations = dict(ABBREVIATIONS)
         self._panels = 0
         self._caption: list[str] = []
 
@@ -178,11 +185,18 @@ class Page:
     def picture(self, box: Box, painter: Painter) -> None:
         self.drawing.pictures.append(Picture(box, painter))
 
+    def spelt_out(self) -> str:
+        """The abbreviations on the page so far, as a journal wants them: "BF, bifurcation; CCA, …"."""
+        written = " ".join([*(text.text for text in self.drawing.texts), *self._caption])
+        used = set(re.findall(r"\b([A-Z]+)s?\b", written)) & set(self.abbreviations)
+        return "; ".join(f"{name}, {self.abbreviations[name]}" for name in sorted(used))
+
     def finish(self, height: float | None = None) -> Drawing:
         """The figure, as high as its rows, or else with them in the middle of `height`."""
         drawing = self.drawing
         drawing.height = height or self.height
-        drawing.top, drawing.caption = (drawing.height - self.height) / 2, _sentences(self._caption)
+        drawing.top = (drawing.height - self.height) / 2
+        drawing.caption = _sentences([*self._caption, self.spelt_out()])
         return drawing
 
 

@@ -6,9 +6,9 @@ from datetime import date
 import numpy as np
 
 from carotidmap.core.manifest import SIMULATED
-from carotidmap.core.text import counted, printed_difference, sentence, true_minus
+from carotidmap.core.text import counted, sentence
+from carotidmap.figures.biomarker_table import biomarker_table
 from carotidmap.figures.drawing.marks import INK, MUTED, RULE, Box
-from carotidmap.figures.image_view import side_by_side
 from carotidmap.figures.methods import DISCLAIMER, patient_methods
 from carotidmap.figures.pages.images import draw_pair
 from carotidmap.figures.pages.maps import about_artery, subject_maps
@@ -16,19 +16,12 @@ from carotidmap.figures.pages.page import SMALL, SQUEEZE, Page
 from carotidmap.figures.pages.table import ROW, draw_table, table_width
 from carotidmap.figures.privacy import own_notices, without_others
 from carotidmap.figures.request import Request
-from carotidmap.findings.analysis import Analysis
-from carotidmap.findings.artery_result import Interval
-from carotidmap.findings.biomarkers import WHOLE, Extent, biomarker_names, standard_regions
-from carotidmap.findings.quantities import quantity
 
 MOST_NOTICES, MOST_PLAQUES = 5, 4
 """What the page has room for."""
 SECTION_ROWS = 11.5
 """The least height of the cross-section, in rows of the table beside it."""
 TABLE_SIZE = 0.94
-LONGEST_VISIT = 16
-"""Characters of a visit's name above a column."""
-VOLUME_CHANGE = ["wall_volume_change", "wall_volume_change_lower", "wall_volume_change_upper"]
 
 
 def subject_page(page: Page, request: Request) -> None:
@@ -44,18 +37,28 @@ def subject_page(page: Page, request: Request) -> None:
         change = replace(change, caption="")
     subject_maps(page, request, [replace(first, labels=numbers), last, change])
     _rule(page)
-    rows, intervals = _biomarkers(request, list(side_by_side(scans)))
+    rows, intervals = biomarker_table(request)
     row = page.row(ROW * max(len(rows) + 2, SECTION_ROWS))
     _draw_biomarkers(page, row.inset(right=0.43 * row.width), rows, intervals)
     draw_pair(page, row.inset(0.595 * row.width), request, list(dict.fromkeys([scans[0], scans[-1]])))
     _rule(page)
     said = (SIMULATED, f"{artery}: withheld")
-    notices = [text for text in own_notices(mapped, artery) if not text.startswith(said)]
+    notices = [_by_visit(request, text) for text in own_notices(mapped, artery) if not text.startswith(said)]
     if (more := len(notices) - MOST_NOTICES) > 0:
         notices[MOST_NOTICES:] = [f"The study's report has {counted(more, 'more notice')}."]
     _block(page, "Notices", notices, 2)
-    _block(page, "Methods", [patient_methods(mapped, artery, tested=len(result.scans) > 1)], 8)
+    methods = patient_methods(mapped, artery, tested=len(result.scans) > 1)
+    _block(page, "Methods", [f"{methods} {page.spelt_out()}".rstrip(". ") + "."], 8)
     page.paragraph(f"This is a research result, not a diagnosis. {DISCLAIMER}", SMALL, INK, bold=True)
+
+
+def _by_visit(request: Request, notice: str) -> str:
+    """The page is of one artery, so its visit alone can name a scan."""
+    for scan in request.mapped.study.arteries[request.subject_view.artery]:
+        key = request.mapped.keys[scan]
+        if key.visit and notice.startswith(f"{key}: "):
+            return sentence(key.visit) + notice.removeprefix(str(key))
+    return notice
 
 
 def _rule(page: Page) -> None:
@@ -73,7 +76,8 @@ def _block(page: Page, title: str, paragraphs: list[str], most: int) -> None:
 
 def _heading(page: Page, request: Request) -> None:
     mapped, artery, row = request.mapped, request.subject_view.artery, page.row(2.6)
-    side = f"{sentence(artery.side)} side" if artery.side else "Side not given"
+    unstated = "Side not given" if mapped.template.is_vessel else ""  # a skull or a heart has none
+    side = f"{sentence(artery.side)} side" if artery.side else unstated
     page.text(row.left, row.middle, artery.subject, 1.9, bold=True, room=0.66 * row.width)
     page.text(row.right, row.top + 0.6 * page.em, side, 1.2, bold=True, align="right")
     page.text(
@@ -142,35 +146,6 @@ def _plaques(page: Page, request: Request) -> None:
     page.paragraph(" ".join(notes), most=2)
 
 
-def signed_difference(first: float, last: float, digits: int) -> str:
-    difference = printed_difference(first, last, digits)
-    if np.isnan(difference):
-        return "–"
-    return true_minus(f"{difference:+.{digits}f}") if difference else f"{0:.{digits}f}"
-
-
-def _shortened(name: str) -> str:
-    """Both ends of a long name, since visits often differ only in their last word."""
-    return (
-        name
-        if len(name) <= LONGEST_VISIT
-        else f"{name[: LONGEST_VISIT // 2]}…{name[1 - LONGEST_VISIT // 2 :]}"
-    )
-
-
-def _intervals(request: Request) -> dict[str, Interval]:
-    """Of the biomarkers that have one, if the page shows the change that the study's tables do."""
-    mapped, view = request.mapped, request.subject_view
-    whole = request.change.scans == mapped.study.arteries[view.artery]
-    if not whole or view.per_year or view.measure not in (None, mapped.settings.measure):
-        return {}
-    found = {"mean_value": request.change.mean_change}
-    if isinstance(mapped, Analysis) and set(VOLUME_CHANGE) <= set(table := mapped.findings.subjects):
-        own = table[(table["subject"] == view.artery.subject) & (table["side"] == view.artery.side)]
-        found["wall_volume"] = Interval(*own[VOLUME_CHANGE].to_numpy(float)[0])
-    return found
-
-
 def _draw_biomarkers(page: Page, box: Box, rows: list[list[str]], intervals: str) -> None:
     """Visits between the first and the last are left out where there is no room for them."""
     while len(rows[0]) > 4 and SQUEEZE * table_width(page, rows, TABLE_SIZE) > box.width:
@@ -178,32 +153,3 @@ def _draw_biomarkers(page: Page, box: Box, rows: list[list[str]], intervals: str
     draw_table(page, box, rows, TABLE_SIZE)
     for k, line in enumerate(page.wrap(intervals, box.width, SMALL)[:2]):
         page.text(box.left, box.top + (ROW * len(rows) + 0.8 + 1.2 * k) * page.em, line, SMALL, colour=MUTED)
-
-
-def _biomarkers(request: Request, scans: list[int]) -> tuple[list[list[str]], str]:
-    """The table, and the intervals of its changes in words."""
-    mapped, result = request.mapped, request.change
-    extent, whole = Extent(mapped, request.subject_view.artery), {WHOLE: standard_regions(mapped)[WHOLE]}
-    visits = [next(extent.rows(scan, whole)) for scan in scans]
-    followed = len(result.scans) > 1
-    intervals, said = _intervals(request), []
-    rows = [["Where all visits reach" if scans[1:] else "Whole map"]]
-    rows[0] += [_shortened(sentence(mapped.keys[scan].visit)) or "Value" for scan in scans]
-    if followed:
-        rows[0].append("Change")
-    for name in (*biomarker_names(mapped), "area"):
-        values, about = [float(visit[name]) for visit in visits], quantity(mapped, name)
-        if np.isnan(values).all():
-            continue
-        label = f"Area measured ({about.unit})" if name == "area" else str(about)
-        rows.append([label, *(true_minus(about.format(value)) for value in values)])
-        if followed:
-            digits, interval = about.digits or 0, intervals.get(name, Interval())
-            change = signed_difference(values[0], values[-1], digits)
-            if np.isfinite(interval.lower):
-                lower, upper = (
-                    values[-1] - values[0] - interval.value + np.array([interval.lower, interval.upper])
-                )
-                said.append(f"{about.label} " + true_minus(f"{lower:+z.{digits}f} to {upper:+z.{digits}f}"))
-            rows[-1].append(change)
-    return rows, f"95 % intervals: {'; '.join(said)}." if said else ""

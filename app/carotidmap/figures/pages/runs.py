@@ -3,6 +3,7 @@
 import numpy as np
 
 from carotidmap.figures.drawing.marks import MUTED
+from carotidmap.figures.graphs import Series
 from carotidmap.figures.pages.graph import colour_of, draw_legend
 from carotidmap.figures.pages.page import SMALL, Page
 from carotidmap.figures.request import Request
@@ -40,5 +41,5 @@ def compared(page: Page, request: Request) -> None:
                 page.text(cell.left, bar.middle, f"Run {run.number}", SMALL, colour=MUTED)
                 page.fill(bar.corners, colour_of(label.ink))
                 page.text(bar.right + 0.3 * em, bar.middle, about.format(value), SMALL)
-    draw_legend(page, dict(labels))
+    draw_legend(page, [Series(np.zeros(0), np.zeros(0), ink, name) for name, ink in labels])
     page.footnote(EXPLANATION, *(text for name, text in score_meanings(mapped).items() if name in scores))

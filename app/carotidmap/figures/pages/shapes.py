@@ -9,6 +9,7 @@ from carotidmap.core.text import counted, true_minus
 from carotidmap.figures.drawing.marks import Box
 from carotidmap.figures.geometry.camera import default_camera
 from carotidmap.figures.geometry.shading import Lens, SurfaceRow
+from carotidmap.figures.geometry.traced import map_ends
 from carotidmap.figures.graphs import Graph, Series
 from carotidmap.figures.pages.graph import draw_graphs
 from carotidmap.figures.pages.legends import BAR_ROW, draw_bar, draw_scale_bar, name_open_ends
@@ -40,13 +41,13 @@ def mode_lens(request: Request, modes: Sequence[int]) -> Lens:
 
 def draw_shape(page: Page, cell: Box, request: Request, panel: Panel, lens: Lens, named: bool) -> None:
     """A `shape_panel`. If it is `named`, with the names of its ends and a scale bar."""
-    template, em = request.mapped.template, page.em
+    em = page.em
     box = cell.inset(em, 1.4 * em, em, 1.4 * em).fitted(lens.aspect)
     row = SurfaceRow(request.mapped, [panel], lens.camera)
     row.lens, row.contexts = lens, {None: None}  # the unmapped wall is not in the model
     page.picture(box, partial(row.picture, 0, 0.085 * em / box.width))
     if named:
-        name_open_ends(page, box, lens, template, panel.shape, None)
+        name_open_ends(page, box, lens, map_ends(request.mapped, panel.shape))
         draw_scale_bar(page, box._replace(top=cell.bottom - box.height), lens.extent, page.margin)
 
 

@@ -22,6 +22,8 @@ from carotidmap.findings.quantities import measure, quantity
 from carotidmap.findings.wording import model_note, multiplicity_note
 
 INTERVAL = "Effect (95 % CI)"
+SLIGHTLY_SMALLER = 0.88
+"""An endpoint's name that would have to shrink further takes two lines."""
 AGREEING = ("wall_volume", "mean_value", "max_value", "lumen_volume")
 """The biomarkers of a Bland-Altman figure: the first three that the study has."""
 
@@ -79,8 +81,10 @@ def forest(page: Page, request: Request) -> None:
         if sections[k] and (k == 0 or sections[k] != sections[k - 1]):
             y = page.row(1.2, 0.5 * em).bottom - 0.7 * em
             page.text(top.left, y, sections[k], SMALL, bold=True, room=room)
-        y = page.row(0.95, 0.35 * em).middle
-        page.text(top.left + 0.7 * em, y, name, SMALL, room=room - 0.3 * em)
+        first, *rest = page.wrap(name, (room - 0.3 * em) / SLIGHTLY_SMALLER, SMALL)
+        y = page.row(1.95 if rest else 0.95, 0.35 * em).middle
+        for line, drop in ((first, -0.5 if rest else 0), (" ".join(rest), 0.5)):
+            page.text(top.left + 0.7 * em, y + drop * em, line, SMALL, room=room - 0.3 * em)
         _draw_interval(page, plot, k, axis, y)
         page.text(axis.right + em, y, text, SMALL, room=numbers)
         page.text(

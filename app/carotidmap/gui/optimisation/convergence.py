@@ -9,14 +9,14 @@ from carotidmap.core.arrays import Floats
 from carotidmap.findings.runs import run_labels
 from carotidmap.gui.model.changes import Change
 from carotidmap.gui.model.session import Session
-from carotidmap.gui.optimisation.runs import RunTable, colour_of
+from carotidmap.gui.optimisation.runs import RunTable
 from carotidmap.gui.optimisation.scans import ScanChoice
 from carotidmap.gui.theme import theme
 from carotidmap.gui.widgets.choices import Segments
 from carotidmap.gui.widgets.controls import label, tip
 from carotidmap.gui.widgets.layouts import column, growing, holding, row, splitter
 from carotidmap.gui.widgets.map_view import MapView
-from carotidmap.gui.widgets.plot import Plot, pen
+from carotidmap.gui.widgets.plot import Plot, ink_colour, pen
 from carotidmap.gui.widgets.workspace import Workspace
 from carotidmap.study.model import MappedStudy
 
@@ -80,7 +80,7 @@ class ConvergencePage(Workspace):
     @property
     def _colour(self) -> str:
         """Of the current run."""
-        return colour_of(run_labels(self.session.trace.runs, self._mapped.settings)[-1].ink)
+        return ink_colour(run_labels(self.session.trace.runs, self._mapped.settings)[-1].ink)
 
     @property
     def _only_registered(self) -> bool:
@@ -103,7 +103,7 @@ class ConvergencePage(Workspace):
             self.heading.setText("Registration of the visits")
             plot.set_axes(across, "RMS distance between the visits (mm)")
             x = fit.seconds if against == SECONDS else np.arange(len(fit.residuals))
-            colour = theme.colours.series[0]
+            colour = self._colour
             plot.plot(x, fit.residuals, pen=pen(colour, 2), symbolBrush=colour, symbolPen=None, symbolSize=6)
             plot.setYRange(0, max(fit.residuals.max(), 0.01))
             return
@@ -113,7 +113,7 @@ class ConvergencePage(Workspace):
         for history, (name, ink) in zip(
             histories, run_labels(session.trace.runs, self._mapped.settings), strict=True
         ):
-            colour = colour_of(ink)
+            colour = ink_colour(ink)
             x, y, width = history[:, against], history[:, 2], 2.2 if history is histories[-1] else 1.4
             curve = plot.plot(x, y, pen=pen(colour, width))
             plot.name(curve, shorten(name, 60, placeholder=" …"))

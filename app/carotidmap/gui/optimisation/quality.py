@@ -9,7 +9,7 @@ from PySide6.QtGui import QShowEvent
 from carotidmap.core.text import sentence
 from carotidmap.correspondence.quality import Quality
 from carotidmap.figures.graphs import Ink, quality_graph
-from carotidmap.findings.runs import RunLabel, run_labels
+from carotidmap.findings.runs import RunInk, RunLabel, run_labels
 from carotidmap.gui.model.changes import Change
 from carotidmap.gui.model.jobs import Job
 from carotidmap.gui.model.session import Session
@@ -104,7 +104,10 @@ class QualityPage(Workspace):
         )
         labels = run_labels(session.trace.runs, session.mapped.settings)
         if self.coupling.isChecked():
-            labels = [RunLabel("Separate", 1), RunLabel("Coupled", 0)]
+            labels = [
+                RunLabel("Separate", RunInk(labels[-1].ink.place + 1)),
+                RunLabel("Coupled", labels[-1].ink),
+            ]
         named: list[tuple[str, Ink]] = [(sentence(session.mapped.kind.words.initial_map), "muted"), *labels]
         for curve, plot in self.plots.items():
             longest = LONGEST_NAME if curve == "generalisation" else 0  # one legend serves all three

@@ -7,7 +7,6 @@ from PySide6.QtWidgets import QWidget
 
 from carotidmap.findings.runs import EXPLANATION, run_quantity, runs_table, score_meanings
 from carotidmap.gui.model.session import Session
-from carotidmap.gui.theme import theme
 from carotidmap.gui.widgets.controls import ElidedLabel, tip
 from carotidmap.gui.widgets.layouts import column
 from carotidmap.gui.widgets.table import Table
@@ -16,10 +15,6 @@ from carotidmap.study.runs import Run, Scores, correspondence_scores, next_numbe
 
 UNSCORED = Scores(np.nan, np.nan, np.nan)
 ROWS_IN_SIGHT = 4
-
-
-def colour_of(ink: int) -> str:
-    return theme.colours.series[ink % len(theme.colours.series)]
 
 
 class RunTable(QWidget):

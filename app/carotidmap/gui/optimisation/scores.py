@@ -9,22 +9,27 @@ from PySide6.QtCore import QPointF, Qt
 
 from carotidmap.core.manifest import ScanKey
 from carotidmap.correspondence.quality import ShapeModel
+from carotidmap.figures.graphs import Series
 from carotidmap.figures.shape_panels import DOTS, aligned_shape, artery_scores, mode_name, score_graph
 from carotidmap.findings.quantities import Quantity, quantity
 from carotidmap.findings.shape_scores import MODES, shape_scores
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.optimisation.modes import ModelPage
-from carotidmap.gui.optimisation.runs import colour_of
 from carotidmap.gui.theme import theme
 from carotidmap.gui.widgets.choices import Choice
 from carotidmap.gui.widgets.controls import ElidedLabel, button, label
 from carotidmap.gui.widgets.layouts import column, growing, holding, row, splitter
-from carotidmap.gui.widgets.plot import Plot, pen
+from carotidmap.gui.widgets.plot import Plot, ink_colour, pen
 from carotidmap.gui.widgets.table import Table
 
 REACH = 14
 """Pixels within which a click chooses a dot."""
 HOW = f"{DOTS} Click one."
+
+
+def _key_entry(series: Series) -> str:
+    name = html.escape(series.name).replace(" ", "&nbsp;")
+    return f'<span style="color: {ink_colour(series.ink)}">{series.marker}</span>&nbsp;{name}'
 
 
 class ScorePage(ModelPage):
@@ -76,12 +81,9 @@ class ScorePage(ModelPage):
         scan = next((each for each in scans if mapped.keys[each] == self._chosen), scans[0])
         graph = score_graph(mapped, self.modes)
         self.plot.show_graph(replace(graph, series=tuple(replace(each, name="") for each in graph.series)))
-        arms = [(colour_of(int(each.ink)), html.escape(each.name)) for each in graph.series if each.name]
-        self._key.setText(
-            "&emsp;".join(f'<span style="color: {ink}">●</span>&nbsp;{name}' for ink, name in arms)
-        )
+        self._key.setText("&emsp; ".join(_key_entry(each) for each in graph.series if each.name))
         x, y = model.scores[np.ix_(scans, self.modes)].mean(0)
-        self.plot.plot([x], [y], symbolBrush=None, symbolPen=pen(theme.colours.text, 2), symbolSize=17)
+        self.plot.plot([x], [y], symbolBrush=None, symbolPen=pen(theme.colours.text, 2), symbolSize=19)
         self.table.select(scan)
         self.name.setText(", ".join(filter(None, [str(artery), mapped.keys[scan].visit])))
         self.show_shape(aligned_shape(mapped, scan))

@@ -12,15 +12,17 @@ from carotidmap.core.arrays import Floats, nanmean
 from carotidmap.core.motions import rigid_fit, transform
 from carotidmap.figures.geometry.camera import default_camera
 from carotidmap.figures.geometry.surfaces import surface
+from carotidmap.figures.graphs import Ink
 from carotidmap.figures.subject_panels import warp_panels
+from carotidmap.findings.runs import run_labels
 from carotidmap.gui.model.changes import EVERYTHING, Change
 from carotidmap.gui.model.jobs import Job
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.optimisation.scans import ScanChoice
-from carotidmap.gui.theme import theme
 from carotidmap.gui.widgets.controls import ElidedLabel, label
 from carotidmap.gui.widgets.layouts import column, holding, row
 from carotidmap.gui.widgets.linked_maps import LinkedMaps
+from carotidmap.gui.widgets.plot import ink_colour
 from carotidmap.gui.widgets.scene_view import SceneView
 from carotidmap.gui.widgets.workspace import Workspace
 from carotidmap.study.initial import initial_shape
@@ -188,10 +190,11 @@ class MatchPage(_FromInitial):
     def _draw(self, mapped: MappedStudy, initial: Floats, new: bool) -> None:
         found = matches(initial, mapped.maps.shapes[self._places(mapped)])
         solid, translucent = (surface(mapped.template, shape) for shape in found.shapes)
+        inks: list[Ink] = ["muted", run_labels(self.session.trace.runs, mapped.settings)[-1].ink]
         for pane, scene in enumerate(self.view.scenes):
             scene.show_mesh("solid", solid, TINTS[0], 0.55)
             scene.show_mesh("translucent", translucent, TINTS[1], 0.2)
-            scene.show_lines("matches", found.lines[pane], theme.colours.series[1 - pane], 2.2)
+            scene.show_lines("matches", found.lines[pane], ink_colour(inks[pane]), 2.2)
             self.distances[pane].setText(
                 f"Matched landmarks lie {found.distances[pane]:.2f} mm apart on average"
             )

@@ -9,9 +9,11 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QGuiApplication, QPen
 
 from carotidmap.figures.graphs import BAND_OPACITY, Graph, Ink, Series
+from carotidmap.findings.runs import RunInk
 from carotidmap.gui.theme import theme
 
 pg.setConfigOptions(antialias=True, imageAxisOrder="row-major")
+SYMBOLS = {"●": "o", "■": "s", "▲": "t1", "◆": "d"}
 
 
 def pen(colour: Any, width: float = 1.5, dashed: bool = False) -> QPen:
@@ -19,8 +21,10 @@ def pen(colour: Any, width: float = 1.5, dashed: bool = False) -> QPen:
     return pg.mkPen(colour, width=width, style=Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine)
 
 
-def _colour(ink: Ink) -> str:
+def ink_colour(ink: Ink) -> str:
     colours = theme.colours
+    if isinstance(ink, RunInk):
+        return colours.runs[ink.place % len(colours.runs)]
     return getattr(colours, ink) if isinstance(ink, str) else colours.series[ink % len(colours.series)]
 
 
@@ -59,16 +63,19 @@ class Plot(pg.PlotWidget):
         """In place of all that was shown. Call it again when the theme changes."""
         self.clear()
         self.set_axes(graph.x_label, graph.y_label)
+        if graph.crosshair:
+            for axis in "xy":
+                self.addLine(**{axis: 0}, pen=pen(theme.colours.border, 1.2))
         for level in graph.levels:
             if np.isfinite(level.y):
-                self.addLine(y=level.y, pen=pen(_colour(level.ink), 1.2, level.dashed))
+                self.addLine(y=level.y, pen=pen(ink_colour(level.ink), 1.2, level.dashed))
         for series in graph.series:
             self._show_series(series)
         self.getAxis("bottom").setTicks([list(graph.x_names)] if graph.x_names else None)
         self.setRange(xRange=graph.x_limits, yRange=graph.y_limits, padding=0)
 
     def _show_series(self, series: Series) -> None:
-        colour = _colour(series.ink)
+        colour = ink_colour(series.ink)
         if series.band:
             shade = QColor(colour)
             shade.setAlphaF(BAND_OPACITY)
@@ -77,7 +84,8 @@ class Plot(pg.PlotWidget):
             )
         if series.bars:
             self.plot(np.repeat(series.x, 2), np.ravel(series.bars, "F"), pen=pen(colour, 1), connect="pairs")
-        dots = {"symbolBrush": colour, "symbolPen": None, "symbolSize": 5 if series.line else 8}
+        size, symbol = 5 if series.line else 10, SYMBOLS[series.marker]
+        dots = {"symbol": symbol, "symbolBrush": colour, "symbolPen": None, "symbolSize": size}
         curve = self.plot(
             series.x, series.y, pen=pen(colour) if series.line else None, **dots if series.dots else {}
         )
