@@ -6,44 +6,52 @@ from carotidmap.carotid.scan import RING_POINTS
 from carotidmap.core.arrays import Floats, Ints, kernel
 
 BLOCK = 8
+INDEX_BITS = 127
+"""A mask that holds the index of any vertex."""
 CLOSE = 0.4
 """mm. Within this the nearest normal says which side a point is on. Further off, a kink would mislead it."""
 
 
 @kernel
-def _nearest_vertex(ring: Floats, x: np.float32, y: np.float32, hint: int) -> int:
-    """Walk downhill from `hint`; unless that ends close by, search the whole ring.
+def _squared(ring: Floats, k: int, x: np.float32, y: np.float32) -> np.float32:
+    """The squared distance to a ring's vertex. Through `flat`, a loop over vertices takes many at once."""
+    dx, dy = ring.flat[2 * k] - x, ring.flat[2 * k + 1] - y
+    return dx * dx + dy * dy
 
-    Even spacing bounds how near a block of points can be, so most blocks are passed over.
-    """
-    vertex, closest = hint, (ring[hint, 0] - x) ** 2 + (ring[hint, 1] - y) ** 2
+
+@kernel
+def _nearest_vertex(ring: Floats, x: np.float32, y: np.float32, hint: int) -> int:
+    """Walk downhill from `hint`; unless that ends close by, search the whole ring."""
+    vertex, closest = hint, _squared(ring, hint, x, y)
     for way in (1, -1):
         while closest < (3 * CLOSE) ** 2:
             k = vertex + way if 0 <= vertex + way < RING_POINTS else RING_POINTS - 1 - vertex
-            squared = (ring[k, 0] - x) ** 2 + (ring[k, 1] - y) ** 2
+            squared = _squared(ring, k, x, y)
             if not squared < closest:
                 break
             vertex, closest = k, squared
     if closest < CLOSE**2:
         return vertex
-    bound = closest
-    for k in range(BLOCK // 2, RING_POINTS, BLOCK):
-        bound = min(bound, (ring[k, 0] - x) ** 2 + (ring[k, 1] - y) ** 2)
-    reach = np.float32((np.sqrt(bound) + _spacing(ring) * BLOCK / 2) ** 2)
-    for middle in range(BLOCK // 2, RING_POINTS, BLOCK):
-        if (ring[middle, 0] - x) ** 2 + (ring[middle, 1] - y) ** 2 <= reach:
-            for k in range(middle - BLOCK // 2, middle + BLOCK // 2):
-                squared = (ring[k, 0] - x) ** 2 + (ring[k, 1] - y) ** 2
-                vertex, closest = k if squared < closest else vertex, min(squared, closest)
-    return vertex
+    least = np.int32(2**31 - 1)
+    for k in range(RING_POINTS):  # positive floats sort as their bits do, and the lowest bits carry the index
+        least = min(least, np.int32(np.float32(_squared(ring, k, x, y)).view(np.int32) & ~INDEX_BITS | k))
+    return least & INDEX_BITS
 
 
 @kernel
-def _spacing(ring: Floats) -> float:
-    step = 0.0
-    for k in (0, RING_POINTS // 3):
-        step = max(step, (ring[k + 1, 0] - ring[k, 0]) ** 2 + (ring[k + 1, 1] - ring[k, 1]) ** 2)
-    return np.sqrt(step)
+def _encloses(ring: Floats, x: np.float32, y: np.float32) -> bool:
+    """By the edges that cross a ray along +x."""
+    crossings = _crosses(ring, RING_POINTS - 1, 0, x, y)
+    for k in range(RING_POINTS - 1):
+        crossings ^= _crosses(ring, k, k + 1, x, y)
+    return crossings
+
+
+@kernel
+def _crosses(ring: Floats, start: int, end: int, x: np.float32, y: np.float32) -> bool:
+    ax, ay = ring.flat[2 * start] - x, ring.flat[2 * start + 1] - y
+    bx, by = ring.flat[2 * end] - x, ring.flat[2 * end + 1] - y
+    return ((ay <= 0) != (by <= 0)) & ((ax * by > ay * bx) == (ay <= 0))
 
 
 @kernel
@@ -67,13 +75,7 @@ def nearest(ring: Floats, x: float, y: float, hint: float) -> tuple[float, float
     dy = y - ((1 - along) * ring[segment, 1] + along * ring[after, 1])
     distance = np.sqrt(best)
     if distance > CLOSE:
-        crossings = 0
-        if distance < _spacing(ring) * RING_POINTS / 4:  # nothing further off can be inside
-            for k in range(RING_POINTS):
-                if (ring[k - 1, 1] <= y32) != (ring[k, 1] <= y32):
-                    t = (y32 - ring[k - 1, 1]) / (ring[k, 1] - ring[k - 1, 1])
-                    crossings += x32 < ring[k - 1, 0] + t * (ring[k, 0] - ring[k - 1, 0])
-        distance = -distance if crossings % 2 else distance
+        distance = -distance if _encloses(ring, x32, y32) else distance
         return distance, dx / distance, dy / distance, segment + along
     # The normal is blended between the segment's ends, so it is continuous and is right at a corner.
     nx = (1 - along) * (ring[after, 1] - ring[before, 1]) + along * (ring[beyond, 1] - ring[segment, 1])

@@ -8,7 +8,7 @@ import numpy as np
 
 from carotidmap.carotid.rings import CLOSE, nearest
 from carotidmap.carotid.scan import MAIN, SIDE, Stack
-from carotidmap.core.arrays import Floats, Ints, Mask, kernel, unit
+from carotidmap.core.arrays import Floats, Ints, Mask, dot, kernel, length, unit
 
 MAX_GAP = 5.1
 """mm. Between slices further apart than this, nothing is known."""
@@ -95,7 +95,7 @@ class SignedDistance:
     def distance(self, points: Floats, places: Ints) -> Floats:
         """Signed 3D distance (n,), to first order."""
         value, gradient = self(points, places)
-        return value / np.maximum(np.linalg.norm(gradient, axis=1), 0.3)
+        return value / np.maximum(length(gradient), 0.3)
 
     def project(self, points: Floats, places: Ints, in_plane: bool = False) -> tuple[Floats, Mask]:
         """The nearest points of the surface, by Newton's method, and which of them the stack reaches."""
@@ -107,9 +107,11 @@ class SignedDistance:
             error[active] = np.abs(value)
             going = np.abs(value) > 2e-3
             active, value, gradient = active[going], value[going], gradient[going]
+            if not len(active):
+                break
             if in_plane:
                 gradient[:, 2] = 0
-            points[active] -= gradient * (value / np.maximum(np.sum(gradient**2, 1), 0.5))[:, None]
+            points[active] -= gradient * (value / np.maximum(dot(gradient, gradient), 0.5))[:, None]
         return points, (error < 0.1) & self.reaches(points, places)
 
     def reaches(self, points: Floats, places: Ints) -> Mask:

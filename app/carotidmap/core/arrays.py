@@ -15,10 +15,13 @@ Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
 
 def kernel(function: Kernel) -> Kernel:
-    """Compile with numba, cached on disk. The GIL is released, so the window stays live."""
+    """Compile with numba, cached on disk. The GIL is released, so the window stays live.
+
+    A kernel is inlined in those that call it, which spares counting the references to its arrays.
+    """
     import numba
 
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", forceinline=True)(function)
     with suppress(RuntimeError):  # with nowhere to write, each run compiles it again
         compiled.enable_caching()
     return cast(Kernel, compiled)

@@ -7,7 +7,7 @@ import numpy as np
 from carotidmap.carotid.rings import bridged_ring, match, nearest_all, point_at
 from carotidmap.carotid.scan import MAIN, SIDE, Stack
 from carotidmap.carotid.signed_distance import SignedDistance, levels_of
-from carotidmap.core.arrays import Floats, Ints, unit
+from carotidmap.core.arrays import Floats, Ints, dot, length, unit
 
 OVERRUN = 0.75
 """mm by which a slanting thickness line may pass the last slice of the lumen."""
@@ -32,14 +32,12 @@ def along_normals(lumen: Stack, points: Floats, places: Ints, normals: Floats) -
     """From each point straight in along the wall's outward `normals`, to the lumen."""
     field = SignedDistance(lumen)
     gap, gradient = field(points, places)
-    steepness = np.linalg.norm(gradient, axis=1)
+    steepness = length(gradient)
     lengths = np.where(np.isnan(gap), np.nan, 0.0)
     active = np.flatnonzero(gap > 0)
     value, gradient = gap[active], gradient[active]
     for _ in range(10):
-        closing = np.maximum(
-            np.sum(gradient * normals[active], 1), 0.5 * np.linalg.norm(gradient, axis=1) + 0.05
-        )
+        closing = _closing(gradient, normals[active])
         lengths[active] = np.clip(lengths[active] + value / closing, 0, DETOUR * gap[active])
         active = active[(np.abs(value) > 5e-3) & (lengths[active] < DETOUR * gap[active])]
         value, gradient = field(
@@ -54,6 +52,11 @@ def along_normals(lumen: Stack, points: Floats, places: Ints, normals: Floats) -
         detour[slanting] * _shortest(field, points[slanting], places[slanting], gap[slanting]),
     )
     return Lines(-normals, lengths)
+
+
+def _closing(gradient: Floats, outward: Floats) -> Floats:
+    """(n,) how fast a distance falls along lines; never so slowly that a grazing line would overshoot."""
+    return np.maximum(dot(gradient, outward), 0.5 * length(gradient) + 0.05)
 
 
 def _shortest(field: SignedDistance, points: Floats, places: Ints, gap: Floats) -> Floats:
@@ -112,7 +115,7 @@ def _slice_lines(wall: Stack, lumen: Stack, level: int, place: int) -> tuple[Flo
 def repeat_offsets(stack: Stack, points: Floats, places: Ints, directions: Floats) -> Floats:
     """(n, R) how far along each line, inward from points of the mean boundary, each repeat cuts it."""
     mean, gradient = SignedDistance(stack)(points, places, OVERRUN)
-    closing = np.maximum(-np.sum(gradient * directions, 1), 0.5 * np.linalg.norm(gradient, axis=1) + 0.05)
+    closing = _closing(gradient, -directions)
     values = [
         SignedDistance(stack, repeat)(points, places, OVERRUN)[0] for repeat in range(1, len(stack.index))
     ]
