@@ -1,5 +1,6 @@
 """Scans of different lengths keep images of their own length, and give what padded ones would."""
 
+import copy
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,7 @@ import carotidmap as cm
 from carotidmap.carotid.mapping.chart import Chart
 from carotidmap.core.surface import sample_maps
 from carotidmap.correspondence import objective, procrustes
+from carotidmap.study import carotid_layout
 from carotidmap.study.loading import study_from
 from carotidmap.study.optimising import objective_of
 
@@ -56,3 +58,12 @@ def test_a_project_keeps_where_each_image_begins(mapped, tmp_path):
     cm.save_project(mapped, tmp_path / "a.carotid")
     rows = [each.first_row for each in cm.open_project(tmp_path / "a.carotid").layout.surfaces]
     assert rows == [each.first_row for each in mapped.layout.surfaces]
+
+
+def test_worker_processes_leave_no_second_copy_of_the_scans(mapped, monkeypatch):
+    def elsewhere(work, jobs, *_):
+        return [copy.deepcopy(work(job)) for job in jobs]
+
+    monkeypatch.setattr(carotid_layout, "for_each", elsewhere)
+    layout = cm.map_study(mapped.study, mapped.settings).layout
+    assert all(scan is mapped.study.scans[key] for key, scan in zip(layout.keys, layout.scans, strict=True))

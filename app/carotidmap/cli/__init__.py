@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -18,6 +19,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     options = parse(sys.argv[1:] if arguments is None else arguments)
+    # Work is spread over the cores by scan. OpenBLAS's own threads would only spin beside ours.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if options.command in ("run", "check"):  # they make few cycles, and searching for them costs 0.3 s
         gc.set_threshold(500_000)  # more objects than the imports make
         atexit.register(gc.freeze)

@@ -62,6 +62,8 @@ def _along_surface(charts: Floats, spans: Ints, pixels: Floats, jacobian: Floats
                 bend = chart[i + 1, j + 1, c] - corner - right - up
                 by_row += gradient[s, c, n] * (up + across * bend)
                 by_column += gradient[s, c, n] * (right + down * bend)
+            if abs(pixels[s, n, 0] - first_row - i - down) > 1e-6:  # past its rows, an image stays level
+                by_row = 0.0
             for d in range(out.shape[2]):
                 out[s, n, d] = by_row * jacobian[s, n, 0, d] + by_column * jacobian[s, n, 1, d]
     return out

@@ -57,7 +57,8 @@ def analyze(
     settings = replace(settings or Settings(), **choices)
     mapped = map_study(study, settings, previous=previous, monitor=monitor)
     plan = plan.checked(mapped)  # before the optimiser takes its time
-    return conclude(optimise(mapped, monitor), monitor, plan=plan)
+    mapped = optimise(mapped, monitor)  # the first maps need not stay in memory
+    return conclude(mapped, monitor, plan=plan)
 
 
 def conclude(

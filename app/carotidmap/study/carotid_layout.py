@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -31,6 +31,8 @@ POOR_COVERAGE = 0.7
 PROPOSED = "no ECA was traced, so where the ICA begins is only proposed: confirm or move the bifurcation"
 OUTLYING = 4.0
 """Robust standard deviations from the mean shape at which a scan is flagged."""
+
+Job = tuple[list[ScanKey], list[CarotidScan], list[Correction]]
 
 
 def build_scan(record: ScanRecord, tracings: tuple[Tracing, ...]) -> CarotidScan:
@@ -76,13 +78,14 @@ def lay_out(
                 visits = replace(visits, unconfirmed=False)
             mapped[artery] = ([*had, *new], visits)
     left = [artery for artery in jobs if artery not in mapped]
-    work = partial(map_visits, lengths=lengths, thickness=thickness, paired=paired)
+    work = partial(_map_artery, lengths=lengths, thickness=thickness, paired=paired)
     if len(left) == 1:  # all of the wait is then within one artery
         work = partial(work, progress=partial(monitor.progress, "Registering visits"))
     for artery, visits in zip(
         left, for_each(work, [jobs[a] for a in left], "Mapping arteries", monitor), strict=True
     ):
-        mapped[artery] = (jobs[artery][0], visits)
+        keys, scans, _ = jobs[artery]
+        mapped[artery] = (keys, replace(visits, scans=visits.scans or tuple(scans)))
 
     charts = [chart_for(visits.scans, lengths) for _, visits in mapped.values()]
     chart = Chart(max(each.below for each in charts), max(each.above for each in charts))
@@ -119,10 +122,17 @@ def _scan(study: Study, key: ScanKey) -> CarotidScan:
     return cast(CarotidScan, study.scans[key])
 
 
-def _job(study: Study, artery: Artery) -> tuple[list[ScanKey], list[CarotidScan], list[Correction]]:
+def _job(study: Study, artery: Artery) -> Job:
     """An artery's scans in the order of their names, so that nothing in mapping sees which came first."""
     keys = [study.keys[i] for i in sorted(study.arteries[artery])]
     return keys, [_scan(study, key) for key in keys], study.anatomical_corrections.get(artery, [])
+
+
+def _map_artery(job: Job, **how: Any) -> Visits:
+    """Without its scans if they are unchanged: a worker process would send back copies, to be held twice."""
+    visits = map_visits(job, **how)
+    unchanged = all(after is before for after, before in zip(visits.scans, job[1], strict=True))
+    return replace(visits, scans=()) if unchanged else visits
 
 
 def _chart_of(layout: Layout) -> Chart:

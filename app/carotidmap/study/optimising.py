@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
 from carotidmap.core.arrays import Floats, Ints
@@ -17,6 +18,9 @@ from carotidmap.correspondence import mdl
 from carotidmap.correspondence.objective import Objective
 from carotidmap.study.model import Layout, MappedStudy, Study
 from carotidmap.study.settings import Settings
+
+MANY_SCANS = 400
+"""With fewer, the optimiser's matrices are so small that several threads are slower than one."""
 
 
 def optimise(mapped: MappedStudy, monitor: Monitor | None = None) -> MappedStudy:
@@ -39,8 +43,7 @@ def optimise(mapped: MappedStudy, monitor: Monitor | None = None) -> MappedStudy
     monitor = monitor or Monitor()
     monitor.progress("Optimising correspondence", 0, 0)
     limits = limits_of(settings, monitor)
-    # Small matrices are slower on several threads.
-    with threadpool_limits(1 if len(mapped.keys) < 400 else None, "blas"):
+    with threadpool_limits(1 if len(mapped.keys) < MANY_SCANS else cpu_count(), "blas"):
         objective = objective_of(mapped.layout, settings)
         if settings.method != "published":
             found = mdl.minimise(
@@ -54,6 +57,7 @@ def optimise(mapped: MappedStudy, monitor: Monitor | None = None) -> MappedStudy
         else:
             descend = mapped.kind.published_optimiser()
             found = descend(objective, start, master=master_of(mapped.study, settings), **limits)
+        del objective  # its copy of every chart makes room for the new maps
     seconds = mapped.seconds | {"optimize": mapped.seconds["optimize"] + time.perf_counter() - began}
     return replace(with_correspondence(mapped, found), seconds=seconds)
 

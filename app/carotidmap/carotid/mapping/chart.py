@@ -53,14 +53,18 @@ class Chart:
     def holding(self, surface: MappedSurface, source: "Chart", whole: bool = False) -> MappedSurface:
         """A surface that was mapped on `source`, on this chart and cut back to it.
 
-        Where it is shorter it gains one blank row, which stands for all the rest: one long scan should not
+        Where it is shorter it ends in one blank row, which stands for all the rest: one long scan should not
         lengthen everyone's images. If `whole`, it gains them all.
         """
         count, own = len(self.s), len(surface.covered)
         if source == self and (own == count or not whole):
             return surface
         first = surface.first_row + self.below - source.below
-        wanted = np.arange(count) if whole else np.arange(max(first - 1, 0), min(first + own + 1, count))
+        before, after = (1 if row.any() else 0 for row in surface.covered[[0, -1]])
+        start, end = (0, count) if whole else (max(first - before, 0), min(first + own + after, count))
+        if (start, end) == (first, first + own):
+            return replace(surface, first_row=first)
+        wanted = np.arange(start, end)
         rows = np.clip(wanted - first, 0, own - 1)
         beyond = rows != wanted - first
 
@@ -77,7 +81,7 @@ class Chart:
             inner=None if surface.inner is None else padded(surface.inner),
             repeats=None if surface.repeats is None else padded(surface.repeats),
             slope=None if surface.slope is None else surface.slope[rows],
-            first_row=int(wanted[0]),
+            first_row=start,
         )
 
     def smoothed(self, image: Floats, known: Mask, pixels: float) -> Floats:
