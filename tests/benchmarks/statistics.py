@@ -5,7 +5,6 @@
 Exits with status 1 if a target is missed.
 """
 
-import argparse
 import sys
 import time
 
@@ -27,6 +26,7 @@ from carotidmap.statistics.regression import DesignMatrix, LinearModel
 from carotidmap.study.loading import study_from
 from carotidmap.study.mapping import map_study
 from carotidmap.study.optimising import optimise
+from tests.benchmarks.parts import report, run_parts
 from tests.study.synthetic import bump, cohort, mapped_study
 
 SMALL = CarotidTemplate(0.45, 23, 34, 33, 22, 50)  # 2,686 landmarks
@@ -41,11 +41,6 @@ SCANNING = {
         "repeats": 1,
     },
 }
-
-
-def report(name, figure, met=None):
-    print(f"{'' if met is None else 'met' if met else 'MISSED':7}{name}: {figure}", flush=True)
-    return met is None or bool(met)
 
 
 def report_alarms(name, p_values):
@@ -217,17 +212,5 @@ def speed(quick):
     return met
 
 
-def main():
-    parts = {part.__name__: part for part in (maps, null, power, speed)}
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)}; all by default")
-    parser.add_argument("--quick", action="store_true", help="a few cohorts only")
-    options = parser.parse_args()
-    if unknown := set(options.parts) - set(parts):
-        parser.error(f"no such part: {', '.join(unknown)}")
-    met = [each for name in options.parts or parts for each in parts[name](options.quick)]
-    return int(not all(met))
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run_parts(__doc__, maps, null, power, speed))

@@ -5,7 +5,6 @@
 Exits with status 1 if a target is missed.
 """
 
-import argparse
 import sys
 import time
 
@@ -25,7 +24,8 @@ from carotidmap.statistics.endpoint import single_effect
 from carotidmap.statistics.permutation import permutation_test
 from carotidmap.statistics.region import separate
 from carotidmap.statistics.regression import DesignMatrix, LinearModel
-from tests.benchmarks.statistics import LARGE, report
+from tests.benchmarks.parts import report, run_parts
+from tests.benchmarks.statistics import LARGE
 from tests.study.synthetic import SIZE, TEMPLATE, bump, mapped_study
 
 ARMS, VISITS = ("control", "treated"), ("M0", "M12", "M24")
@@ -218,17 +218,5 @@ def speed(quick):
     return []
 
 
-def main():
-    parts = {part.__name__: part for part in (variances, power, dropout, extent, speed)}
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)}; all by default")
-    parser.add_argument("--quick", action="store_true", help="a few trials only")
-    options = parser.parse_args()
-    if unknown := set(options.parts) - set(parts):
-        parser.error(f"no such part: {', '.join(unknown)}")
-    met = [each for name in options.parts or parts for each in parts[name](options.quick)]
-    return int(not all(met))
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run_parts(__doc__, variances, power, dropout, extent, speed))

@@ -1,9 +1,20 @@
 import numpy as np
 import pytest
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtTest import QTest
 
 from carotidmap.findings.contrasts import Contrast
 from carotidmap.findings.groups import group_test
-from tests.gui.driving import click, click_row, draw_loop, pause_at_first_step, pick, settle, wait_until
+from tests.gui.driving import (
+    click,
+    click_row,
+    draw_loop,
+    pause_at_first_step,
+    pick,
+    point_at,
+    settle,
+    wait_until,
+)
 
 
 @pytest.fixture
@@ -63,3 +74,20 @@ def test_unfinished_maps_claim_no_significance(trial, page):
     click(trial.header.buttons["optimise"])
     settle(trial)
     assert page.result is trial.session.analysis.findings.group
+
+
+def test_a_project_keeps_the_chosen_cluster_and_the_angle_of_the_3d_view(trial, page, opened, tmp_path):
+    click_row(page.clusters, 0)
+    settle(trial)
+    before, view = page.camera, page.maps.view
+    QTest.mousePress(view, Qt.MouseButton.LeftButton, pos=QPoint(20, 20))
+    point_at(view, QPoint(220, 50), Qt.MouseButton.LeftButton)
+    QTest.mouseRelease(view, Qt.MouseButton.LeftButton, pos=QPoint(220, 50))
+    turned = page.camera
+    assert not np.allclose(turned.axes, before.axes, atol=0.3)
+    trial.session.save(tmp_path / "turned.carotid")
+    settle(trial)
+    page.maps.frame()
+    opened(tmp_path / "turned.carotid")
+    assert trial.session.view.cluster == 1 and trial.workspace.clusters.current == 0
+    np.testing.assert_allclose(trial.workspace.camera.axes, turned.axes, atol=1e-6)

@@ -76,6 +76,15 @@ def test_one_scan_gives_one_map_and_says_why_there_is_no_change(opened):
     assert not window.header.buttons["optimise"].isEnabled() and window.header.buttons["optimise"].toolTip()
 
 
+def test_one_person_has_their_biomarkers_beside_the_maps(opened):
+    window = opened(subjects=1)
+    click(window.workspace.verdict.biomarkers)
+    settle(window)
+    table, known = window.workspace.biomarkers.table, window.session.analysis.findings.biomarkers
+    first, last = known.loc[known["region"] == "Whole", "wall_volume"].round()
+    assert table.isVisible() and f"Wall volume (mm³)\t{first:.0f}\t{last:.0f}\t" in table.as_text()
+
+
 def test_the_before_switch_shows_the_arc_length_maps(opened):
     window = opened(subjects=1, seed=2, change=2.5, noise=0.1, growth="outward")
     after = window.workspace.maps.panels[2].values
@@ -110,3 +119,12 @@ def test_the_layer_demo_maps_thickness_on_a_disk(window):
     settle(window)
     drawn = [panel.values for panel in window.workspace.maps.panels]
     assert any(np.allclose(values, analysis.findings.group.effect, equal_nan=True) for values in drawn)
+
+
+def test_the_key_is_whole_and_the_colour_bar_marks_values_beyond_it(trial):
+    maps, session = trial.workspace.maps, trial.session
+    assert "wall beyond the map" in maps.caption.text()
+    assert maps.caption.heightForWidth(maps.caption.width()) <= maps.caption.height()
+    session.choose(look=replace(session.look, ranges={"value": (0, 1)}))
+    settle(trial)
+    assert (maps.bars[0].tick_labels[0], maps.bars[0].tick_labels[-1]) == ("0", "≥ 1")

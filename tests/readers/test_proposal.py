@@ -5,7 +5,7 @@ import pytest
 from carotidmap.core.errors import InputError
 from carotidmap.core.files import LEDGER
 from carotidmap.readers.manifests.files import read_manifest
-from carotidmap.readers.manifests.proposal import propose
+from carotidmap.readers.manifests.proposal import propose, side_in_names
 
 
 def create(folder, *names):
@@ -95,3 +95,9 @@ def test_a_damaged_table_among_contour_tables_is_listed_and_a_clinical_sheet_is_
     assert [(row["subject"], row["visit"]) for row in propose([tmp_path])] == [
         (subject, visit) for subject in ("P01", "P02") for visit in ("M0", "M12")
     ]
+
+
+def test_a_side_is_offered_only_if_the_names_agree():
+    assert side_in_names(["a/P1_left_baseline.nrrd", "a/P1_followup.nrrd"]) == "left"
+    assert side_in_names(["Right carotid/lumen.stl", "Right carotid/wall.stl"]) == "right"
+    assert side_in_names(["a/P1_left.nrrd", "a/P1_right.nrrd"]) == side_in_names(["a/P1.nrrd"]) == ""

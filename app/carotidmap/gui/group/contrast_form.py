@@ -12,6 +12,11 @@ from carotidmap.gui.widgets.controls import set_available
 from carotidmap.gui.widgets.layouts import form
 from carotidmap.study.model import MappedStudy
 
+ADJUST = (
+    "Covariates to adjust for; choose again to add another. "
+    "Comparisons of an endpoint's change are always adjusted for its baseline too."
+)
+
 
 def _comparison(contrast: Contrast) -> str:
     if contrast.covariate:
@@ -29,11 +34,11 @@ class ContrastForm(QWidget):
         self.session = session
         self.outcome = Choice(about="What is measured in each person", width=12)
         self.comparison = Choice(about="How people are compared", width=12)
-        self.adjust = Choice(about="Covariates to adjust for; choose again to add another", width=12)
+        self.adjust = Choice(about=ADJUST, width=12)
         self.outcome.chosen.connect(lambda value: self._ask(outcome=value[0], visits=value[1]))
         self.comparison.chosen.connect(lambda value: self._ask(arms=value[0], covariate=value[1]))
         self.adjust.chosen.connect(lambda value: self._ask(adjust=value))
-        self.setLayout(form({"Outcome": self.outcome, "People": self.comparison, "Adjust for": self.adjust}))
+        self.setLayout(form({"Outcome": self.outcome, "People": self.comparison, "Covariates": self.adjust}))
 
     def offer(self, mapped: MappedStudy) -> None:
         contrast = self.session.contrast or default_contrast(mapped)
@@ -52,7 +57,7 @@ class ContrastForm(QWidget):
             now,
             *((*now, name) for name in names if name not in now),
         ]
-        self.adjust.offer({option: " + ".join(option) or "Nothing" for option in options})
+        self.adjust.offer({option: " + ".join(option) or "None" for option in options})
         self.outcome.value = contrast.outcome, contrast.visits
         self.comparison.value = contrast.arms, contrast.covariate
         self.adjust.value = now

@@ -162,7 +162,9 @@ class GroupWorkspace(Workspace):
         self._pages.show()
         self._draw()
         if first or tested:
+            chosen = self.maps.chosen_camera
             self.maps.frame(self.maps.pinned)
+            self.maps.turn_to(chosen if first else None)
 
     def _names(self) -> tuple[str, ...]:
         assert self._mapped is not None and self.result is not None

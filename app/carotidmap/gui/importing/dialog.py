@@ -1,7 +1,7 @@
 """The study table: importing files, and editing a study that is open."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -35,7 +35,7 @@ from carotidmap.gui.widgets.controls import (
 from carotidmap.gui.widgets.dialogs import Message
 from carotidmap.gui.widgets.layouts import GAP, card, column, growing, holding, row
 from carotidmap.readers.manifests.late_files import place_in_study
-from carotidmap.readers.manifests.proposal import propose
+from carotidmap.readers.manifests.proposal import propose, side_in_names
 from carotidmap.readers.manifests.rows import Row
 from carotidmap.study.decisions import Correction
 from carotidmap.study.model import MappedStudy
@@ -267,12 +267,16 @@ class StudyTable(QDialog):
             self._choose_freezing()
 
         text = "The side is written on every result, and a right artery is mirrored for mapping."
-        answers = {
+        answers: dict[str, Callable[[], object] | None] = {
             "Left": partial(give, "left"),
             "Right": partial(give, "right"),
             "Not known": partial(give, ""),
+            "Cancel": None,
         }
-        Message(self, "Which carotid is this?", text, answers | {"Cancel": None})
+        if named := side_in_names(entry["path"] for entry in entries):
+            text = f"The files' names say {named}. {text}"
+            answers[named.capitalize()] = answers.pop(named.capitalize())  # the last answer is the default
+        Message(self, "Which carotid is this?", text, answers)
 
     def _choose_freezing(self) -> None:
         mapped = self.session.mapped if self.study else None

@@ -76,6 +76,8 @@ class Analyser(QObject):
         self._read_whole, self._when_mapped, self._owed = opened.whole, None, False
         first_look = mapped.study is not opened.study or opened.whole is not None
         self._show(mapped, EVERYTHING, Phase.FIRST_LOOK if first_look else None, opened.plan)
+        if state.view.group and opened.view.cluster in range(1, len(state.view.group.clusters) + 1):
+            state.choose(cluster=opened.view.cluster)
         if first_look:
             self.update()
         elif self._results.analysis is None:  # a run that was stopped stays so

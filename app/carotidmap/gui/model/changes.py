@@ -33,6 +33,7 @@ class Change(Flag):
     BEFORE = auto()
     LOOK = auto()
     LUMEN = auto()
+    CAMERAS = auto()
     SCAN = auto()
     FIGURES = auto()
     WORKSPACE = auto()

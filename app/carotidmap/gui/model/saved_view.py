@@ -10,8 +10,8 @@ from carotidmap.figures.panels import Look
 from carotidmap.gui.model.view_state import ViewState
 from carotidmap.study.model import MappedStudy
 
-NOT_KEPT = ("group", "cluster", "scan", "region")
-"""Results, and what points into them."""
+NOT_KEPT = ("group", "scan", "region")
+"""Results, and a place in Review's worklist."""
 KEPT = tuple(field.name for field in fields(ViewState) if field.name not in NOT_KEPT)
 
 

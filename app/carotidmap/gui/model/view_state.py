@@ -36,6 +36,7 @@ class ViewState:
     before: bool = False  # show every map as it was before optimisation
     look: Look | None = None  # colours, ranges and overlay; read it as `Session.look`
     lumen: bool = False  # see the lumen through the wall
+    cameras: dict[str, Any] | None = None  # read it as `LinkedMaps.chosen_camera`
     scan: ScanKey | None = None  # the one in Review
     figures: dict[str, Any] | None = None  # read it as `Session.figure_choices`
     workspace: str = ""  # the one in front
@@ -68,6 +69,7 @@ class Choices(TypedDict, total=False):
     before: bool
     look: Look | None
     lumen: bool
+    cameras: dict[str, Any] | None
     scan: ScanKey | None
     figures: dict[str, Any] | None
     workspace: str

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QFrame, QLabel
 from carotidmap.core.arrays import extreme
 from carotidmap.core.manifest import Artery
 from carotidmap.core.text import sentence
+from carotidmap.figures.biomarker_table import VOLUME_CHANGE
 from carotidmap.findings.artery_result import ArteryResult, Interval
 from carotidmap.findings.subjects import quality_flags
 from carotidmap.gui.model.session import Session
@@ -20,7 +21,6 @@ WORSE, BETTER = ("#b3261e", "#ff9a8f"), ("#0b5cad", "#7dbcf7")
 """In the light theme and in the dark. They echo the two ends of the map of change."""
 LONGEST_NAME = 200
 """Pixels that a name keeps, however little room there is."""
-VOLUME_CHANGE = ["wall_volume_change", "wall_volume_change_lower", "wall_volume_change_upper"]
 
 
 def colour_of(verdict: str) -> str:
@@ -59,9 +59,11 @@ class Verdict(QFrame):
             glyph="export",
             about="One page with the verdict, the plaques, the maps and the images",
         )
+        self.biomarkers = button("Biomarkers", about="Volumes, thickness and stenosis at each visit")
+        self.biomarkers.setCheckable(True)
         self._mark = QLabel()
         self._mark.setFixedWidth(4)
-        heading = row(self.name, self.side, 6, self.visits, None, self.review, self.page)
+        heading = row(self.name, self.side, 6, self.visits, None, self.review, self.biomarkers, self.page)
         self._words = holding(column(self.sentence, self.details, self.flags, None, spacing=2))
         styled(self, "card").setLayout(column(heading, row(self._mark, self._words, spacing=10), margin=10))
         self._short = False
@@ -86,6 +88,7 @@ class Verdict(QFrame):
         self.name.setMinimumWidth(min(self.name.sizeHint().width(), LONGEST_NAME))
         self.visits.setText(sentence(" → ".join(visits if len(visits) < 4 else [visits[0], "…", visits[-1]])))
         self.side.setVisible(session.one_person and len(mapped.study.arteries) > 1)
+        self.biomarkers.setVisible(session.one_person)
         if artery.side:
             self.side.value = artery.side
         withheld = result.verdict == "withheld" and bool(result.doubts)

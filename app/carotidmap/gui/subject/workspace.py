@@ -20,6 +20,7 @@ from carotidmap.gui.model.changes import Change
 from carotidmap.gui.model.jobs import Job
 from carotidmap.gui.model.render_cache import prepare_arteries
 from carotidmap.gui.model.session import Session
+from carotidmap.gui.subject.biomarkers import BiomarkerPane
 from carotidmap.gui.subject.map_tools import MapTools
 from carotidmap.gui.subject.plaques import PlaqueList
 from carotidmap.gui.subject.point import PointDetail
@@ -104,7 +105,8 @@ class SubjectWorkspace(Workspace):
         for picture in (self.maps.view, *self.maps.maps):
             picture.setMinimumHeight(LOWEST_VIEW)
 
-        self._subjects, self._plaques = card(self.subjects), card(self.plaques)
+        self.biomarkers = BiomarkerPane(session)
+        self._subjects, self._plaques = card(self.subjects, self.biomarkers), card(self.plaques)
         evidence = card(row(self.page, 8, self.tools, self.images.tools), self._pages)
         middle = holding(growing(1, column(self.verdict, evidence, spacing=GAP)))
         side = splitter("subject details", {self._plaques: 500, card(self.point): 500}, vertical=True)
@@ -112,6 +114,7 @@ class SubjectWorkspace(Workspace):
         self.setLayout(row(panes, margin=GAP))
 
         self.page.chosen.connect(self.show_images)
+        self.verdict.biomarkers.clicked.connect(self._show_left_pane)
         self.plaques.chosen.connect(self._go_to_plaque)
         self.images.moved.connect(self._pass_to)
         self.point.map.clicked.connect(self._pass_to)
@@ -190,7 +193,7 @@ class SubjectWorkspace(Workspace):
 
     def _show_answer(self, answer: Answer, view: SubjectView) -> None:
         session, mapped = self.session, self.session.tested
-        self._subjects.setVisible(not session.one_person)
+        self._show_left_pane()
         self.setFocusProxy(self.page if session.one_person else self.subjects.table)
         self.verdict.show_result(answer.mapped, view.artery, answer.change)
         has_plaques = mapped.kind.plaque_thickness is not None and mapped.measure.has_repeats
@@ -201,6 +204,16 @@ class SubjectWorkspace(Workspace):
             self.plaques.forget()
         self.tools.offer(mapped, view, answer.why_no_change, self._has_inner)
         session.looked_at.emit(view.artery)
+
+    def _show_left_pane(self) -> None:
+        """A trial's subjects or, on request, one person's biomarkers."""
+        alone = self.session.one_person
+        wanted = alone and self.verdict.biomarkers.isChecked()
+        self.subjects.setVisible(not alone)
+        self.biomarkers.setVisible(wanted)
+        self._subjects.setVisible(wanted or not alone)
+        if wanted:
+            self.biomarkers.measure()
 
     @property
     def _has_inner(self) -> bool:
@@ -242,11 +255,12 @@ class SubjectWorkspace(Workspace):
         if answer.change.verdict == "withheld":
             caption = "No change is shown while the verdict is withheld"
         maps.explain(f"White: plaque {number}" if number else "", caption)
-        at_finding = landmark == answer.finding
+        at_finding, saved = landmark == answer.finding, maps.chosen_camera if Change.OPENED in owed else None
         if owed & (Change.OPENED | Change.ARTERY):
             maps.frame(landmark, turn=Change.OPENED in owed or at_finding)
         if Change.LANDMARK in owed or (Change.MAPS in owed and at_finding and landmark != maps.pinned):
             maps.face(landmark)
+        maps.turn_to(saved)
         maps.pin(landmark)
 
     # The user's moves

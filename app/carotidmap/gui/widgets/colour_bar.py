@@ -40,6 +40,13 @@ class ColourBar(QAbstractButton):
         self.setEnabled(self.panel is not None and not self.panel.binary)
         self.update()
 
+    @property
+    def tick_labels(self) -> list[str]:
+        assert self.panel is not None
+        labels = [true_minus(f"{tick:g}") for tick in self.panel.scale.ticks]
+        below, above = self.panel.scale.passed_ends(self.panel.values)
+        return [below + labels[0], *labels[1:-1], above + labels[-1]]
+
     def edit(self) -> "ScaleEditor":
         assert self.panel is not None
         editor = ScaleEditor(self, self.panel.scale)
@@ -64,10 +71,10 @@ class ColourBar(QAbstractButton):
             bar, ticks = QRectF(round(middle - width / 2), line + 3, width, 8), panel.scale.ticks
             painter.drawImage(bar, picture(panel.scale.table[None]))
             painter.setPen(QColor(theme.colours.muted))
-            for tick, along in zip(ticks, panel.scale.position(ticks), strict=True):
+            for text, along in zip(self.tick_labels, panel.scale.position(ticks), strict=True):
                 at = QPointF(bar.left() + along * (width - 1), bar.bottom())
                 painter.drawLine(at, at + QPointF(0, 2))
-                draw_text(painter, at + QPointF(0, 4 + line / 2), true_minus(f"{tick:g}"))
+                draw_text(painter, at + QPointF(0, 4 + line / 2), text)
 
 
 class ScaleEditor(QFrame):

@@ -4,22 +4,23 @@ from collections.abc import Sequence
 
 import numpy as np
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from carotidmap.core.arrays import Mask
-from carotidmap.figures.geometry.camera import default_camera
+from carotidmap.figures.geometry.camera import Camera, default_camera
 from carotidmap.figures.geometry.components import COLOUR_NAMES, COLOURS, component_meshes
 from carotidmap.figures.geometry.traced import branch_names, context_colours, context_mesh, inner_mesh
-from carotidmap.figures.panels import Panel
+from carotidmap.figures.panels import Panel, grey_key
 from carotidmap.findings.composition import components_of
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.theme import theme
 from carotidmap.gui.widgets.choices import Title
 from carotidmap.gui.widgets.colour_bar import ColourBar
-from carotidmap.gui.widgets.controls import ElidedLabel
+from carotidmap.gui.widgets.controls import ElidedLabel, label
 from carotidmap.gui.widgets.layouts import column, holding, row, splitter
 from carotidmap.gui.widgets.map_view import MapView
-from carotidmap.gui.widgets.painting import CLUSTER, REGION
+from carotidmap.gui.widgets.painting import CLUSTER, REGION, smaller
 from carotidmap.gui.widgets.scene_view import SceneView
 from carotidmap.study.model import MappedStudy
 
@@ -37,7 +38,7 @@ class LinkedMaps(QWidget):
     """A click sets the session's landmark. Each title is a menu for its owner to fill."""
 
     def __init__(self, session: Session, name: str, count: int = 3) -> None:
-        """`name` remembers how the height is shared between 3D and 2D."""
+        """`name` remembers how the height is shared between 3D and 2D, and how the user turned the 3D."""
         super().__init__()
         self.session = session
         self.panels: Sequence[Panel] = ()
@@ -48,7 +49,9 @@ class LinkedMaps(QWidget):
         self.maps = [MapView() for _ in range(count)]
         self._views: list[SceneView | MapView] = [self.view, *self.maps]
         self.bars = [ColourBar(session) for _ in range(count)]
-        self.place, self.caption = ElidedLabel(), ElidedLabel(role="muted")
+        self.place, self.caption = ElidedLabel(), label(role="muted", wrap=True)
+        self.caption.setFont(smaller(self.font()))
+        self._name = name
         self._mapped: MappedStudy | None = None
         self._notes: list[str] = []
         self._component_key: dict[str, None] = {}  # in order, each once
@@ -65,6 +68,7 @@ class LinkedMaps(QWidget):
         for view in self._views:
             view.hovered.connect(self._show_point)
             view.clicked.connect(self._choose)
+        self.view.turned.connect(lambda: self._keep(self.view.camera))
         self._rows = rows = splitter(
             f"{name} maps", {self.view: 1100, holding(row(*self._feet, spacing=0)): 1000}, True
         )
@@ -125,7 +129,8 @@ class LinkedMaps(QWidget):
             how = {"outline": "Outlined", "fade": "In full colour", "black and white": "White"}[panel.style]
             what = panel.significance[:1].lower() + panel.significance[1:]
             marks.append(f"{how}: {what}" if np.any(panel.significant) else f"{panel.significance}: nowhere")
-        self._notes = [*self._component_key, *marks, *notes]
+        context = self._mapped.kind.words.context if self._mapped else ""
+        self._notes = [*self._component_key, *marks, grey_key(self.panels, context), *notes]
         self._write_caption()
 
     def _write_caption(self) -> None:
@@ -135,6 +140,16 @@ class LinkedMaps(QWidget):
             "Green: the drawn region" if state.region is not None else "",
         ]
         self.caption.setText("   ·   ".join(filter(None, [*self._notes, *keys])))
+        self._fit_caption()
+
+    def _fit_caption(self) -> None:
+        """It keeps two lines at least, so that the maps seldom move when it changes."""
+        metrics, wrapping = self.caption.fontMetrics(), Qt.TextFlag.TextWordWrap
+        needed = metrics.boundingRect(0, 0, self.width(), 0, wrapping, self.caption.text()).height()
+        self.caption.setFixedHeight(max(needed, 2 * metrics.lineSpacing()))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit_caption()
 
     def show_selection(self) -> None:
         """Outline the session's cluster and drawn region in every view; call it again after `show_panels`."""
@@ -168,6 +183,25 @@ class LinkedMaps(QWidget):
         points = [*(panel.shape for panel in self.panels), *(mesh.vertices for mesh in contexts if mesh)]
         camera = default_camera(mapped.template, shape, landmark) if turn else self.view.home[0]
         self.view.frame(camera, np.concatenate(points), turn)
+        if turn:
+            self._keep(None)
+
+    @property
+    def chosen_camera(self) -> Camera | None:
+        """The side that the user turned the surfaces to. A project keeps it."""
+        kept = (self.session.view.cameras or {}).get(self._name)
+        return Camera(*kept) if kept else None
+
+    def turn_to(self, camera: Camera | None) -> None:
+        """Restore a `chosen_camera`, if there was one."""
+        if camera:
+            self.view.turn_to(camera)
+            self._keep(camera)
+
+    def _keep(self, camera: Camera | None) -> None:
+        if camera != self.chosen_camera:
+            kept = camera and (camera.direction, camera.up)
+            self.session.choose(cameras=(self.session.view.cameras or {}) | {self._name: kept})
 
     def face(self, landmark: int) -> None:
         """Turn the surfaces, if that is needed to bring a landmark into sight."""

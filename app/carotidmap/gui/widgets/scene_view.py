@@ -61,6 +61,7 @@ class SceneView(QWidget):
     hovered = Signal(object)  # a landmark of a panel, or None
     clicked = Signal(int)
     picked = Signal(int, str, object)  # a click on any surface: the pane, the surface's name, the point (3,)
+    turned = Signal()  # by the user
 
     def __init__(self, session: Session, panes: int = 1) -> None:
         super().__init__(mouseTracking=True)
@@ -120,6 +121,11 @@ class SceneView(QWidget):
             low, high = seen.min(1), seen.max(1)
             self._focus, self._span = (low + high) / 2 @ self._axes, np.maximum(high - low, 1e-3)
         self.redraw()
+
+    def turn_to(self, camera: Camera) -> None:
+        """Fit the same points from another side. A double-click still returns home."""
+        self._axes = camera.axes
+        self.frame(*self.home, turn=False)
 
     def area(self, pane: int) -> QRectF:
         return QRectF(pane * self.width() / self._shown, 0, self.width() / self._shown, self.height())
@@ -240,6 +246,7 @@ class SceneView(QWidget):
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         if self._dragged:
             self._dragged = False
+            self.turned.emit()
         elif self._held is not None and (found := self._under(event.position())):
             self.picked.emit(*found[:3])
             if found[3] is not None:
@@ -248,6 +255,7 @@ class SceneView(QWidget):
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         self.frame(*self.home)
+        self.turned.emit()
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         self._zoom = float(np.clip(self._zoom * ZOOM_STEP ** event.angleDelta().y(), *ZOOM_LIMITS))

@@ -61,6 +61,15 @@ def propose(paths: Iterable[str | Path]) -> list[Row]:
     return [{name: row.get(name, "") for name in columns} for row in rows]
 
 
+def side_in_names(paths: Iterable[str | Path]) -> str:
+    """The one side that the names of some files and of their own folders give; else empty."""
+    sides = {
+        _parse([name]).get("side") for path in map(Path, paths) for name in (path.parent.name, _stem(path))
+    }
+    named = set(filter(None, sides))
+    return named.pop() if len(named) == 1 else ""
+
+
 def _from_cascade(paths: list[Path]) -> list[Row]:
     """A row for each artery that has contours. The case's folder names the subject, and perhaps the visit."""
     rows = []
