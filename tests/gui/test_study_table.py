@@ -99,7 +99,7 @@ def test_a_project_older_than_its_manifest_keeps_the_newer_rows(opened, copied, 
 
 
 def test_a_failed_import_keeps_the_table_and_writes_nothing(window, cohort_file, tmp_path):
-    folder = tmp_path / "loose"
+    folder = tmp_path / "loose files of the right side"
     folder.mkdir()
     for record in read_manifest(cohort_file(subjects=1, shared_error=0.3)).records:
         shutil.copy(record.sources[0].file, folder / f"P1_{record.key.visit}.csv")
@@ -109,6 +109,7 @@ def test_a_failed_import_keeps_the_table_and_writes_nothing(window, cohort_file,
     ]
     dialog.table.set_cells((place, "units", "m") for place in (0, 1))
     click(dialog.ok)
+    assert "names say right" in messages(window)[0].text and messages(window)[0].buttons["Right"].isDefault()
     answer(window, "Right")
     idle(dialog)
     assert files[0].name in messages(window)[0].text

@@ -61,6 +61,6 @@ def map_ends(mapped: MappedStudy, shape: Floats) -> dict[str, Floats]:
     return dict.fromkeys(template.open_ends(mapped.mean_shape, context_mesh(mapped, None)), origin) | ends
 
 
-def branch_names(shape: Floats, context: Mesh | None, template: Template) -> list[tuple[str, Floats]]:
-    """Each vessel's name, and the middle (3,) of its open end."""
-    return [(name, nanmean(ring)) for name, ring in template.open_ends(shape, context).items()]
+def branch_names(ends: dict[str, Floats]) -> list[tuple[str, Floats]]:
+    """Each vessel's name, and the middle (3,) of its open end, from `Template.open_ends`."""
+    return [(name, nanmean(ring)) for name, ring in ends.items()]

@@ -10,7 +10,7 @@ from carotidmap.core.arrays import Floats
 from carotidmap.core.text import true_minus
 from carotidmap.correspondence.quality import ShapeModel
 from carotidmap.figures.geometry.camera import Camera, default_camera
-from carotidmap.figures.geometry.traced import branch_names
+from carotidmap.figures.geometry.traced import branch_names, map_ends
 from carotidmap.figures.shape_panels import shape_panel
 from carotidmap.findings.shape_scores import MODES, study_model
 from carotidmap.gui.model.changes import Change
@@ -73,7 +73,7 @@ class ModelPage(Workspace):
         scene, template = self.view.scenes[0], self.modelled.template
         panel = shape_panel(self.modelled, shape, self.session.look)
         scene.show_panel(template, panel)
-        scene.names = branch_names(shape, None, template)
+        scene.names = branch_names(map_ends(self.modelled, panel.shape))
         self.bar.show_panel(panel)
         self.view.redraw()
 

@@ -81,7 +81,7 @@ class ScorePage(ModelPage):
         scan = next((each for each in scans if mapped.keys[each] == self._chosen), scans[0])
         graph = score_graph(mapped, self.modes)
         self.plot.show_graph(replace(graph, series=tuple(replace(each, name="") for each in graph.series)))
-        self._key.setText("&emsp; ".join(_key_entry(each) for each in graph.series if each.name))
+        self._key.setText("&nbsp;&nbsp;&nbsp; ".join(_key_entry(each) for each in graph.series if each.name))
         x, y = model.scores[np.ix_(scans, self.modes)].mean(0)
         self.plot.plot([x], [y], symbolBrush=None, symbolPen=pen(theme.colours.text, 2), symbolSize=19)
         self.table.select(scan)

@@ -11,13 +11,16 @@ from carotidmap.gui.widgets.controls import label
 from carotidmap.gui.widgets.layouts import column
 from carotidmap.gui.widgets.table import Table
 
+NARROWEST_NAME = 80
+"""Pixels. A biomarker's name takes two lines, so that its numbers stay in sight."""
+
 
 class BiomarkerPane(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.session = session
-        self.table, self.intervals = Table(sortable=False), label(role="muted", wrap=True)
-        self.table.stretched = 0
+        self.table, self.intervals = Table(sortable=False, lines=2), label(role="muted", wrap=True)
+        self.table.stretched, self.table.narrowest = 0, NARROWEST_NAME
         self.setLayout(column(label("Biomarkers", "heading"), self.table, self.intervals))
 
     def measure(self) -> None:
@@ -30,4 +33,5 @@ class BiomarkerPane(QWidget):
         (headings, *rows), intervals = found
         frame = pd.DataFrame(rows, columns=headings)
         self.table.show_frame(frame, lambda name: Quantity(name, "", None if name == headings[0] else 0))
-        self.intervals.setText(intervals)
+        rounded = "Changes are differences of the rounded numbers." if headings[-1] == "Change" else ""
+        self.intervals.setText(f"{intervals} {rounded}".strip())

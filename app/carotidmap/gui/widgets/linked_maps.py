@@ -115,7 +115,7 @@ class LinkedMaps(QWidget):
             }
             for name, colour in COLOURS.items():
                 scene.show_mesh(name, components.get(name), colour)
-            scene.names = [] if panel.empty else branch_names(panel.shape, context, mapped.template)
+            scene.names = [] if panel.empty else branch_names(mapped.template.open_ends(panel.shape, context))
             scene.message = panel.caption or "No data" if panel.empty else ""
             flat.show_panel(mapped.template, panel)
             bar.show_panel(panel)
