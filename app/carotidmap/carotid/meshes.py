@@ -80,11 +80,13 @@ def unmapped_wall(template: Template, shape: Floats, scan: CarotidScan, pose: Fl
     covered = template.mesh(shape)
     if not len(covered.faces):
         return wall
-    used = np.unique(covered.faces)
-    distance, nearest = KDTree(covered.vertices[used]).query(wall.vertices)
-    under = (distance < 1 + spacing) & ~np.isin(used[nearest], border_edges(covered.faces))
+    used = np.flatnonzero(np.bincount(covered.faces.ravel()))
+    tree = KDTree(covered.vertices[used], balanced_tree=False)
+    distance, nearest = tree.query(wall.vertices, distance_upper_bound=1 + spacing)
+    nearest = used.take(nearest, mode="clip")  # any will do where none is near
+    under = np.isfinite(distance) & ~np.isin(nearest, border_edges(covered.faces))
     normals = vertex_normals(wall)
-    under &= dot(normals, vertex_normals(covered)[used[nearest]]) > 0  # not the ECA, where it faces the ICA
+    under &= dot(normals, vertex_normals(covered)[nearest]) > 0  # not the ECA, where it faces the ICA
     inset = np.where(under, 4 * INSET, INSET)[:, None] * normals
     return replace(wall, vertices=wall.vertices - inset, faces=wall.faces[~under[wall.faces].all(1)])
 

@@ -23,6 +23,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if options.command in ("run", "check"):  # they make few cycles, and searching for them costs 0.3 s
         gc.set_threshold(500_000)  # more objects than the imports make
+        sys.setswitchinterval(0.0003)  # or a thread back from a kernel waits 5 ms for one that runs Python
         atexit.register(gc.freeze)
         bytes(30 << 20)  # once glibc has freed so large a block it stops remapping pages for every array
     try:

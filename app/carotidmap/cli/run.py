@@ -10,6 +10,7 @@ from typing import Any
 from carotidmap import __version__
 from carotidmap.cli.arguments import SETTINGS, chosen, flag, settings_of
 from carotidmap.cli.output import REPORT, check_writable, write_all
+from carotidmap.cli.preparing import loading_drawing, making_initial_maps
 from carotidmap.cli.progress import progress
 from carotidmap.cli.summary import print_summary
 from carotidmap.core.errors import InputError
@@ -48,7 +49,8 @@ def main(options: Namespace) -> None:
         if options.write_plan:
             _check_plan_file(options.write_plan, _manifest(source))
         source = _unblinded(source, options)
-        mapped = _extended(source, options, monitor) if options.frozen else _mapped(source, options, monitor)
+        with loading_drawing(figures):
+            mapped = (_extended if options.frozen else _mapped)(source, options, monitor)
         del source  # a large project's old maps need not stay in memory
         mapped = replace(mapped, settings=replace(mapped.settings, **chosen(options, STATISTICAL)))
         plan = plan.checked(mapped)  # before the optimiser takes its time
@@ -61,8 +63,9 @@ def main(options: Namespace) -> None:
                 rescans = load_study(rescans, skip_bad=options.skip_bad, monitor=monitor)
             settings = with_rescan_error(mapped.settings, mapped_like(rescans, mapped, monitor))
             mapped = replace(mapped, settings=settings)
-        analysis = conclude(optimise(mapped, monitor), monitor, plan=plan)
-        analysis = _with_origins(analysis, options)
+        with making_initial_maps(mapped, figures):
+            mapped = optimise(mapped, monitor)
+            analysis = _with_origins(conclude(mapped, monitor, plan=plan), options)
         write_all(analysis, options.output, monitor, figures, options.export, figure_choices)
         if options.write_plan:
             options.write_plan.parent.mkdir(parents=True, exist_ok=True)

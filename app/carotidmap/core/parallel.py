@@ -14,17 +14,26 @@ BATCH_FOR_EACH_WORKER = 8
 MOST_WRITERS = 4
 
 
-def in_threads(work: Callable[[Item], None], items: Sequence[Item], task: str, monitor: Monitor) -> None:
+def in_threads(
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    task: str,
+    monitor: Monitor,
+    most: int = MOST_WRITERS,
+) -> list[Result]:
     """For work that writes to files or to shared arrays. However this ends, none of it is still running."""
     from joblib import cpu_count
 
     monitor.progress(task, 0, len(items))
-    pool = ThreadPoolExecutor(min(cpu_count(), MOST_WRITERS))
+    results: list[Result] = []
+    pool = ThreadPoolExecutor(min(cpu_count(), most))
     try:
-        for done, _ in enumerate(pool.map(work, items), 1):
-            monitor.progress(task, done, len(items))
+        for result in pool.map(work, items):
+            results.append(result)
+            monitor.progress(task, len(results), len(items))
     finally:
         pool.shutdown(cancel_futures=True)
+    return results
 
 
 def for_each(
@@ -32,13 +41,17 @@ def for_each(
 ) -> list[Result]:
     """Run independent pieces of work on all cores, in order. `joblib.parallel_config` sets the back end."""
     from joblib import Parallel, delayed, effective_n_jobs
-    from joblib.parallel import get_active_backend
+    from joblib.parallel import ThreadingBackend, get_active_backend
     from threadpoolctl import threadpool_limits
 
+    prefer = "threads" if len(items) < PROCESS_THRESHOLD else "processes"
+    backend = get_active_backend(prefer=prefer)[0]
+    if isinstance(backend, ThreadingBackend) and len(items) > 1:  # joblib would look for results every 10 ms
+        with threadpool_limits(1, "blas"):
+            return in_threads(work, items, task, monitor, len(items))
     monitor.progress(task, 0, len(items))
     results: list[Result] = []
-    prefer = "threads" if len(items) < PROCESS_THRESHOLD else "processes"
-    streams = get_active_backend(prefer=prefer)[0].supports_return_generator
+    streams = backend.supports_return_generator
     pool = Parallel(
         n_jobs=-1 if len(items) > 1 else 1,
         prefer=prefer,

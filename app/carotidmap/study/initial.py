@@ -9,18 +9,19 @@ from carotidmap.core.arrays import Floats
 from carotidmap.core.monitor import Monitor
 from carotidmap.core.motions import transform
 from carotidmap.study.mapping import map_study
-from carotidmap.study.model import MappedStudy
+from carotidmap.study.model import Layout, MappedStudy
 from carotidmap.study.optimising import with_displacement
 
-_ARC_LENGTH: WeakKeyDictionary[MappedStudy, MappedStudy] = WeakKeyDictionary()
+_ARC_LENGTH: WeakKeyDictionary[Layout, MappedStudy] = WeakKeyDictionary()
 
 
 def arc_length(mapped: MappedStudy, monitor: Monitor | None = None) -> MappedStudy:
-    """The study before any registration or warp, on the same template. It is kept as long as `mapped` is."""
+    """The study before any registration or warp, on the same template. It is kept as long as the layout."""
     if mapped.settings.method == "arc-length":
         return mapped
-    if mapped not in _ARC_LENGTH:
-        settings = replace(mapped.settings, method="arc-length")
+    settings = replace(mapped.settings, method="arc-length")
+    before = _ARC_LENGTH.get(mapped.layout)
+    if before is None:
         before = map_study(mapped.study, settings, previous=mapped, monitor=_Renamed(monitor or Monitor()))
         if before.template != mapped.template:  # registration can widen it by a landmark
             layout, still = (
@@ -28,8 +29,10 @@ def arc_length(mapped: MappedStudy, monitor: Monitor | None = None) -> MappedStu
                 0 * mapped.correspondence.displacement,
             )
             before = with_displacement(replace(before, layout=layout), still)
-        _ARC_LENGTH[mapped] = before
-    return _ARC_LENGTH[mapped]
+    elif before.study is not mapped.study or before.settings != settings:
+        before = replace(before, study=mapped.study, settings=settings)
+    _ARC_LENGTH[mapped.layout] = before
+    return before
 
 
 def initial_shape(mapped: MappedStudy, scan: int, monitor: Monitor | None = None) -> Floats:

@@ -1,9 +1,10 @@
 """A drawing of plain text as a PDF whose text and lines stay editable, with its fonts embedded."""
 
 import threading
-from functools import cache
+from functools import cache, lru_cache
 
 from reportlab import rl_config
+from reportlab.lib.colors import toColor
 from reportlab.lib.utils import ImageReader
 from reportlab.pdfbase import pdfmetrics
 from reportlab.pdfbase.ttfonts import TTFont
@@ -15,6 +16,7 @@ from carotidmap.figures.drawing.marks import DASHES, POINT, Drawing, Lines
 rl_config.useA85 = 0  # pictures as bytes, not as text
 _FONT_LOCK = threading.Lock()
 """Every document cuts its glyphs from one open font."""
+_colour = lru_cache(maxsize=1024)(toColor)
 
 
 @cache
@@ -44,7 +46,7 @@ def as_pdf(drawing: Drawing, dpi: float) -> bytes:
         canvas.translate(text.x / POINT, (origin - text.y) / POINT)
         if text.vertical:
             canvas.rotate(90)
-        canvas.setFillColor(text.colour)
+        canvas.setFillColor(_colour(text.colour))
         canvas.setFont(fonts[text.bold], text.size / POINT)
         canvas.drawString(indent(text) / POINT, 0, text.text)
         canvas.restoreState()
@@ -57,8 +59,8 @@ def _draw_lines(canvas: Canvas, lines: Lines, origin: float) -> None:
     points = (lines.points * [1, -1] + [0, origin]) / POINT
     opacity = None if lines.opacity == 1 else lines.opacity  # some printers refuse any transparency
     canvas.saveState()
-    canvas.setStrokeColor(lines.colour, opacity)
-    canvas.setFillColor(lines.colour, opacity)
+    canvas.setStrokeColor(_colour(lines.colour), opacity)
+    canvas.setFillColor(_colour(lines.colour), opacity)
     canvas.setLineWidth(lines.width / POINT)
     canvas.setLineCap(int(lines.round_ends))
     canvas.setLineJoin(int(lines.round_ends))
