@@ -18,6 +18,7 @@ from carotidmap.study.loading import study_from
 from carotidmap.study.mapping import map_study
 from carotidmap.study.settings import Settings
 from tests.carotid.arteries import changed, contours_of, moved, polygons, rigid, scene, traced
+from tests.carotid.postures import jointed
 from tests.carotid.retracing import BENT_WAYS, WAYS, forked
 from tests.carotid.test_real_tracings import whole_map
 
@@ -86,20 +87,24 @@ def _ica_alone(tracing, truth):
     return changed(tracing, one_a_slice)
 
 
-def retraced(design, style, stated=False, reach=None):
-    """A cohort whose scans are traced in a `style` for each visit: "whole", "tube" or "ICA alone"."""
+def retraced(design, style, stated=False, reach=None, bent=False):
+    """A cohort whose scans are traced in a `style` for each visit: "whole", "tube" or "ICA alone".
+
+    They `reach` so many mm each way. If `bent`, each vessel bends along its own course and keeps its length.
+    """
     cohort, rng = simulate(replace(design, repeats=1)), np.random.default_rng(design.seed)
-    tracings, records = {}, []
+    tracings, records, truths = {}, [], {}
     for record in cohort.manifest.records:
         truth, how = cohort.truth[record.key], style[record.order]
         if reach:
             truth = replace(truth, heights=truth.position.shift[2] + np.arange(-reach, reach, 1.0))
+        truths[record.key] = truth = jointed(truth, rng) if bent else truth
         seen = _as_one_tube(truth) if how == "tube" else truth
         some = trace_repeats(*seen.volume(seen.heights), design, rng)
         tracings[record.key] = tuple(_ica_alone(t, truth) for t in some) if how == "ICA alone" else some
         guess = truth.position.to_scan(np.array([[0, 0, rng.normal(0, 0.5)]]))[0]
         records.append(replace(record, bifurcation=tuple(guess) if stated else None))
-    return Cohort(design, replace(cohort.manifest, records=tuple(records)), tracings, cohort.truth)
+    return Cohort(design, replace(cohort.manifest, records=tuple(records)), tracings, truths)
 
 
 def _matched(cohort):
@@ -123,6 +128,7 @@ def matching(subjects=10):
     cases = {
         "whole": (("whole", "whole"),),
         "whole, 40 mm each way": (("whole", "whole"), False, 41),
+        "the same, bent with no stretch": (("whole", "whole"), False, 41, True),
         "ICA alone, level stated": (("ICA alone", "ICA alone"), True),
         "ICA alone, level proposed": (("ICA alone", "ICA alone"),),
         "one tube, level stated": (("tube", "tube"), True),

@@ -33,6 +33,10 @@ OFFSET = 0.5
 """mm: the prior standard deviation of a boundary's uniform offset, and at first of its bumps."""
 RENEWALS = (0.03, 0.3)
 """mm. After a step longer than each, the points are carried to the common space once more."""
+TURNED = 0.25
+"""mm. Once the surfaces have moved this far, their normals are carried to the common space again."""
+NUDGE = 0.1
+"""mm over which a deformation's derivative is taken."""
 SETTLED = 0.012
 """mm. The fit ends when a step moves the surfaces less than this."""
 INVERTED = 0.01
@@ -65,6 +69,12 @@ class Deformations:
             if not len(active):
                 break
         return common
+
+    def normals_in_common(self, common: Floats, normals: Floats, coefficients: Floats) -> Floats:
+        """A visit's normals (n, 3), at points of the common space, as they point in that space."""
+        nudged = common + NUDGE * np.eye(4, 3)[:, None]
+        shifts = self.displacement(nudged.reshape(-1, 3), coefficients).reshape(nudged.shape)
+        return unit(normals + np.einsum("and,nd->na", shifts[:3] - shifts[3], normals) / NUDGE)
 
     def between(self, points: Floats, coefficients: Floats) -> Floats:
         """Points of one visit in another, given the coefficients (2, K) of both."""
@@ -102,6 +112,10 @@ class _Comparison:
         self._size, self._share, self._counts = slopes.shape[1], share, surface.areas / NOISE_AREA
         self._smooth = self._rough = 0.0
         self._bump_squares = np.full(len(centres), OFFSET**2)
+
+    def renew(self, slopes: Floats) -> None:
+        """Take the surface's `_slopes` as they are after it has moved."""
+        self._design[:, : self._size] = slopes
 
     def equations(self, gaps: Floats) -> tuple[Floats, Floats]:
         """This comparison's part of the Gauss-Newton matrix (K, K) and gradient (K,)."""
@@ -146,9 +160,13 @@ def _spread_out(points: Floats, spacing: float) -> Ints:
     return chosen[:count]
 
 
-def _slopes(surface: SampledBoundary, family: Deformations) -> Floats:
-    """(n, K) how far each coefficient moves each point along its normal."""
-    products = family.functions(surface.points)[:, :, None] * surface.normals[:, None]
+def _slopes(functions: Floats, normals: Floats, family: Deformations) -> Floats:
+    """(n, K) how far each coefficient moves each point along its normal, given the `functions` there.
+
+    Both must be those of the common space. Taken where each visit lies, they disagree on which motions leave
+    the surface in place, and the fit then sees a slide or a roll where a smooth tube shows none.
+    """
+    products = functions[:, :, None] * normals[:, None]
     return products.reshape(len(products), -1) @ family.mixing.reshape(-1, family.mixing.shape[2])
 
 
@@ -201,26 +219,30 @@ def register(
     family: Deformations,
     iterations: int = 12,
     progress: Callable[[int, int], None] | None = None,
+    inner_trust: float = INNER_TRUST,
 ) -> Registration:
     """Robust point-to-plane fit of the visits' surfaces (the same boundaries in each) to each other.
 
     How freely the family's last `adaptive` modes move is learned too (MacKay's update), so that a
     nearly rigid pair of visits is not fitted loosely, nor a rippled one stiffly. `progress` is told
-    how many of the iterations are done.
+    how many of the iterations are done, and `inner_trust` weighs every boundary but the first.
     """
     began = time.perf_counter()
     count, size = len(visits), family.mixing.shape[2]
     state, precision, pairs = np.zeros((count, size)), np.ones(size), _partners(count)
     functions = [[family.functions(surface.points) for surface in surfaces] for surfaces in visits]
-    slopes = [[_slopes(surface, family) for surface in surfaces] for surfaces in visits]
+    slopes = [
+        [_slopes(each, surface.normals, family) for each, surface in zip(*visit, strict=True)]
+        for visit in zip(functions, visits, strict=True)
+    ]
     share = (count - 1) / len(pairs)  # each visit's error counts once, however often it is compared
     comparisons = {
-        (v, w, b): _Comparison(surface, slopes[v][b], share * (INNER_TRUST if b else 1))
+        (v, w, b): _Comparison(surface, slopes[v][b], share * (inner_trust if b else 1))
         for v, w in pairs
         for b, surface in enumerate(visits[v])
         if len(surface.points)
     }
-    residuals, seconds, moved = [], [], 0.0
+    residuals, seconds, moved, since_slopes = [], [], 0.0, 0.0
     waiting = max(int(surface.delays.max(initial=0)) for surfaces in visits for surface in surfaces)
     for iteration in range(iterations + waiting):
         if progress:
@@ -229,6 +251,14 @@ def register(
         for v, b in np.ndindex(count, len(visits[0])):
             for _ in range(int(np.searchsorted(RENEWALS, moved))):
                 functions[v][b] = family.functions(visits[v][b].points - functions[v][b] @ fields[v])
+            if since_slopes > TURNED:
+                common = visits[v][b].points - functions[v][b] @ fields[v]
+                normals = family.normals_in_common(common, visits[v][b].normals, state[v])
+                slopes[v][b] = _slopes(functions[v][b], normals, family)
+        if since_slopes > TURNED:
+            since_slopes = 0.0
+            for (v, _, b), comparison in comparisons.items():
+                comparison.renew(slopes[v][b])
         matrices: dict[tuple[int, int], Floats] = {}
         pull, outer = precision * state, []
         for (v, w, b), comparison in comparisons.items():
@@ -254,6 +284,7 @@ def register(
             precision[loose] = (determined + 1) / (np.sum(state[:, loose] ** 2) + 1)
         shifts = functions[0][0] @ (family.mixing @ step.T).reshape(len(family.mixing), -1)
         moved = np.sqrt(np.mean(np.sum(shifts**2, 1)) / (count - 1))
+        since_slopes += moved
         if iteration > 2 + waiting and moved < SETTLED:
             break
     return Registration(np.array(residuals), np.array(seconds), state)

@@ -12,14 +12,20 @@ from carotidmap.carotid.mapping.alignment import aligned_with
 from carotidmap.carotid.mapping.chart import Chart
 from carotidmap.carotid.mapping.extent import Lengths, chart_for
 from carotidmap.carotid.mapping.measuring import measure
-from carotidmap.carotid.mapping.pairing import mean_map, observed_distance, project_to_wall, surface_samples
+from carotidmap.carotid.mapping.pairing import (
+    mean_map,
+    observed_distance,
+    parting_height,
+    project_to_wall,
+    surface_samples,
+)
 from carotidmap.carotid.mapping.posture import RIPPLE_MODES, posture_of
 from carotidmap.carotid.mapping.unfolding import Unfolded, unfold
 from carotidmap.carotid.scan import CarotidScan, Level
 from carotidmap.core.correspondence import Registration
 from carotidmap.core.manifest import ScanKey
 from carotidmap.core.surface import MappedSurface
-from carotidmap.correspondence.registration import Deformations, SampledBoundary, register
+from carotidmap.correspondence.registration import INNER_TRUST, Deformations, SampledBoundary, register
 from carotidmap.study.carotid_corrections import corrected
 from carotidmap.study.decisions import OF_BRANCHES, Correction
 
@@ -53,18 +59,20 @@ def _register(
     """Over the bifurcation, and as far along the artery as a `chart` maps."""
     posture = posture_of(scans, (chart.s[0], chart.s[-1]) if chart else (0, 0))
     family = Deformations(posture.functions, posture.mixing(), RIPPLE_MODES)
-    alike = len({scan.has_eca for scan in scans}) == 1
+    stacks = [[stack for stack in (scan.wall, scan.lumen) if stack] for scan in scans]
+    partings = [parting_height(scans, boundary) for boundary in zip(*stacks, strict=False)]
     sampled = [
         [
             SampledBoundary(
-                *surface_samples(scan, stack, posture.heights, alike), observed_distance(scan, stack)
+                *surface_samples(scan, stack, posture.heights, height), observed_distance(scan, stack)
             )
-            for stack in (scan.wall, scan.lumen)
-            if stack
+            for stack, height in zip(own, partings, strict=False)
         ]
-        for scan in scans
+        for scan, own in zip(scans, stacks, strict=True)
     ]
-    found = register(sampled, family, iterations, progress)
+    # With no fork to hold it, the fit needs all that the lumen shows.
+    inner_trust = INNER_TRUST if all(scan.has_eca for scan in scans) else 1.0
+    found = register(sampled, family, iterations, progress, inner_trust)
     ripples = found.deformations.copy()
     ripples[:, : -family.adaptive] = 0
     bent = np.stack([family.displacement(sampled[0][0].points, coefficients) for coefficients in ripples])

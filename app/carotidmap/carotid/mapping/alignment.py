@@ -8,8 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from carotidmap.carotid.anatomy.placing import inner_side
+from carotidmap.carotid.mapping.hidden import LONGEST_MOUTH, eca_ledge
 from carotidmap.carotid.scan import MAIN, RING_POINTS, SIDE, CarotidScan, Stack
-from carotidmap.core.arrays import Floats
+from carotidmap.core.arrays import Floats, Mask
 from carotidmap.core.motions import rigid
 
 ANGLES = 48
@@ -37,6 +38,29 @@ def _resampled(stack: Stack, heights: Floats) -> Floats:
     )
 
 
+def _shows_mouth(scan: CarotidScan) -> bool:
+    return scan.has_eca or eca_ledge(scan.outer) is not None
+
+
+def _as_tube(rings: Floats, heights: Floats) -> tuple[Floats, Mask]:
+    """Rings (H, boundaries, ANGLES) that take in the ECA's mouth, as a smooth tube's; and their true points.
+
+    The tube touches the ICA's outer side, and is as wide as the artery is from front to back.
+    """
+    rings, counted = rings.copy(), np.ones((len(heights), 1, ANGLES), bool)
+    angles = 2 * np.pi * np.arange(ANGLES) / ANGLES
+    for level in np.flatnonzero(np.isfinite(rings).all((1, 2)) & (np.abs(heights) < LONGEST_MOUTH)):
+        outer = rings[level, 0]
+        radius = np.ptp(outer.imag) / 2
+        centre = outer.real.max() - radius + 1j * (outer.imag.max() - radius)
+        counted[level] = np.cos(angles) > 0
+        for ring in rings[level]:
+            reach = np.interp(angles, np.angle(ring - centre), np.abs(ring - centre), period=2 * np.pi)
+            mirrored = reach[(np.arange(ANGLES) + ANGLES // 2) % ANGLES]
+            ring[:] = centre + np.where(counted[level, 0], reach, mirrored) * np.exp(1j * angles)
+    return rings, counted
+
+
 def aligned_with(anchor: CarotidScan, scan: CarotidScan) -> CarotidScan:
     """A scan with no ECA, turned and shifted to where its rings are most like those of `anchor`."""
     sd = float(np.hypot(LEVEL_SD[scan.level], LEVEL_SD.get(anchor.level, 0)))
@@ -45,6 +69,9 @@ def aligned_with(anchor: CarotidScan, scan: CarotidScan) -> CarotidScan:
     wider = np.arange(SPAN[0] / STEP - reach, SPAN[1] / STEP + reach) * STEP
     pairs = [(a, b) for a, b in ((anchor.wall, scan.wall), (anchor.lumen, scan.lumen)) if a and b]
     fixed = np.stack([_resampled(a, heights) for a, _ in pairs], 1)
+    counted = np.ones((len(heights), 1, ANGLES), bool)
+    if _shows_mouth(anchor) and not _shows_mouth(scan):
+        fixed, counted = _as_tube(fixed, heights)
     moving = np.stack([_resampled(b, wider) for _, b in pairs], 1)
     turns = np.angle(np.exp(2j * np.pi * np.arange(ANGLES) / ANGLES))
     best = (np.inf, 0.0, 0.0)
@@ -53,13 +80,13 @@ def aligned_with(anchor: CarotidScan, scan: CarotidScan) -> CarotidScan:
         both = np.isfinite(fixed + tried).all((1, 2))
         if both.sum() < LEAST_OVERLAP:
             continue
-        costs = _misfits(fixed[both], tried[both], heights[both], turns)
+        costs = _misfits(fixed[both], tried[both], counted[both], heights[both], turns)
         costs *= 1 + PRIOR_WEIGHT * ((rise / sd) ** 2 + (turns / ANGLE_SD) ** 2)
         best = min(best, (float(costs.min()), rise, float(turns[costs.argmin()])))
     return _reposed(scan, *best[1:])
 
 
-def _misfits(fixed: Floats, moving: Floats, heights: Floats, turns: Floats) -> Floats:
+def _misfits(fixed: Floats, moving: Floats, counted: Mask, heights: Floats, turns: Floats) -> Floats:
     """(ANGLES,) mean squared distance between rings (H, boundaries, ANGLES) at each turn.
 
     The neck's tilt and bend only move the rings aside, so a parabola through their offsets is not counted.
@@ -70,9 +97,17 @@ def _misfits(fixed: Floats, moving: Floats, heights: Floats, turns: Floats) -> F
         rings - (trend @ (trend.T @ centre))[:, None, None]
         for rings, centre in zip((fixed, moving), centres, strict=True)
     )
-    overlap = np.fft.ifft(np.fft.fft(fixed) * np.fft.fft(moving).conj()) * np.exp(-1j * turns)
-    squares = np.sum(np.abs(fixed) ** 2 + np.abs(moving) ** 2, 2, keepdims=True)
-    return np.minimum((squares - 2 * overlap.real) / ANGLES, LARGEST_MISFIT**2).mean((0, 1)) + 1e-3
+    weights = counted / counted.sum(2, keepdims=True)
+    overlap = _correlation(weights * fixed, moving) * np.exp(-1j * turns)
+    squares = np.sum(weights * np.abs(fixed) ** 2, 2, keepdims=True) + _correlation(
+        weights, np.abs(moving) ** 2
+    )
+    return np.minimum((squares - 2 * overlap).real, LARGEST_MISFIT**2).mean((0, 1)) + 1e-3
+
+
+def _correlation(first: Floats, second: Floats) -> Floats:
+    """The sums of products of two sets of rings, at each step by which the second can be rolled."""
+    return np.fft.ifft(np.fft.fft(first) * np.fft.fft(second).conj())
 
 
 def _reposed(scan: CarotidScan, rise: float, turn: float) -> CarotidScan:

@@ -76,11 +76,16 @@ def beside_lost_lumen(scan: CarotidScan, points: Floats, places: Ints) -> Mask:
     if (lumen.index[0, :, SIDE] >= 0).any():  # the ECA's lumen runs out through the wall
         lost |= (places == SIDE) & (heights > scan.mouth_top - LONGEST_MOUTH)
     # A stated level need not be where the tracing leaves the ECA behind.
-    if ledges := [found for stack in (scan.outer, lumen) if (found := _ledge(stack, -1, LONGEST_MOUTH))]:
+    if ledges := [found for stack in (scan.outer, lumen) if (found := eca_ledge(stack))]:
         bottom, top, reach = np.array(ledges).T
         within = (heights > bottom.min() - LEDGE_MARGIN) & (heights < top.max() + LEDGE_MARGIN / 2)
         lost |= within & (points[:, 0] < LEDGE_WIDTH - reach.max())
     return lost
+
+
+def eca_ledge(stack: Stack) -> tuple[float, float, float] | None:
+    """Where a tracing that followed the ECA's mouth suddenly leaves it; None in a smooth tube."""
+    return _ledge(stack, -1, LONGEST_MOUTH)
 
 
 def _ledge(stack: Stack, side: int, highest: float) -> tuple[float, float, float] | None:

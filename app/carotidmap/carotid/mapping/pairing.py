@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from carotidmap.carotid.mapping.chart import ROW_STEP, Chart
-from carotidmap.carotid.mapping.hidden import unobserved, unreadable
+from carotidmap.carotid.mapping.hidden import eca_ledge, unobserved, unreadable
 from carotidmap.carotid.mapping.posture import CORE
 from carotidmap.carotid.mapping.unfolding import Unfolded, mappable
 from carotidmap.carotid.scan import MAIN, RING_POINTS, SIDE, CarotidScan, Stack
@@ -18,7 +18,9 @@ SAMPLES_A_RING = 12
 SLOPE_SMOOTHING = 2.0
 """mm. Slice-to-slice tracing error tilts the raw normals, and a fit that trusts them aligns that error."""
 MOUTH = (-12.0, 4.0)
-"""Heights between which the ECA's side of a scan that has one is unlike that of a scan that has none."""
+"""Heights between which the ECA's side of a scan that has one is unlike that of a smooth tube."""
+BELOW_LEDGE = 1.0
+"""mm. A tracing that followed the ECA's mouth is like a whole one up to this far below where it left it."""
 CORE_ITERATIONS, ADVANCE = 3, 6.0
 """The fit starts on the bifurcation alone, and then takes in this many mm more with each iteration."""
 MINOR_SAY = 1e-3
@@ -39,25 +41,41 @@ def _local_slopes(heights: Floats) -> Floats:
     return weights * offsets / (np.sum(weights * offsets**2, 1, keepdims=True) + 1e-9)
 
 
+def _break_in(scan: CarotidScan, stack: Stack) -> float:
+    """The height across which a boundary's rings do not follow on from each other; infinite if all do."""
+    if scan.has_eca or (stack.index[0, :, SIDE] >= 0).any():
+        return stack.split
+    ledge = eca_ledge(stack)
+    return (ledge[0] + ledge[1]) / 2 if ledge else np.inf
+
+
+def parting_height(scans: Sequence[CarotidScan], stacks: Sequence[Stack]) -> float | None:
+    """The height from which the visits trace one boundary differently on the ECA's side, if they do."""
+    ledges = [eca_ledge(stack) for scan, stack in zip(scans, stacks, strict=True) if not scan.has_eca]
+    if not ledges or (len(ledges) == len(scans) and all(ledges) == any(ledges)):
+        return None
+    return min(ledge[0] - BELOW_LEDGE if ledge else MOUTH[0] for ledge in ledges)
+
+
 def surface_samples(
-    scan: CarotidScan, stack: Stack, reach: tuple[float, float], with_eca: bool
+    scan: CarotidScan, stack: Stack, reach: tuple[float, float], unlike_from: float | None
 ) -> tuple[Floats, Floats, Floats, Ints, Ints]:
     """Points (n, 3) over what was observed of one boundary, and their normals, areas, places and delays.
 
-    They lie between the heights `reach`. Unless `with_eca`, the ECA and its mouth are left out.
+    They lie between the heights `reach`. The ECA and its mouth are left out above the height `unlike_from`.
     """
     heights, index = stack.heights, stack.index[0]
     count = (
         SAMPLES_A_RING if scan.has_eca else 2 * SAMPLES_A_RING
     )  # a bare tube has only fine detail to go by
     rings = stack.rings[index, :: RING_POINTS // count].astype(float)
-    slopes, below = np.zeros_like(rings), heights < stack.split
+    slopes, below = np.zeros_like(rings), heights < _break_in(scan, stack)
     for place, part in ((MAIN, below), (MAIN, ~below), (SIDE, ~below)):
         tube = part & (index[:, place] >= 0)
         slopes[tube, place] = np.tensordot(_local_slopes(heights[tube]), rings[tube, place], 1)
     stride = max(1, round(SAMPLE_SPACING / np.median(np.diff(heights))))
     used = (np.arange(len(heights)) - np.searchsorted(heights, 0)) % stride == 0
-    tops = np.array([reach[1], CORE[1] if with_eca else -np.inf])
+    tops = np.array([reach[1], CORE[1] if unlike_from is None else -np.inf])
     level, places = np.nonzero(
         (index >= 0) & (used & (heights > reach[0]))[:, None] & (heights[:, None] < tops)
     )
@@ -68,8 +86,8 @@ def surface_samples(
     points = np.dstack([rings, np.broadcast_to(heights[level, None], areas.shape)])
     points, spans, places = points.reshape(-1, 3), spans.reshape(-1, 3), np.repeat(places, areas.shape[1])
     keep = ~unreadable(scan, points)
-    if not with_eca:
-        keep &= (points[:, 0] > 1) | (points[:, 2] < MOUTH[0]) | (points[:, 2] > MOUTH[1])
+    if unlike_from is not None:
+        keep &= (points[:, 0] > 1) | (points[:, 2] < unlike_from) | (points[:, 2] > MOUTH[1])
     beyond = np.maximum(CORE[0] - points[:, 2], points[:, 2] - CORE[1])
     delays = np.where(beyond > 0, CORE_ITERATIONS + beyond // ADVANCE, 0).astype(int)
     if stack.course:

@@ -28,6 +28,9 @@ JOINT_WIDTH = 2.5
 JOINT_TURN, JOINT_SHIFT = np.radians(3), 0.1
 OVERHANG = 5.0
 """mm. A joint needs this much artery beyond it, and the polynomials stop growing this far past the end."""
+STRETCH, LINK = 0.03, 5.0
+"""An artery bends more easily than it stretches: this is the SD of its strain over each so many mm. Without
+it, a branch that leans off the axis could slide along itself unseen, by millimetres at its far end."""
 
 _PAIRS = list(combinations_with_replacement(range(3), 2))
 _KNOTS = np.array([-7.0, 0, 7]), np.array([-3.5, 3.5]), np.array([-17.5, -10.5, -3.5, 3.5, 10.5])
@@ -96,6 +99,7 @@ class Posture:
     heights: tuple[float, float]
     joints: Floats  # (J, 3) the centre of the vessel at each of the `JOINTS` that it reaches
     tangents: Floats  # (J, 3) its direction there
+    links: Floats  # (2, C, 3) the ends of short pieces of the centre line outside the `CORE`
 
     def functions(self, points: Floats) -> Floats:
         """(n, B): for each joint a step, and that step times x, y and z from it; then the core's."""
@@ -119,7 +123,18 @@ class Posture:
             # A joint only bends. A round vessel does not show a roll, which would follow the noise.
             for mode, axis in enumerate(null_space(tangent[None]).T, 3):
                 modes[1:, :, mode] = JOINT_TURN * np.cross(axis, np.eye(3))
+        if self.links.size:
+            smooth = weights[..., :-RIPPLE_MODES]
+            smooth[:] = smooth @ self._resisting_stretch(smooth)
         return weights
+
+    def _resisting_stretch(self, weights: Floats) -> Floats:
+        """(K, K) recombines modes (B, 3, K) so that they seldom change the artery's length."""
+        start, end = self.links
+        apart = np.tensordot(self.functions(end) - self.functions(start), weights, 1)
+        strains = np.einsum("cd,cdk->ck", unit(end - start), apart) / length(end - start)[:, None] / STRETCH
+        sizes, modes = np.linalg.eigh(np.eye(weights.shape[2]) + strains.T @ strains)
+        return modes / np.sqrt(sizes) @ modes.T
 
 
 def posture_of(scans: Sequence[CarotidScan], mapped: tuple[float, float]) -> Posture:
@@ -128,9 +143,17 @@ def posture_of(scans: Sequence[CarotidScan], mapped: tuple[float, float]) -> Pos
     low = min(CORE[0], max(np.sort(ends[:, 0])[1], mapped[0] - OVERHANG / 2))
     high = max(CORE[1], min(np.sort(ends[:, 1])[-2], mapped[1] + OVERHANG / 2))
     heights = np.array([h for h in JOINTS if low + OVERHANG < h < high - OVERHANG])
-    before, centres, after = (
-        nanmean(np.array([scan.outer.centre_line(MAIN, heights + on) for scan in scans]))
-        for on in (-JOINT_WIDTH, 0, JOINT_WIDTH)
-    )
+
+    def centre_line(at: Floats) -> Floats:
+        return nanmean(np.array([scan.outer.centre_line(MAIN, at) for scan in scans]))
+
+    before, centres, after = (centre_line(heights + on) for on in (-JOINT_WIDTH, 0, JOINT_WIDTH))
+    starts = np.r_[np.arange(CORE[0] - LINK, low, -LINK), np.arange(CORE[1], high - LINK, LINK)]
+    links = np.array([centre_line(starts), centre_line(starts + LINK)])
     known = np.isfinite(before + after).all(1)
-    return Posture((float(low), float(high)), centres[known], unit(after - before)[known])
+    return Posture(
+        (float(low), float(high)),
+        centres[known],
+        unit(after - before)[known],
+        links[:, np.isfinite(links).all((0, 2))],
+    )
