@@ -102,11 +102,12 @@ def arc(polygon: Floats, start: float, span: float, count: int) -> Floats:
     """
     size = len(polygon)
     lengths = np.zeros(3 * size + 1)  # three laps, of which `start` lies in the second
-    for k in range(3 * size):
-        a, b = k % size, (k + 1) % size
-        lengths[k + 1] = lengths[k] + np.sqrt(
-            (polygon[b, 0] - polygon[a, 0]) ** 2 + (polygon[b, 1] - polygon[a, 1]) ** 2
-        )
+    for a in range(size):
+        b = a + 1 if a + 1 < size else 0
+        step = np.sqrt((polygon[b, 0] - polygon[a, 0]) ** 2 + (polygon[b, 1] - polygon[a, 1]) ** 2)
+        lengths[a + 1] = lengths[a] + step
+    for k in range(size, 3 * size + 1):
+        lengths[k] = lengths[k - size] + lengths[size]
     first = start % size + size
     k, j = min(int(first), 3 * size - 1), min(int(first + span), 3 * size - 1)
     begin = lengths[k] + (first - k) * (lengths[k + 1] - lengths[k])
@@ -119,8 +120,9 @@ def arc(polygon: Floats, start: float, span: float, count: int) -> Floats:
         while k > 0 and lengths[k] > target:
             k -= 1
         t = (target - lengths[k]) / max(lengths[k + 1] - lengths[k], 1e-20)
+        a, b = k % size, (k + 1) % size
         for c in range(polygon.shape[1]):
-            out[n, c] = (1 - t) * polygon[k % size, c] + t * polygon[(k + 1) % size, c]
+            out[n, c] = (1 - t) * polygon[a, c] + t * polygon[b, c]
     return out
 
 
@@ -129,7 +131,7 @@ def crossing(polygon: Floats, axis: int, at: float, toward: float) -> float:
     """Index where a polygon crosses the line `axis` = `at`, furthest along the other axis `toward` ±1."""
     best, found = -np.inf, 0.0
     for k in range(len(polygon)):
-        after = (k + 1) % len(polygon)
+        after = k + 1 if k + 1 < len(polygon) else 0
         if (polygon[k, axis] <= at) != (polygon[after, axis] <= at):
             t = (at - polygon[k, axis]) / (polygon[after, axis] - polygon[k, axis])
             reach = toward * ((1 - t) * polygon[k, 1 - axis] + t * polygon[after, 1 - axis])
@@ -170,6 +172,19 @@ def point_at(ring: Floats, index: Floats) -> Floats:
 
 
 @kernel
+def _onward(steps: float) -> float:
+    """`steps % RING_POINTS`, which for floats is a slow call."""
+    return steps - RING_POINTS * np.floor(steps / RING_POINTS)
+
+
+@kernel
+def _point(ring: Floats, index: float) -> tuple[float, float]:
+    """x and y at an index that is fractional and not negative."""
+    k, after, t = int(index) % RING_POINTS, (int(index) + 1) % RING_POINTS, index - int(index)
+    return (1 - t) * ring[k, 0] + t * ring[after, 0], (1 - t) * ring[k, 1] + t * ring[after, 1]
+
+
+@kernel
 def match(first: Floats, second: Floats) -> Floats:
     """The point of ring `second` (RING_POINTS, 2) that matches each point of ring `first`.
 
@@ -182,16 +197,14 @@ def match(first: Floats, second: Floats) -> Floats:
         gap, nx, ny, target[i] = nearest(
             second, np.float64(first[i, 0]), np.float64(first[i, 1]), target[i - 1] if i else 0.0
         )
-        k, t = int(target[i]) % size, target[i] % 1
-        x = (1 - t) * second[k, 0] + t * second[(k + 1) % size, 0]
-        y = (1 - t) * second[k, 1] + t * second[(k + 1) % size, 1]
+        x, y = _point(second, target[i])
         _, mx, my, back = nearest(first, x, y, float(i))
         alike = nx * mx + ny * my > 0.5  # the far side of a thin neck is near too, but faces the other way
-        mutual[i] = alike and abs((back - i + size / 2) % size - size / 2) < 0.5
+        mutual[i] = alike and abs(_onward(back - i + size / 2) - size / 2) < 0.5
         gaps[i] = abs(gap)
     origin, least = 0, np.inf
     for i in range(size):
-        gaps[i] += abs((target[i] - target[i - 1] + size / 2) % size - size / 2 - 1)
+        gaps[i] += abs(_onward(target[i] - target[i - 1] + size / 2) - size / 2 - 1)
     for i in range(size):  # where the rings run close and in step for a stretch, so not at a neck
         apart = 0.0
         for k in range(i - BLOCK, i + BLOCK + 1):
@@ -202,7 +215,7 @@ def match(first: Floats, second: Floats) -> Floats:
     ahead, chain, parent = np.empty(size + 1), np.zeros(size + 1, np.int64), np.zeros(size + 1, np.int64)
     ahead[0], chain[0] = 0.0, 1
     for i in range(1, size + 1):
-        ahead[i] = (target[(origin + i) % size] - target[origin]) % size if i < size else size
+        ahead[i] = _onward(target[(origin + i) % size] - target[origin]) if i < size else size
         if i == size or mutual[(origin + i) % size]:
             for j in range(i - 1, -1, -1):
                 if chain[i] > j + 1:
@@ -215,9 +228,7 @@ def match(first: Floats, second: Floats) -> Floats:
         begin = parent[end]
         for i in range(begin, end):
             at = target[origin] + ahead[begin] + (ahead[end] - ahead[begin]) * (i - begin) / (end - begin)
-            k, t = int(at) % size, at % 1
-            for d in range(2):
-                out[(origin + i) % size, d] = (1 - t) * second[k, d] + t * second[(k + 1) % size, d]
+            out[(origin + i) % size, 0], out[(origin + i) % size, 1] = _point(second, at)
         end = begin
     return out
 

@@ -17,13 +17,16 @@ MOST_WRITERS = 4
 def in_threads(
     work: Callable[[Item], Result],
     items: Sequence[Item],
-    task: str,
-    monitor: Monitor,
+    task: str = "",
+    monitor: Monitor | None = None,
     most: int = MOST_WRITERS,
 ) -> list[Result]:
     """For work that writes to files or to shared arrays. However this ends, none of it is still running."""
     from joblib import cpu_count
 
+    if len(items) == 1 and not monitor:
+        return [work(items[0])]
+    monitor = monitor or Monitor()
     monitor.progress(task, 0, len(items))
     results: list[Result] = []
     pool = ThreadPoolExecutor(min(cpu_count(), most))

@@ -11,6 +11,7 @@ from carotidmap.core import measures
 from carotidmap.core.arrays import Floats, Mask, dot, kernel, nanmean
 from carotidmap.core.composition import COMPONENTS
 from carotidmap.core.motions import transform
+from carotidmap.core.parallel import in_threads
 from carotidmap.core.template import Template
 
 THICKNESS = measures.THICKNESS.name
@@ -93,16 +94,18 @@ def cell_of(coordinate: float, size: int) -> tuple[int, float]:
 
 @kernel
 def _interpolate(image: Floats, pixels: Floats) -> Floats:
-    out = np.zeros((len(pixels), image.shape[2]), np.float32)
+    width, channels = image.shape[1:]
+    out = np.zeros((len(pixels), channels), np.float32)
     for n in range(len(pixels)):
         row, down = cell_of(pixels[n, 0], image.shape[0])
-        column, across = cell_of(pixels[n, 1], image.shape[1])
+        column, across = cell_of(pixels[n, 1], width)
         for i in range(2):
             for j in range(2):
                 weight = (down if i else 1 - down) * (across if j else 1 - across)
+                first = ((row + i) * width + column + j) * channels
                 if weight > 1e-6:  # a NaN that has no weight must not spread
-                    for c in range(image.shape[2]):
-                        out[n, c] += weight * image[row + i, column + j, c]
+                    for c in range(channels):
+                        out[n, c] += weight * image.flat[first + c]
     return out
 
 
@@ -150,7 +153,9 @@ def sample_maps(template: Template, surfaces: Sequence[MappedSurface], displacem
     areas, se, df = np.full((3, *size), np.nan, np.float32)
     names = dict.fromkeys(name for surface in surfaces for name in surface.values)
     values = {name: np.full(size, np.nan, np.float32) for name in names}
-    for i, surface in enumerate(surfaces):
+
+    def read(i: int) -> None:
+        surface = surfaces[i]
         pixels = template.to_chart((template.points + displacement[i])[None], template.grid.landmarks)[0][0]
         seen = coverage(surface, pixels)
         pixels = surface.own_pixels(pixels[seen])
@@ -167,6 +172,8 @@ def sample_maps(template: Template, surfaces: Sequence[MappedSurface], displacem
             inner[i, seen] = sample(surface.inner, pixels)
         if surface.repeats is not None:
             se[i, seen], df[i, seen] = standard_error(sample(surface.repeats, pixels))
+
+    in_threads(read, range(len(surfaces)))
     return Maps(shapes, np.stack([surface.pose for surface in surfaces]), inner, areas, values, se, df)
 
 

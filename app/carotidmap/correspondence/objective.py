@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from carotidmap.core.arrays import Floats, Ints, kernel
+from carotidmap.core.parallel import in_threads
 from carotidmap.core.surface import MappedSurface, cell_of, coverage
 from carotidmap.core.template import Template
 from carotidmap.correspondence.procrustes import (
@@ -31,39 +32,46 @@ def description_length(eigenvalues: Floats, cut: float) -> float:
 
 
 @kernel
+def _corners(charts: Floats, span: Ints, row: float, column: float) -> tuple[int, int, float, float]:
+    """Where in `charts.flat` a pixel's cell begins in its two rows, and the pixel's place in the cell."""
+    i, down = cell_of(row - span[2], span[1] - span[0])
+    j, across = cell_of(column, charts.shape[1])
+    low = ((span[0] + i) * charts.shape[1] + j) * charts.shape[2]
+    return low, low + charts.shape[1] * charts.shape[2], down, across
+
+
+@kernel
 def _read(charts: Floats, spans: Ints, pixels: Floats) -> Floats:
     """Bilinear values (S, C, n) at pixels (S, n, 2), of `Objective.charts` and their `spans`."""
-    out = np.empty((len(spans), charts.shape[2], pixels.shape[1]))
-    for s in range(len(spans)):
-        chart, first_row = charts[spans[s, 0] : spans[s, 1]], spans[s, 2]
+    channels = charts.shape[2]
+    out = np.empty((len(spans), channels, pixels.shape[1]))
+    for s, span in enumerate(spans):
         for n in range(pixels.shape[1]):
-            i, down = cell_of(pixels[s, n, 0] - first_row, chart.shape[0])
-            j, across = cell_of(pixels[s, n, 1], chart.shape[1])
-            for c in range(chart.shape[2]):
-                low = (1 - across) * chart[i, j, c] + across * chart[i, j + 1, c]
-                high = (1 - across) * chart[i + 1, j, c] + across * chart[i + 1, j + 1, c]
-                out[s, c, n] = low + down * (high - low)
+            low, high, down, across = _corners(charts, span, pixels[s, n, 0], pixels[s, n, 1])
+            for c in range(channels):
+                lower = (1 - across) * charts.flat[low + c] + across * charts.flat[low + channels + c]
+                upper = (1 - across) * charts.flat[high + c] + across * charts.flat[high + channels + c]
+                out[s, c, n] = lower + down * (upper - lower)
     return out
 
 
 @kernel
 def _along_surface(charts: Floats, spans: Ints, pixels: Floats, jacobian: Floats, gradient: Floats) -> Floats:
     """Chain a gradient with respect to `_read`'s values through the surface's tangents (Eq. 6)."""
+    channels = charts.shape[2]
     out = np.empty((len(spans), pixels.shape[1], jacobian.shape[3]))
-    for s in range(len(spans)):
-        chart, first_row = charts[spans[s, 0] : spans[s, 1]], spans[s, 2]
+    for s, span in enumerate(spans):
         for n in range(pixels.shape[1]):
-            i, down = cell_of(pixels[s, n, 0] - first_row, chart.shape[0])
-            j, across = cell_of(pixels[s, n, 1], chart.shape[1])
+            low, high, down, across = _corners(charts, span, pixels[s, n, 0], pixels[s, n, 1])
             by_row = by_column = 0.0
-            for c in range(chart.shape[2]):
-                corner = np.float64(chart[i, j, c])
-                right, up = chart[i, j + 1, c] - corner, chart[i + 1, j, c] - corner
-                bend = chart[i + 1, j + 1, c] - corner - right - up
+            for c in range(channels):
+                corner = np.float64(charts.flat[low + c])
+                right, up = charts.flat[low + channels + c] - corner, charts.flat[high + c] - corner
+                bend = charts.flat[high + channels + c] - corner - right - up
                 by_row += gradient[s, c, n] * (up + across * bend)
                 by_column += gradient[s, c, n] * (right + down * bend)
-            if abs(pixels[s, n, 0] - first_row - i - down) > 1e-6:  # past its rows, an image stays level
-                by_row = 0.0
+            if not -1e-6 < pixels[s, n, 0] - span[2] < span[1] - span[0] - 1 + 1e-6:
+                by_row = 0.0  # past its rows, an image stays level
             for d in range(out.shape[2]):
                 out[s, n, d] = by_row * jacobian[s, n, 0, d] + by_column * jacobian[s, n, 1, d]
     return out
@@ -98,13 +106,15 @@ class Evaluation:
     def __init__(self, objective: "Objective", displacement: Floats) -> None:
         self._objective, seen, count = objective, objective.seen, len(displacement)
         self._displacement = displacement
-        self._batches: list[tuple[slice, _Batch | None]] = []
         values = np.empty((count, objective.charts.shape[2], seen.shape[1]))
-        for scans in batches(seen):
+
+        def read(scans: slice) -> tuple[slice, _Batch | None]:
             batch = _Batch(objective, displacement, scans)
             values[scans] = batch.values
             batch.release()
-            self._batches.append((scans, batch if seen.size <= MOST_KEPT else None))
+            return scans, batch if seen.size <= MOST_KEPT else None
+
+        self._batches = in_threads(read, batches(seen))
         self.mean: Floats = seen_mean(values, seen)
         """(C, n) of the aligned shapes."""
         values -= self.mean
@@ -136,10 +146,14 @@ class Evaluation:
     @cached_property
     def gradient(self) -> Floats:
         """(S, n, D) with respect to the landmarks' displacements, exactly: through the alignment too."""
-        gradient = np.empty(self._displacement.shape)
-        for scans, kept in self._batches:
+        gradient, of_shapes = np.empty(self._displacement.shape), self.shape_gradient
+
+        def pull_back(part: tuple[slice, _Batch | None]) -> None:
+            scans, kept = part
             batch = kept or _Batch(self._objective, self._displacement, scans)
-            gradient[scans] = batch.pull_back(self.shape_gradient[scans])
+            gradient[scans] = batch.pull_back(of_shapes[scans])
+
+        in_threads(pull_back, self._batches)
         return gradient
 
 

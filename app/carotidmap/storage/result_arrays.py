@@ -11,7 +11,6 @@ import numpy as np
 from carotidmap import __version__
 from carotidmap.core.arrays import Floats
 from carotidmap.core.manifest import ScanKey
-from carotidmap.core.monitor import Monitor
 from carotidmap.core.parallel import in_threads
 from carotidmap.core.surface import THICKNESS
 from carotidmap.findings.analysis import Analysis
@@ -89,7 +88,7 @@ def map_arrays(mapped: MappedStudy) -> dict[str, Floats]:
         for name, values in change_fields(subject_change(mapped, arteries[row])).items():
             arrays[name][row] = values
 
-    in_threads(fill, range(len(arteries)), "Gathering the maps", Monitor())
+    in_threads(fill, range(len(arteries)))
     if isinstance(mapped, Analysis):
         arrays |= group_fields(mapped.findings.group) | mapped.findings.change_maps
     return arrays
