@@ -59,8 +59,6 @@ def main():
         dialog = export_dialog(window)
         shoot("export", dialog)
         dialog.reject()
-        click(window.workspace.page.buttons[1])
-        shoot("sheet")
         table = study_table(window)
         table.tabs.setCurrentIndex(1)
         sheet = Path(home, "randomisation.csv")

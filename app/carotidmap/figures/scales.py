@@ -14,8 +14,8 @@ SEQUENTIAL = ("viridis", "magma", "plasma")
 DIVERGING = ("blue-red", "purple-orange", "teal-brown")
 SERIES = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f7f7f")
 """For curves on a light ground; told apart with any colour vision (after Okabe and Ito)."""
-RUNS = ("#882255", "#999933", "#332288", "#44aa99", "#cc6677", "#117733", "#aa4499")
-"""For runs of the optimiser, which must not be taken for arms (after Paul Tol's muted scheme)."""
+RUNS = ("#c2308a", "#999933", "#7a4fd6", "#2a9d9d", "#8c510a", "#117733", "#332288")
+"""For runs of the optimiser, which must not be taken for arms, nor for the grey of the initial map."""
 MISSING = (150, 150, 150, 255)
 """No palette passes through this grey, faded or not."""
 LEVELS = 255

@@ -44,7 +44,7 @@ LIGHT = Colours(
     warning="#8a5300",
     warning_surface="#fff3d9",
     series=("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f7f7f"),
-    runs=("#882255", "#999933", "#332288", "#44aa99", "#cc6677", "#117733", "#aa4499"),
+    runs=("#c2308a", "#999933", "#7a4fd6", "#2a9d9d", "#8c510a", "#117733", "#332288"),
 )
 DARK = Colours(
     dark=True,
@@ -61,7 +61,7 @@ DARK = Colours(
     warning="#f3c572",
     warning_surface="#3a2f17",
     series=("#56b4e9", "#f08a4b", "#2fc79b", "#e09bc3", "#f0c945", "#8f9dff", "#aaaaaa"),
-    runs=("#d9599b", "#c9c95a", "#9d8ff5", "#6fd1c0", "#f2a3b0", "#55b873", "#d98ad0"),
+    runs=("#ec6bb5", "#c9c95a", "#b08cf5", "#6fd1d1", "#c9a06b", "#55b873", "#8f8fd9"),
 )
 
 

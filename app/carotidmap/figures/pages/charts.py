@@ -125,7 +125,9 @@ def quality(page: Page, request: Request) -> None:
     models = [(name, ink, each) for (name, ink), each in zip(labels, qualities, strict=True) if each]
     if before is mapped and not request.runs:
         models.pop()
-    elif any(np.array_equal(each.compactness, models[0][2].compactness) for _, _, each in models[1:]):
+    elif any(
+        np.isclose(each.compactness[-1], models[0][2].compactness[-1], 1e-3) for _, _, each in models[1:]
+    ):
         del models[0]  # a run that moved nothing would hide it
     draw_graphs(page, [quality_graph(curve, models) for curve in QUALITY_CURVES])
     page.footnote("Both surfaces of the layer are scored" if models_both_surfaces(mapped) else "")

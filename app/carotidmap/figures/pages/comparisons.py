@@ -156,8 +156,9 @@ def correspondence(page: Page, request: Request) -> None:
             cell.centre, cell.bottom - 0.9 * page.em, f"Mean distance {length:.2f} mm", SMALL, align="center"
         )
         if cell is cells[0]:
-            name_open_ends(page, box, lens, map_ends(mapped, first + shared))
             draw_scale_bar(page, box._replace(top=box.top + 1.2 * page.em), lens.extent, page.margin)
+        else:  # where no line runs past the ends
+            name_open_ends(page, box, lens, map_ends(mapped, first + shared))
     draw_key(
         page,
         (),
