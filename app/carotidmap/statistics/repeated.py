@@ -3,10 +3,9 @@
 Each later visit has its own mean and its own slope on every covariate. A person's visits have an unstructured
 covariance, estimated by regressing each visit on the ones before it (Anderson 1957; Pourahmadi 1999). That
 needs no iteration, so it cannot fail to converge. The effect is then found by generalised least squares.
-statsmodels fits every regression, and is imported only when one is needed.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import null_space
@@ -73,10 +72,17 @@ def _independent(columns: Floats) -> Mask:
     return np.array(kept, bool)
 
 
-def _least_squares(outcome: Floats, columns: Floats) -> Any:
-    from statsmodels.regression.linear_model import OLS
+class _Fit(NamedTuple):
+    coefficients: Floats  # (k,)
+    residuals: Floats  # (m,)
+    inverse: Floats  # (k, k) of the columns' Gram matrix
 
-    return OLS(outcome, columns, hasconst=False).fit()
+
+def _least_squares(outcome: Floats, columns: Floats) -> _Fit:
+    """On independent columns (m, k)."""
+    pseudoinverse = np.linalg.pinv(columns)
+    coefficients = pseudoinverse @ outcome
+    return _Fit(coefficients, outcome - columns @ coefficients, pseudoinverse @ pseudoinverse.T)
 
 
 def _covariance(changes: Floats, columns: Floats) -> Floats:
@@ -92,9 +98,10 @@ def _covariance(changes: Floats, columns: Floats) -> Floats:
         terms = np.column_stack([columns[who], changes[who][:, earlier]])
         kept, coefficients = _independent(terms), np.zeros(terms.shape[1])
         fit = _least_squares(changes[who, visit], terms[:, kept])
-        coefficients[kept] = fit.params
+        coefficients[kept] = fit.coefficients
         slopes[visit, earlier] = coefficients[columns.shape[1] :]
-        variances[visit] = max(fit.scale, NEGLIGIBLE * np.nanvar(changes[:, visit]))
+        variance = fit.residuals @ fit.residuals / (who.sum() - kept.sum())
+        variances[visit] = max(variance, NEGLIGIBLE * np.nanvar(changes[:, visit]))
     carried = np.linalg.inv(np.eye(size) - slopes)
     return carried * variances @ carried.T
 
@@ -115,9 +122,9 @@ def _fit(changes: Floats, weights: Floats, design: DesignMatrix, simple: Effect)
         return simple
     rows, residuals = rows[..., kept], np.zeros(changes.shape)
     fit = _least_squares((whitening @ np.nan_to_num(changes)[..., None])[seen, 0], rows[seen])
-    residuals[seen] = fit.resid
-    se = np.sqrt(_variance(rows, residuals, both, fit.normalized_cov_params, design))
-    return Effect(Estimate(fit.params[-1], se, simple.estimate.df), simple.sd, np.asarray(seen.any(1)))
+    residuals[seen] = fit.residuals
+    se = np.sqrt(_variance(rows, residuals, both, fit.inverse, design))
+    return Effect(Estimate(fit.coefficients[-1], se, simple.estimate.df), simple.sd, np.asarray(seen.any(1)))
 
 
 def _variance(rows: Floats, residuals: Floats, both: Mask, inverse: Floats, design: DesignMatrix) -> Floats:
