@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -26,12 +27,12 @@ STAMP = VENV / "carotidmap-installed.txt"
 OLDEST_PYTHON = (3, 11)
 
 CHECKS: dict[str, list[str | Path]] = {
+    "wheel": [PYTHON, ROOT / "packaging" / "check_wheel.py"],
     "lint": [SCRIPTS / "ruff", "check", "."],
     "format": [SCRIPTS / "ruff", "format", "--check", "."],
     "types": [PYTHON, "-m", "mypy"],
     "import order": [SCRIPTS / "lint-imports"],
     "tests": [PYTHON, "-m", "pytest", "-q", "-n", "2", "--dist", "loadfile"],
-    "wheel": [PYTHON, ROOT / "packaging" / "check_wheel.py"],
 }
 
 
@@ -91,7 +92,7 @@ def install(extra: str) -> bool:
     state = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + os.fsencode(ROOT)).hexdigest()
     if PYTHON.exists() and STAMP.exists() and STAMP.read_text() in (state + extra, state + "[test]"):
         return False
-    say(f"Installing CarotidMap and its libraries (about 2 GB) in {VENV}. This is needed once.")
+    say(f"Installing CarotidMap and its libraries (about 1.5 GB) in {VENV}. This is needed once.")
     pip: list[str | Path] = [PYTHON, "-m", "pip"]
     usable = PYTHON.exists() and succeeds([*pip, "--version"], stdout=subprocess.DEVNULL)
     if not usable and not succeeds([sys.executable, "-m", "venv", "--clear", VENV]):
@@ -128,13 +129,18 @@ def compile_kernels() -> None:
             subprocess.run([PYTHON, "-m", "carotidmap", *arguments.split()], cwd=folder, capture_output=True)
 
 
+def check(name: str) -> tuple[str, bool, float]:
+    """Its name, whether it passed, and its seconds."""
+    say(f"== {name}")
+    began = time.monotonic()
+    return name, subprocess.call(CHECKS[name], cwd=ROOT) == 0, time.monotonic() - began
+
+
 def test() -> int:
     """Run every check, even after one fails."""
-    outcomes = []
-    for name, command in CHECKS.items():
-        say(f"== {name}")
-        began = time.monotonic()
-        outcomes.append((name, subprocess.call(command, cwd=ROOT) == 0, time.monotonic() - began))
+    with ThreadPoolExecutor(2) as pool:  # the tests keep two cores busy, and each of the others one
+        outcomes = list(pool.map(check, [name for name in CHECKS if name != "tests"]))
+    outcomes.append(check("tests"))
     for name, passed, seconds in outcomes:
         say(f"{name:14}{'passed' if passed else 'FAILED'} in {seconds:.0f} s")
     return int(not all(passed for _, passed, _ in outcomes))
