@@ -25,7 +25,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         gc.set_threshold(500_000)  # more objects than the imports make
         sys.setswitchinterval(0.0003)  # or a thread back from a kernel waits 5 ms for one that runs Python
         atexit.register(gc.freeze)
-        bytes(30 << 20)  # once glibc has freed so large a block it stops remapping pages for every array
     try:
         return import_module(f"carotidmap.cli.{options.command}").main(options) or DONE
     except InputError as error:

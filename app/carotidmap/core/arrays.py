@@ -13,6 +13,8 @@ Mask = NDArray[np.bool_]
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
+bytes(30 << 20)  # once glibc has freed so large a block, it stops asking for fresh pages for every array
+
 
 def kernel(function: Kernel) -> Kernel:
     """Compile with numba, cached on disk. The GIL is released, so the window stays live.

@@ -49,15 +49,13 @@ class Quality:
 def _residuals(shapes: Floats) -> tuple[Floats, Floats]:
     """The mean (N, 3) and the deviations from it (S, 3N) in mm; a missing landmark deviates by nothing."""
     aligned = align_shapes(shapes)
-
     seen = np.isfinite(aligned[..., 0])
 
-    def size(shape: Floats) -> float:
-        return float(np.linalg.norm(shape - shape.mean(0)))
+    def size(shape: Floats, known: Mask) -> float:
+        rows = np.ascontiguousarray(shape.compress(known, 0).T, float)
+        return float(np.linalg.norm(rows - rows.mean(1, keepdims=True)))
 
-    aligned *= np.mean(
-        [size(a[k].astype(float)) / size(b[k]) for a, b, k in zip(shapes, aligned, seen, strict=True)]
-    )
+    aligned *= np.mean([size(a, k) / size(b, k) for a, b, k in zip(shapes, aligned, seen, strict=True)])
     aligned[~seen] = 0
     mean = aligned.sum(0) / np.where(seen.any(0), seen.sum(0), np.nan)[:, None]
     aligned -= mean

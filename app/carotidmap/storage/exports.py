@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from carotidmap.core.arrays import Floats
 from carotidmap.core.errors import InputError
@@ -176,7 +177,11 @@ def write_results(
     monitor, manifest = monitor or Monitor(), analysis.study.manifest
     check_export(analysis.study)
     check_results_folder(manifest, Path(folder), formats, [RUNS] if runs else [])
-    with publishing(manifest, Path(folder), fresh=True) as draft, ThreadPoolExecutor(1) as beside:
+    with (
+        publishing(manifest, Path(folder), fresh=True) as draft,
+        threadpool_limits(1, "blas"),
+        ThreadPoolExecutor(1) as beside,
+    ):
         monitor.progress("Writing results", 0, 1)
         (draft / SUMMARY).write_text(json.dumps(summary(analysis), indent=2) + "\n")
         rest = beside.submit(_write_tables_and_maps, analysis, draft, formats)
