@@ -39,7 +39,7 @@ def test_a_failed_installation_is_not_remembered(start, monkeypatch):
 def test_every_check_runs_and_one_failure_fails_the_whole(start, monkeypatch):
     assert start.test() == 0
     monkeypatch.setattr(start.subprocess, "call", lambda c, **_: start.ran.append(c) or int("mypy" in c))
-    assert start.test() == 1 and start.ran == 2 * list(start.CHECKS.values())
+    assert start.test() == 1 and sorted(start.ran, key=str) == sorted(2 * [*start.CHECKS.values()], key=str)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux needs system packages")
