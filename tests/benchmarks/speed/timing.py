@@ -19,12 +19,21 @@ METHODS = {
 PRIMARY, SECONDARY = "wall_volume", "max_value:Bulb"
 
 
+def cpu_time():
+    """Of this process and of the commands that it has run."""
+    ended = os.times()
+    return time.process_time() + ended.children_user + ended.children_system
+
+
 class Times(dict):
+    def __init__(self, clock=time.perf_counter):
+        self._clock = clock
+
     @contextmanager
     def of(self, feature):
-        began = time.perf_counter()
+        began = self._clock()
         yield
-        self[feature] = time.perf_counter() - began
+        self[feature] = self._clock() - began
 
 
 class Cost(NamedTuple):
@@ -33,10 +42,16 @@ class Cost(NamedTuple):
     memory: float  # GB at the peak, with that of its workers
 
 
+def _command_of(process):
+    return Path(f"/proc/{process}/cmdline").read_bytes()
+
+
 def _resident(process):
     """GB of a process and its workers together, or its own peak so far if that is more (Linux)."""
     tasks = Path(f"/proc/{process}/task").iterdir()
-    family = [process, *(child for task in tasks for child in (task / "children").read_text().split())]
+    children = [child for task in tasks for child in (task / "children").read_text().split()]
+    # A worker that is being started is for a moment its parent's own memory under another number.
+    family = [process, *(child for child in children if _command_of(child) != _command_of(process))]
     pages = sum(int(Path(f"/proc/{one}/statm").read_text().split()[1]) for one in family)
     highest = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{process}/status").read_text())
     return max(pages * os.sysconf("SC_PAGE_SIZE"), 1024 * sum(map(int, highest))) / 1e9
