@@ -169,7 +169,7 @@ def stenosis(arteries=6):
             )
             rows.append({"plaque, mm": height, "true": true, "found": found, "error": abs(found - true)})
     groups = pd.DataFrame(rows).groupby("plaque, mm")
-    return groups.mean().assign(worst=groups["error"].max())
+    return groups.mean().assign(worst=groups["error"].max(), missing=groups.size() - groups["found"].count())
 
 
 def visits():

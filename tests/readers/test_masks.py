@@ -8,6 +8,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from carotidmap.core.errors import InputError
+from tests.benchmarks.damage import write_patient
 from tests.readers.shapes import CENTRE, HIGH, LOW, fork, open_edges, read
 from tests.readers.writers import grid, write_volume, write_voxels
 
@@ -58,6 +59,23 @@ def test_a_hole_through_a_plaque_is_missing_though_the_wall_elsewhere_is_one_vox
     assert sound.repairs == () and "left missing" in holed.repairs[0]
     assert KDTree(sound.outer.vertices).query(observed(holed.outer))[0].max() < 0.4
     assert len(holed.outer.faces) > 0.7 * len(sound.outer.faces)
+
+
+def test_a_thin_uneven_wall_keeps_its_pinholes_and_loses_only_a_true_break(traced):
+    error = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=X.shape), 4)
+    thin = fork(CENTRES) < np.maximum(0.7 + 0.2 * error / error.std(), 0.25)
+    assert (LUMEN & ndimage.binary_dilation(~thin)).sum() > 10
+    assert traced(thin).repairs == ()
+    hole = (np.hypot(X, Z + 5) < 1.5) & (Y > 0)
+    kept = observed(traced(thin & ~hole).outer) - CENTRE
+    assert not ((np.hypot(kept[:, 0], kept[:, 2] + 5) < 1.5) & (kept[:, 1] > 0)).any()
+
+
+def test_a_cut_that_takes_off_a_plaque_and_leaves_a_round_vessel_is_missing(tmp_path):
+    write_patient(60285, tmp_path)
+    wall = read(file=tmp_path / "1.nii", **NUMBERS).outer
+    assert observed(wall)[:, 1].min() > wall.vertices[:, 1].min() + 0.5
+    assert read(file=tmp_path / "0.nii", **NUMBERS).repairs == ()
 
 
 def test_a_wall_that_is_truly_thin_in_one_place_is_kept(traced):

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from carotidmap.carotid.mapping.hidden import unobserved
 from carotidmap.carotid.mapping.template import BULB
 from carotidmap.carotid.scan import MAIN, CarotidScan, Stack
-from carotidmap.core.arrays import Floats, robust_sd
+from carotidmap.core.arrays import Floats, Mask, robust_sd
 
 PAST_BULB = 15.0
 """mm above the bifurcation from which the ICA serves as the reference of a NASCET stenosis."""
@@ -21,6 +22,10 @@ ABRUPT = 4.0
 """Standard deviations of tracing noise. A slice so much narrower than its neighbours keeps its own width."""
 THROAT_CLEARANCE = 4.0
 """mm of ICA that must lie beyond a narrowing for it to be told from taper."""
+LIKE_THROAT = 1.25
+"""A lumen that goes unseen where it is under so many times its least width may be narrowest there."""
+NARROWED = 0.75
+"""Of its usual width. One that is nowhere narrower than this has no throat to hide."""
 
 _ANGLES = np.linspace(0, np.pi, 36, endpoint=False)
 _DIRECTIONS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]).astype(np.float32)
@@ -35,6 +40,7 @@ class Profile:
     wall: Floats  # (L,) mm² between wall and lumen; NaN without both
     lumen: Floats  # (L,) mm²
     width: Floats  # (L,) mm: the lumen's narrowest calliper width, which an oblique cut does not stretch
+    bridged: Mask  # (L,) the lumen was not observed there, or between there and the next slice
 
     def volume(self, areas: Floats, low: float, high: float) -> float:
         """mm³ between two heights, by the trapezium rule on each side of the split."""
@@ -45,13 +51,25 @@ class Profile:
                 total += float(np.trapezoid(np.interp(at, self.heights[side], areas[side]), at))
         return total if high > low and len(areas) else np.nan
 
+    def throat_untraced(self, low: float, high: float) -> bool:
+        """Whether, between two heights, the lumen narrows into a stretch where it was not observed."""
+        within = (self.heights >= low) & (self.heights <= high) & np.isfinite(self.width)
+        if not (within & self.bridged).any():
+            return False
+        limit = min(LIKE_THROAT * self.width[within].min(), NARROWED * np.nanmedian(self.width))
+        return bool(self.width[within & self.bridged].min() < limit)
+
     def narrowest(self, low: float, high: float) -> float:
-        """The least width of the slices between two heights, mm."""
+        """The least width of the slices between two heights, mm; NaN if that was not traced."""
         widths = self.width[(self.heights >= low) & (self.heights <= high)]
-        return float(widths.min()) if len(widths) else np.nan
+        return float(widths.min()) if len(widths) and not self.throat_untraced(low, high) else np.nan
 
     def stenosis(self, top: float) -> float:
-        """NASCET stenosis in %, from the slices up to `top`; NaN unless two of them lie past the bulb.
+        """NASCET stenosis in %, from the slices up to `top`; NaN if its throat was not traced."""
+        return np.nan if self.throat_untraced(BULB[0], top) else self.least_stenosis(top)
+
+    def least_stenosis(self, top: float) -> float:
+        """The stenosis that the traced slices up to `top` show; NaN unless two of them lie past the bulb.
 
         Each place is compared with the ICA beyond it, so a vessel that only tapers has no stenosis. Nor has
         one whose dips are no deeper than it wavers elsewhere: the least of many slices is always narrow.
@@ -103,4 +121,16 @@ def profile(scan: CarotidScan, repeat: int = 0, shift: float = 0.0) -> Profile:
         width = np.ptp(_DIRECTIONS @ scan.lumen.rings[scan.lumen.index[repeat, :, MAIN]].mT, axis=2).min(1)
     traced = (np.isfinite(whole) | (scan.wall is None)) & (np.isfinite(lumen) | (scan.lumen is None))
     columns = (np.maximum(whole - lumen, 0)[traced], lumen[traced], width[traced])
-    return Profile(outer.heights[traced] - shift, outer.split - shift, *columns)
+    bridged = _bridged(scan, repeat, traced)
+    return Profile(outer.heights[traced] - shift, outer.split - shift, *columns, bridged)
+
+
+def _bridged(scan: CarotidScan, repeat: int, traced: Mask) -> Mask:
+    """Which of the `traced` slices have most of their lumen on or beside what was not observed."""
+    lumen = scan.lumen
+    if lumen is None or scan.unobserved is None:
+        return np.zeros(traced.sum(), bool)
+    rings = lumen.rings[lumen.index[repeat, traced, MAIN], ::8]
+    points = np.dstack([rings, np.broadcast_to(lumen.heights[traced, None], rings.shape[:2])]).reshape(-1, 3)
+    hidden = unobserved(scan, lumen.in_space(points, np.full(len(points), MAIN)))
+    return hidden.reshape(rings.shape[:2]).mean(1) > 0.5

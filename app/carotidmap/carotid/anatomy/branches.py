@@ -247,8 +247,21 @@ def _forks(sections: Sections, parents: Ints, merges: Ints, upward: int) -> list
     for parent, brood in children.items():
         if len(brood) > 1 and parents[parent] >= 0 and min(map(len, arms := arms_from(parent))):
             split = (height[parent] + max(height[brood[:2]], key=lambda h: upward * h)) / 2
-            forks.append(Fork(sections, follow(parent, parents), arms, upward, split))
+            trunk = _whole_sections(sections, follow(parent, parents), children)
+            forks.append(Fork(sections, trunk, arms, upward, split))
     return forks
+
+
+def _whole_sections(sections: Sections, trunk: Ints, children: dict[int, list[int]]) -> Ints:
+    """A trunk without the slices on which its outline parts in two, only to join again before the fork."""
+    halves = [
+        at
+        for at in range(1, len(trunk) - 1)
+        if len(brood := np.array(children[trunk[at + 1]])) > 1
+        and np.sum(sections.areas[brood] > SMALLEST_BRANCH) > 1
+        and (sections.depths(sections.centres[brood], np.full(len(brood), trunk[at - 1])) < 0).all()
+    ]
+    return np.delete(trunk, halves)
 
 
 def follow_guide(sections: Sections, guide: Fork) -> Fork:

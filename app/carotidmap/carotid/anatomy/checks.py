@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from carotidmap.carotid.anatomy.branches import NEAR, Fork
-from carotidmap.carotid.anatomy.gaps import BREAK
+from carotidmap.carotid.anatomy.branches import NEAR, OVER_TRUNK, Fork
+from carotidmap.carotid.anatomy.gaps import BREAK, SKIPPED
 from carotidmap.carotid.anatomy.sections import Sections
+from carotidmap.carotid.biomarkers import profile
 from carotidmap.carotid.mapping.hidden import unobserved
 from carotidmap.carotid.scan import MAIN, SIDE, CarotidScan
 from carotidmap.carotid.signed_distance import MAX_GAP, SignedDistance, levels_of
@@ -95,7 +96,14 @@ def leaves_out(fork: Fork) -> bool:
     ends = [height[chain[-1]] for chain in fork.arms if len(chain)]
     amid = (height > height[used].min() + 2) & (height < min(ends, default=fork.split) - 2)
     amid[used] = False
-    return bool((fork.sections.areas[amid] > 0.5).any())
+    others, sections = np.flatnonzero(amid & (fork.sections.areas > 0.5)), fork.sections
+    # A piece at the fork that lies over the trunk's end is the artery itself, parting a little early.
+    at_fork = np.abs(height[others] - fork.split) < OVER_TRUNK
+    if len(fork.trunk):
+        others = others[
+            ~at_fork | (sections.depths(sections.centres[others], np.full(len(others), fork.trunk[0])) > 0)
+        ]
+    return len(others) > 0
 
 
 def repairs(fork: Fork, name: str) -> list[str]:
@@ -116,7 +124,7 @@ def repairs(fork: Fork, name: str) -> list[str]:
             )
         elif len(gaps) and gaps.max() > BREAK and sections.normals is not None:
             found.append(f"The {name} is broken, or runs into another vessel; that stretch is missing.")
-        elif len(gaps) and gaps.max() > 1.75 * np.sort(gaps)[(len(gaps) - 1) // 2]:
+        elif len(gaps) and gaps.max() > SKIPPED * np.sort(gaps)[(len(gaps) - 1) // 2]:
             found.append(f"Missing slices of the {name} were interpolated.")
     return found
 
@@ -152,13 +160,20 @@ def crossing_fault(scan: CarotidScan, repeat: int) -> str:
     return ""
 
 
-def inspect(scan: CarotidScan) -> list[str]:
-    """Notices on how the mean lumen and wall agree."""
-    wall, lumen = scan.wall, scan.lumen
-    if wall is None or lumen is None:
+def _untraced_throat(scan: CarotidScan) -> list[str]:
+    if scan.unobserved is None or not (slices := profile(scan)).throat_untraced(-np.inf, np.inf):
         return []
+    least = slices.least_stenosis(np.inf)
+    bound = f" The stenosis is at least {least:.0f} %." if least > 0 else ""
+    return [f"The lumen was not traced where it is narrowest, so its least diameter is missing.{bound}"]
+
+
+def inspect(scan: CarotidScan) -> list[str]:
+    """Notices on the mean lumen, and on how it agrees with the wall."""
+    wall, lumen, found = scan.wall, scan.lumen, _untraced_throat(scan)
+    if wall is None or lumen is None:
+        return found
     outside = _lumen_outside(scan, 0)
-    found = []
     if (share := np.mean(outside > 0.02)) > 0:
         amount = f"{share:.0%}" if share >= 0.01 else "under 1%"
         found.append(f"The lumen crosses the wall over {amount} of its surface; thickness is zero there.")

@@ -72,7 +72,7 @@ def _build(tracings: Sequence[Tracing], mirror: bool, ica: str, stated: Point | 
         checks.check_extent(leader)
         labels, stated = Labels.of(leader), stated or first.bifurcation
         junction, upward = labels.junction() or (None, None)
-        hints = Hints(None if stated is None else np.array(stated), junction, upward)
+        hints = Hints(None if stated is None else np.array(stated), junction, upward, bool(first.space))
         tracings, invented = zip(*map(_sliceable, tracings), strict=True)
         found = survey(tracings[0], hints)
     except InputError as error:
@@ -184,7 +184,7 @@ def _unobserved(repeats: Sequence[Forks], course: Course | None) -> Floats:
     parts = [np.zeros((0, 3))]
     for forks in repeats:
         for name, fork in forks.items():
-            for points, chain in unobserved_points(fork):
+            for points, chain in unobserved_points(fork, name == "lumen"):
                 if name == "lumen":  # a flap or a hole dents the lumen a little further than it breaks it
                     points = np.concatenate([points + np.array([0, 0, rise]) for rise in (-DENT, 0, DENT)])
                 parts.append(

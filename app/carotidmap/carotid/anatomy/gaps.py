@@ -15,6 +15,10 @@ OPEN_END = 4.0
 """mm. Sections that are open for no longer at a vessel's end are those of a slanting cut across it."""
 BREAK = 1.25
 """mm between a mesh's sections from which the vessel is broken there."""
+SKIPPED = 1.75
+"""Times the usual distance between slices, from which one was skipped."""
+THROAT = 0.4
+"""A lumen with under this share of its vessel's usual area is a throat: about 40 % narrower."""
 END_SECTIONS = 30
 """The vessel's direction at an end is that of so many sections."""
 
@@ -60,17 +64,30 @@ def without_caps(fork: Fork) -> Fork:
     return fork.with_chains(map(trimmed, fork.chains))
 
 
-def unobserved_points(fork: Fork) -> list[tuple[Floats, int]]:
-    """Points (n, 3) that stand in for the boundary across holes and breaks, each with its chain."""
+def _untraced_throats(fork: Fork, chain: Ints) -> Mask:
+    """Between which sections a lumen narrows and then skips slices, as where it is too fine to trace."""
+    gaps, areas = np.abs(np.diff(fork.sections.centres[chain, 2])), fork.sections.areas[chain]
+    if len(gaps) < 3:
+        return np.zeros(len(gaps), bool)
+    narrow = np.minimum(areas[1:], areas[:-1]) < THROAT * np.percentile(areas, 75)
+    return narrow & (gaps > SKIPPED * np.median(gaps))
+
+
+def unobserved_points(fork: Fork, is_lumen: bool) -> list[tuple[Floats, int]]:
+    """Points (n, 3) that stand in for the boundary across holes, breaks and throats, each with its chain."""
     sections, found = fork.sections, []
     for number, chain in enumerate(fork.chains):
         if sections.filled is not None:
             found.append((sections.points[sections.filled & sections.of_points(chain)], number))
-        if sections.normals is None:
+        if sections.normals is None and not is_lumen:
             continue
         joined = np.r_[fork.trunk[:1], chain] if number else chain
         heights = sections.centres[joined, 2]
-        for at in np.flatnonzero(np.abs(np.diff(heights)) > BREAK):
+        if sections.normals is None:
+            bridged = np.flatnonzero(_untraced_throats(fork, chain)) + len(joined) - len(chain)
+        else:
+            bridged = np.flatnonzero(np.abs(np.diff(heights)) > BREAK)
+        for at in bridged:
             ends = joined[at : at + 2]
             first, last = to_rings(
                 sections.points, np.column_stack([sections.starts[ends], sections.starts[ends + 1]])

@@ -17,18 +17,26 @@ END = 5.0
 """mm at each end over which the calibre says which is the CCA."""
 TAPER, SLIGHT_TAPER = 1.08, 1.03
 """How many times as wide as the ICA the CCA must be to show a bulb, and to show which end is which."""
+SURE_TAPER = 1.3
+"""Under this, the wider end may be the bulb of a short ICA, and the patient's axes are the better guide."""
 LEAST_SLOPE, LONGEST_LEAN = 0.12, 12.0
 """An ICA that slopes less off the CCA's line does not lean. One that does clears it within so many mm."""
 BULB_TOP = 0.8
 """The bulb ends where the tube last has this share of its excess width over the ICA's."""
 BULB_LENGTH = 7.0
 """mm below that within which the level is proposed."""
+BELOW_TOP = 1.5
+"""mm below it at which the level lies, if nothing else is known."""
 CCA_SPAN = (10.0, 24.0)
 """mm below the bifurcation between which the CCA gives its own line."""
 LEDGE = 0.75
 """Where the area falls to this share from one slice to the next, the tracing has left the ECA behind."""
 LEDGE_SPAN = 2.1
 """mm within which it must fall."""
+LEDGE_ROUNDING = 1.3
+"""mm by which the outline must also become less oblong there. A bulb that tapers steeply stays round."""
+KNEE_CLEARANCE = 3.0
+"""mm below the bulb's top by which the ICA has begun to lean. A later bend is plaque, or its own course."""
 LEAN_SPAN = 9.0
 """mm of ICA whose offset from the CCA's line says where the ECA would be."""
 LEAST_LEAN = 0.4
@@ -42,6 +50,7 @@ class Hints:
     level: Floats | None = None  # (3,) a point stated to be at the level of the bifurcation
     junction: Floats | None = None  # (3,) where the labels change from CCA to ICA
     upward: Floats | None = None  # (3,) from the CCA toward the ICA
+    in_patient: bool = False  # the file's z is known to run toward the head
 
     @property
     def point(self) -> Floats | None:
@@ -69,9 +78,11 @@ class Hints:
             return 1 if pose[2, :3] @ self.upward > 0 else -1
         heights, widths = sections.centres[chain, 2], _widths(sections, chain)
         for way in (1, -1):
-            if _ledge(way * heights[::way], sections.areas[chain[::way]]) is not None:
+            if _ledge(sections, chain[::way], way * heights[::way]) is not None:
                 return way
         low, high = (np.median(widths[np.abs(heights - end) <= END]) for end in heights[[0, -1]])
+        if self.in_patient and abs(pose[2, 2]) > 0.5 and max(low, high) < SURE_TAPER * min(low, high):
+            return 1 if pose[2, 2] > 0 else -1
         if max(low, high) > SLIGHT_TAPER * min(low, high):
             return 1 if low > high else -1
         if self.point is None:
@@ -102,19 +113,25 @@ def vessels(sections: Sections) -> list[Ints]:
 
 def _widths(sections: Sections, chain: Ints) -> Floats:
     """Each section's least width, which an oblique cut does not stretch."""
+    return _callipers(sections, chain).min(1)
+
+
+def _callipers(sections: Sections, chain: Ints) -> Floats:
+    """(n, 12) each section's width in all directions."""
     angles = np.linspace(0, np.pi, 12, endpoint=False)
     across = sections.points[:, :2] @ [np.cos(angles), np.sin(angles)]
     starts = sections.starts[:-1]
-    return (np.maximum.reduceat(across, starts) - np.minimum.reduceat(across, starts)).min(1)[chain]
+    return (np.maximum.reduceat(across, starts) - np.minimum.reduceat(across, starts))[chain]
 
 
 def _proposed_level(sections: Sections, chain: Ints, heights: Floats) -> float:
     """Where the outline suddenly loses the ECA, if it does.
 
     Else it is in the bulb, where the ICA has leaned so far that its inner side crosses the CCA's line: the
-    flow divider stands in the way of the CCA's flow.
+    flow divider stands in the way of the CCA's flow. Plaque misleads both that lean and the bulb's top, but
+    differently, so the level is halfway between what each says.
     """
-    if (ledge := _ledge(heights, sections.areas[chain])) is not None:
+    if (ledge := _ledge(sections, chain, heights)) is not None:
         return ledge
     widths = _widths(sections, chain)
     even = np.arange(heights[0], heights[-1] + 0.1, 0.25)
@@ -125,29 +142,35 @@ def _proposed_level(sections: Sections, chain: Ints, heights: Floats) -> float:
     if top < heights[0] + BULB_LENGTH:
         return np.nan  # a vessel that only flares at one end, as a CCA alone does
     near = (heights > top - BULB_LENGTH - CCA_SPAN[1]) & (heights < top + BULB_LENGTH)
-    knee, slope = _knee(heights[near], sections.centres[chain[near], :2])
-    if slope < LEAST_SLOPE:
-        return top if bulb > TAPER * distal else np.nan
-    return float(
-        np.clip(knee + min(bulb / 2 / slope, LONGEST_LEAN), top - BULB_LENGTH, top + BULB_LENGTH / 2)
+    knee, slope = _knee(
+        heights[near], sections.centres[chain[near], :2], max(top - KNEE_CLEARANCE, heights[0] + BULB_LENGTH)
     )
+    if slope < LEAST_SLOPE:
+        return top - BELOW_TOP if bulb > TAPER * distal else np.nan
+    by_lean = np.clip(knee + min(bulb / 2 / slope, LONGEST_LEAN), top - BULB_LENGTH, top + BULB_LENGTH / 2)
+    return float(by_lean + top - BELOW_TOP) / 2
 
 
-def _knee(heights: Floats, centres: Floats) -> tuple[float, float]:
+def _knee(heights: Floats, centres: Floats, highest: float) -> tuple[float, float]:
     """Where two straight lines through a vessel's centres (n, 2) meet, and by what slope they differ."""
     best = (np.inf, np.nan, 0.0)
-    for knee in np.arange(heights[0] + SHORTEST[0], heights[-1] - END, 0.5) if len(heights) > 4 else ():
+    for knee in (
+        np.arange(heights[0] + SHORTEST[0], min(heights[-1] - END, highest), 0.5) if len(heights) > 4 else ()
+    ):
         design = np.column_stack([np.ones(len(heights)), heights, np.maximum(heights - knee, 0)])
         fit = np.linalg.lstsq(design, centres, rcond=None)[0]
         best = min(best, (float(np.sum((design @ fit - centres) ** 2)), float(knee), float(length(fit[2]))))
     return best[1:]
 
 
-def _ledge(heights: Floats, areas: Floats) -> float | None:
+def _ledge(sections: Sections, chain: Ints, heights: Floats) -> float | None:
+    """The height at which a vessel, listed from its CCA, suddenly loses one side of its outline."""
+    areas, oblong = sections.areas[chain], np.ptp(_callipers(sections, chain), axis=1)
     later = np.maximum(np.searchsorted(heights, heights + LEDGE_SPAN) - 1, np.arange(len(heights)) + 1)
     after = np.array([areas[at : at + 3].max(initial=0) or np.inf for at in later])
     before = np.array([areas[max(at - 1, 0) : at + 1].min() for at in range(len(areas))])
-    falls = np.where(heights > heights[0] + SHORTEST[0], after / before, np.inf)
+    rounder = oblong - oblong[np.minimum(later, len(chain) - 1)] > LEDGE_ROUNDING
+    falls = np.where(rounder & (heights > heights[0] + SHORTEST[0]), after / before, np.inf)
     if falls[first := int(falls.argmin())] >= LEDGE:
         return None
     at = first + int(np.argmin(np.diff(areas[first : later[first] + 1])))

@@ -6,6 +6,7 @@ Such a place would read as a thin wall, so it is taken out of the outer surface 
 import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
+from scipy.special import ndtri
 
 from carotidmap.core.arrays import Floats, Ints, Mask
 from carotidmap.core.errors import InputError
@@ -17,6 +18,9 @@ from carotidmap.readers.volumes.masks import Voxels
 BARE_MM, BARE_VOXELS = 1.5, 2.0  # the wall has vanished where none is labelled within both of these
 BARE_EDGE = 1.5  # of that reach: how much more goes round a vanished wall
 RESOLVED = 1.3  # voxels of usual thickness from which a wall cannot have a gap merely by its sampling
+RAGGED = 4.0  # SDs. If the wall is no further above one voxel, its own error opens small gaps all over it
+EDGE = 1.0  # SDs under the usual thickness that the edge of a break must be, too
+BARE_REACH, BARE_SHARE = 1.0, 0.6  # mm round a gap, and the share of lumen there that a true break lays open
 THIN = 0.8  # of the usual thickness
 PINHOLE = 3  # voxel faces, at most, of a gap that says nothing of the wall round it
 TAPER = 3.5  # mm from a gap within which thin wall is the gap's edge: a plane meets a carotid at this reach
@@ -25,6 +29,7 @@ PIT_OPENING = np.radians(120)  # of the way round a pit's floor, at most, has no
 PIT_SIDES = 2.5  # mm of lumen round that floor over which the wall is the pit's side, however deep it is
 MARGIN = 1.5  # voxels round a flaw, over which smoothing spreads it
 DEEPEST_SUMMIT = 1.7  # voxels. A round vessel's outermost layer of voxels lies at most one under its surface.
+DEEPEST_OUTERMOST = 1.4  # the same where nothing at all lies beyond that layer, which is how a cut leaves it
 BELOW_SUMMIT = 1.2  # mm under a flat face at which the vessel's width is compared with the face's
 SHORTEST_CUT = 2.5  # mm along the vessel, and across a shaved patch
 STAIRS = 0.17  # voxels by which the surface of a plane strays from it, as a root mean square
@@ -41,9 +46,12 @@ def where_observed(wall: Mesh, lumen: Mesh, voxels: Voxels, axis: int, repairs: 
     usual = float(np.percentile(thickness[~vanished], 25))
     thin = thickness < THIN * usual
     gaps = _gaps(voxels, axis, usual)
+    unevenness = _unevenness(thickness[~vanished])
+    if usual - RAGGED * unevenness < voxel:
+        gaps = _breaks(gaps, voxels, axis, max(BARE_REACH, 2 * voxel))
     wide = gaps[KDTree(gaps).query_ball_point(gaps, 3 * voxel, return_length=True) > PINHOLE]
     broken = (_distance(wall.vertices, gaps, voxel) < voxel) | (_distance(wall.vertices, wide, usual) < usual)
-    broken |= thin & (_distance(wall.vertices, wide, TAPER) < TAPER)
+    broken |= thin & (thickness < usual - EDGE * unevenness) & (_distance(wall.vertices, wide, TAPER) < TAPER)
     pits = _pits(_gaps(voxels, axis, np.inf), wall.vertices[thickness > THICK * max(usual, voxel)], lumen)
     broken |= _distance(lumen.vertices[nearest], pits, PIT_SIDES) < PIT_SIDES
     cut = _distance(transform(np.linalg.inv(voxels.affine), wall.vertices), _cut_faces(voxels, axis), 1) < 1
@@ -85,8 +93,31 @@ def _gaps(voxels: Voxels, axis: int, usual: float) -> Floats:
     found = [np.empty((0, 3))]
     for side in {0, 1, 2} - {axis}:
         if usual >= RESOLVED * voxels.spacing[side]:
-            found.append(np.argwhere(np.abs(np.diff(state, axis=side)) == 2) + np.eye(3)[side] / 2)
+            found.append(_steps(state, side, 2))
     return transform(voxels.affine, np.concatenate(found))
+
+
+def _unevenness(thickness: Floats) -> float:
+    """The SD of a plain wall's thickness, from its thinner parts, which have no plaque."""
+    low, usual = np.percentile(thickness, [10, 25])
+    return float((usual - low) / (ndtri(0.25) - ndtri(0.1)))
+
+
+def _breaks(gaps: Floats, voxels: Voxels, axis: int, reach: float) -> Floats:
+    """The gaps (n, 3) round which most of the lumen lies open, within a reach in mm."""
+    if not len(gaps):
+        return gaps
+    faces = [_steps(voxels.masks[1].view(np.int8), side, 1) for side in {0, 1, 2} - {axis}]
+    bare, every = (
+        KDTree(points, balanced_tree=False).query_ball_point(gaps, reach, return_length=True)
+        for points in (gaps, transform(voxels.affine, np.concatenate(faces)))
+    )
+    return gaps[np.isfinite(_distance(gaps, gaps[bare > BARE_SHARE * every], 2 * reach))]
+
+
+def _steps(levels: Ints, side: int, size: int) -> Floats:
+    """(n, 3) the middles of the voxel faces across which an image steps by `size`, along one axis."""
+    return np.argwhere(np.abs(np.diff(levels, axis=side)) == size) + np.eye(3)[side] / 2
 
 
 def _pits(gaps: Floats, thick: Floats, lumen: Mesh) -> Floats:
@@ -151,7 +182,8 @@ def _cut_from_above(mask: Mask, widths: Ints, depths: Ints, spacing: Floats) -> 
     width = widths[k, j, i].astype(int)
     middle = j + width // 2
     is_summit = _run_lengths(top, 1)[k, j, i] == width
-    drop, deepest = steps * spacing[2], DEEPEST_SUMMIT * spacing[2]
+    outermost = i == i.max(initial=0)
+    drop, deepest = steps * spacing[2], np.where(outermost, DEEPEST_OUTERMOST, DEEPEST_SUMMIT) * spacing[2]
     chord, below = width * spacing[1] / 2, widths[k, middle, i - steps] * spacing[1] / 2  # half of each
     to_centre = (below**2 - chord**2 + drop**2) / (2 * drop)
     radius = (depths[k, middle, i] * spacing[2] + deepest) / 2
