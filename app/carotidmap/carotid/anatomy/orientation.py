@@ -47,15 +47,20 @@ def _by_branches(found: Survey, forks: Sequence[Fork], labels: Labels, ica: str)
     )
 
 
+def _wall_split(found: Survey) -> float | None:
+    """Where the wall would divide, if it was the lumen that showed the level: that divides lower."""
+    by_lumen = "wall" in found.sections and found.guide.sections is found.sections["lumen"]
+    return found.guide.split + WALL_PARTS_LATER if by_lumen else None
+
+
 def _by_guide(found: Survey, exchanged: bool) -> Orientation:
     """The start of an ECA shows, but too little of its wall to use. The arm with a wall is the ICA."""
-    by_lumen = "wall" in found.sections and found.guide.sections is found.sections["lumen"]
     notice = "The ECA has no wall. The bifurcation's level and the angle round the artery are from its start."
     return Orientation(
         "stated",
         toward_ica([found.guide]) * (-1 if exchanged else 1),
         exchanged,
-        wall_split=found.guide.split + WALL_PARTS_LATER if by_lumen else None,
+        wall_split=_wall_split(found),
         notices=(notice,),
     )
 
@@ -72,4 +77,6 @@ def _by_lean(found: Survey, tube: Fork, hints: Hints) -> Orientation:
     notice = (
         f"No ECA was traced. The bifurcation's level is {level}, and the angle round the artery is {angle}."
     )
-    return Orientation("proposed" if hints.point is None else "stated", direction, notices=(notice,))
+    if hints.point is None:
+        return Orientation("proposed", direction, wall_split=_wall_split(found), notices=(notice,))
+    return Orientation("stated", direction, notices=(notice,))

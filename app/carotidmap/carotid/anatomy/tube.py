@@ -21,11 +21,13 @@ SURE_TAPER = 1.3
 """Under this, the wider end may be the bulb of a short ICA, and the patient's axes are the better guide."""
 LEAST_SLOPE, LONGEST_LEAN = 0.12, 12.0
 """An ICA that slopes less off the CCA's line does not lean. One that does clears it within so many mm."""
+FAIR_SLOPE = 0.3
+"""A lean of this slope tells the level as well as the top of the bulb does."""
 BULB_TOP = 0.8
 """The bulb ends where the tube last has this share of its excess width over the ICA's."""
 BULB_LENGTH = 7.0
 """mm below that within which the level is proposed."""
-BELOW_TOP = 1.5
+BELOW_TOP = 2.0
 """mm below it at which the level lies, if nothing else is known."""
 CCA_SPAN = (10.0, 24.0)
 """mm below the bifurcation between which the CCA gives its own line."""
@@ -129,7 +131,7 @@ def _proposed_level(sections: Sections, chain: Ints, heights: Floats) -> float:
 
     Else it is in the bulb, where the ICA has leaned so far that its inner side crosses the CCA's line: the
     flow divider stands in the way of the CCA's flow. Plaque misleads both that lean and the bulb's top, but
-    differently, so the level is halfway between what each says.
+    differently, so the level lies between what each says: nearer the first, the more plainly the ICA leans.
     """
     if (ledge := _ledge(sections, chain, heights)) is not None:
         return ledge
@@ -148,7 +150,7 @@ def _proposed_level(sections: Sections, chain: Ints, heights: Floats) -> float:
     if slope < LEAST_SLOPE:
         return top - BELOW_TOP if bulb > TAPER * distal else np.nan
     by_lean = np.clip(knee + min(bulb / 2 / slope, LONGEST_LEAN), top - BULB_LENGTH, top + BULB_LENGTH / 2)
-    return float(by_lean + top - BELOW_TOP) / 2
+    return float(np.average([by_lean, top - BELOW_TOP], weights=[slope**2, FAIR_SLOPE**2]))
 
 
 def _knee(heights: Floats, centres: Floats, highest: float) -> tuple[float, float]:
