@@ -32,6 +32,7 @@ from carotidmap.gui.widgets.layouts import column, holding
 
 if TYPE_CHECKING:
     from carotidmap.gui.export.commands import Exports
+    from carotidmap.study.loading import NothingRead
 
 EXPORTS = "carotidmap.gui.export.commands"
 SMALLEST_SIZE = (940, 500)
@@ -88,6 +89,7 @@ class MainWindow(QMainWindow):
 
         self.session.changed.connect(self._refresh)
         self.session.failed.connect(self.show_error)
+        self.session.nothing_read.connect(self._tell_refusal)
         self.session.asked.connect(self._ask)
         self.session.said.connect(self._say)
         self.session.revealed.connect(self.reveal)
@@ -206,6 +208,11 @@ class MainWindow(QMainWindow):
 
     def _ask(self, heading: str, text: str, answers: Mapping[str, Callable[[], object] | None]) -> None:
         Message(self, heading, text, answers)
+
+    def _tell_refusal(self, title: str, text: str, error: "NothingRead") -> None:
+        from carotidmap.gui.review.refused import tell_refusal
+
+        tell_refusal(self, self.session, title, text, error)
 
     def show_error(self, title: str, text: str) -> None:
         if all(shown.text != text or not shown.isVisible() for shown in self.findChildren(Message)):

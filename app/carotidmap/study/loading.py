@@ -23,6 +23,17 @@ Job = tuple[ScanRecord, tuple[Tracing, ...] | None]
 """A scan, with its tracings if they need no reading."""
 
 
+class NothingRead(InputError):
+    """Every scan of a `study` was refused."""
+
+    def __init__(self, problems: Sequence[Problem], study: Study) -> None:
+        super().__init__(problems)
+        self.study = study
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return InputError, (self.problems,)  # another process is told only the causes
+
+
 def read_study(
     source: str | os.PathLike[str] | Manifest,
     *,
@@ -62,6 +73,8 @@ def read_study(
     if not skip_bad:
         problems += image_problems(study, monitor)
     copies_only = len(problems) == len(study.unread.keys() - study.skipped.keys())  # left out, with a notice
+    if problems and skip_bad and not study.keys:
+        raise NothingRead(problems, study)
     if problems and not (study.keys and (skip_bad or copies_only)):
         raise InputError(problems)
     return replace(study, seconds=time.perf_counter() - began)

@@ -23,6 +23,7 @@ from carotidmap.gui.model import revision
 from carotidmap.gui.model.jobs import Job, Runner
 from carotidmap.gui.model.reviewer import DOES_NOT_FIT
 from carotidmap.gui.model.session import Session
+from carotidmap.gui.review.refused import tell_refusal
 from carotidmap.gui.widgets.controls import (
     ElidedLabel,
     button,
@@ -38,6 +39,7 @@ from carotidmap.readers.manifests.late_files import place_in_study
 from carotidmap.readers.manifests.proposal import propose, side_in_names
 from carotidmap.readers.manifests.rows import Row
 from carotidmap.study.decisions import Correction
+from carotidmap.study.loading import NothingRead
 from carotidmap.study.model import MappedStudy
 
 ADVICE = "Check what was read from the names. To set many cells, select them and type. Drop more files here."
@@ -323,11 +325,14 @@ class StudyTable(QDialog):
                 session.open_mapped(mapped)
 
         def failed(text: str) -> None:
-            if more := session.reviewer.withdrawals(job.error):
+            unharmed = f"{text}\n\nThe table is as you left it, and no file was written."
+            if isinstance(job.error, NothingRead):
+                tell_refusal(self, session, job.title, unharmed, job.error)
+            elif more := session.reviewer.withdrawals(job.error):
                 retry = partial(self._apply, frozen, [*withdrawals, *more])
                 Message(self, DOES_NOT_FIT, text, {"Withdraw them": retry, "Cancel": None})
             else:
-                self._fail(job.title, f"{text}\n\nThe table is as you left it, and no file was written.")
+                self._fail(job.title, unharmed)
 
         title = "Applying the table" if study else "Importing"
         job = self.runner.start("apply", work, done, title=title, failed=failed)

@@ -118,7 +118,11 @@ class Session(StudyState):
         retry: Callable[[list[Correction]], object] | None,
     ) -> None:
         """If corrections that do not fit are the cause, offer to withdraw them and try again."""
-        if retry and (withdrawals := self.reviewer.withdrawals(error)):
+        from carotidmap.study.loading import NothingRead
+
+        if isinstance(error, NothingRead):
+            self.nothing_read.emit(title, text, error)
+        elif retry and (withdrawals := self.reviewer.withdrawals(error)):
             self.asked.emit(
                 DOES_NOT_FIT, text, {"Withdraw them": partial(retry, withdrawals), "Cancel": None}
             )

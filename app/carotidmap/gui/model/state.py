@@ -33,6 +33,7 @@ class StudyState(QObject):
 
     changed = Signal(object)  # a `Change`
     failed = Signal(str, str)  # title, explanation
+    nothing_read = Signal(str, str, object)  # the same, and the `NothingRead` error
     asked = Signal(str, str, object)  # a heading, a question, and what each answer does
     said = Signal(str)  # a passing message for the status bar
     revealed = Signal(str)  # emit a workspace's name to bring it to the front

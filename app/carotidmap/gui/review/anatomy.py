@@ -55,6 +55,7 @@ class Anatomy:
     axis: Floats | None = None  # segments (K, 2, 3)
     cuts: Floats | None = None  # segments (K, 2, 3)
     names: tuple[tuple[str, Floats], ...] = ()
+    is_artery: bool = True  # even one that was refused, and so has no `carotid`
 
     @property
     def points(self) -> Floats:
@@ -166,7 +167,9 @@ def anatomy_of(key: ScanKey, scan: Scan) -> Anatomy:
             if scan.outer.domain == "curve"
             else Camera((0.5, -1, 0.5), (0, 0, 1))
         )
-        return Anatomy(key, scan.outer.mesh, scan.inner.mesh if scan.inner else None, heights, camera)
+        return Anatomy(
+            key, scan.outer.mesh, scan.inner.mesh if scan.inner else None, heights, camera, is_artery=False
+        )
     assert isinstance(scan, CarotidScan)
     stack = scan.outer
     centres = np.dstack([stack.centres(), np.tile(stack.heights[:, None], 2)])

@@ -33,7 +33,8 @@ def as_read(study: Study, key: ScanKey) -> Anatomy:
     first = tracings[0].outer or tracings[0].inner
     if first and not isinstance(first, Mesh):
         heights = np.unique(np.add.reduceat(first.points[:, 2], first.starts[:-1]) / np.diff(first.starts))
-    return Anatomy(key, outer, inner, heights, Camera((0.3, -1, 0.3), (0, 0, 1)))
+    camera = Camera((0.3, -1, 0.3), (0, 0, 1))
+    return Anatomy(key, outer, inner, heights, camera, is_artery=bool(study.kind.words.lumen))
 
 
 def _drawn(boundary: Boundary) -> Mesh:

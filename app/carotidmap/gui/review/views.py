@@ -101,8 +101,8 @@ class ScanViews(QWidget):
         scene.show_lines("cuts", anatomy.cuts, colours.series[2], 2.5)
         carotid = anatomy.carotid is not None
         key = [
-            ("●", WALL, "Wall" if carotid else "Outer", anatomy.outer),
-            ("●", LUMEN, "Lumen" if carotid else "Inner", anatomy.inner),
+            ("●", WALL, "Wall" if anatomy.is_artery else "Outer", anatomy.outer),
+            ("●", LUMEN, "Lumen" if anatomy.is_artery else "Inner", anatomy.inner),
             ("◆", colours.text, "Bifurcation", carotid),
             ("━", colours.text, "Axis", carotid),
             ("━", colours.series[2], "Cut&nbsp;lines", carotid),

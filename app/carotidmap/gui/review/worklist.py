@@ -2,11 +2,12 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
 from carotidmap.core.manifest import Artery, ScanKey
-from carotidmap.core.text import natural
+from carotidmap.core.text import natural, sentence
 from carotidmap.findings.identity import blind_doubts
 from carotidmap.study.decisions import OF_BRANCHES, blind_order
 from carotidmap.study.model import MappedStudy, Study
@@ -70,6 +71,11 @@ class BlindNames:
         names |= {key.visit: self._letter(key) for key in own if not key.visit.isdigit()}
         written = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
         return re.sub(rf"(?<![\w/\\-])(?:{written})(?![\w/\\-]|\.\w)", lambda found: names[found[0]], text)
+
+
+def as_lines(notes: Iterable[str]) -> str:
+    """Each note as a sentence on a line of its own."""
+    return "\n".join(sentence(note) + ("" if note.endswith((".", "?")) else ".") for note in notes)
 
 
 def has_proposed_level(scan: object) -> bool:

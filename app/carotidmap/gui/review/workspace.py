@@ -6,7 +6,6 @@ from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QLineEdit, QScrollArea
 
 from carotidmap.core.manifest import ScanKey
-from carotidmap.core.text import sentence
 from carotidmap.figures.image_view import ImageView
 from carotidmap.gui.model.changes import Change
 from carotidmap.gui.model.session import Session
@@ -15,7 +14,7 @@ from carotidmap.gui.review.as_read import as_read
 from carotidmap.gui.review.correction_form import CorrectionForm
 from carotidmap.gui.review.log import Log
 from carotidmap.gui.review.views import ScanViews
-from carotidmap.gui.review.worklist import TO_LOOK_AT, Item, State, worklist
+from carotidmap.gui.review.worklist import TO_LOOK_AT, Item, State, as_lines, worklist
 from carotidmap.gui.widgets.controls import ElidedLabel, button, label
 from carotidmap.gui.widgets.layouts import GAP, card, column, growing, holding, row, splitter
 from carotidmap.gui.widgets.table import Table
@@ -94,7 +93,9 @@ class ReviewWorkspace(Workspace):
         states = [f"⚠ {item.state}" if item.state in TO_LOOK_AT else str(item.state) for item in self.items]
         self.scans.show_frame(pd.DataFrame({"Scan": [item.name for item in self.items], "State": states}))
         urgent = sum(item.state in TO_LOOK_AT for item in self.items)
-        self.tally.setText(f"{urgent} of {len(self.items)} to look at" if urgent else "None left to look at")
+        decided = any(item.state in (State.CORRECTED, State.REVIEWED, State.EXCLUDED) for item in self.items)
+        none = "None left to look at" if decided else "None in doubt"
+        self.tally.setText(f"{urgent} of {len(self.items)} to look at" if urgent else none)
         self.next.setVisible(bool(urgent))
         if self.reviewer.text().strip() != self.session.reviewer.name:
             self.reviewer.setText(self.session.reviewer.name)
@@ -168,7 +169,7 @@ class ReviewWorkspace(Workspace):
     def _show_notes(self, item: Item) -> None:
         advice = [ADVICE[item.state]] if item.state in ADVICE else []
         for words, notes in ((self.doubts, [*item.doubts, *advice]), (self.repairs, item.repairs)):
-            words.setText("\n".join(f"{sentence(note).rstrip('.')}." for note in notes))
+            words.setText(as_lines(notes))
             words.setVisible(bool(notes))
         self._notes.setVisible(bool(item.doubts or item.repairs or advice))
         needed = self._written.heightForWidth(max(self.views.width() - 12, 400))
