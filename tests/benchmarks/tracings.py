@@ -11,7 +11,7 @@ from carotidmap.carotid.anatomy.detection import find_anatomy
 from carotidmap.carotid.biomarkers import profile
 from carotidmap.core.errors import InputError
 from carotidmap.findings.analysis import analyze
-from carotidmap.simulation.artery import ArteryShape, Plaque, random_artery
+from carotidmap.simulation.artery import ArteryShape, Plaque, _union, random_artery
 from carotidmap.simulation.cohort import Cohort, Design, simulate, trace_repeats
 from carotidmap.simulation.scanner import LUMEN, trace
 from carotidmap.study.loading import study_from
@@ -69,10 +69,21 @@ class OneTube(ArteryShape):
         return self._tube(x, y, z, z + self._split, 1)
 
 
-def _as_one_tube(truth):
-    return replace(
-        truth, artery=OneTube(**{f.name: getattr(truth.artery, f.name) for f in fields(truth.artery)})
-    )
+@dataclass(frozen=True)
+class FullTube(ArteryShape):
+    """The same, as wide as the whole artery: the simulator's union of two tubes adds 0.25 mm to the CCA."""
+
+    def fields(self, points):
+        x, y, z = np.moveaxis(points, -1, 0)
+        ica, eca = (self._tube(x, y, z, z + self._split, branch) for branch in (1, -1))
+        return tuple(_union(own, np.maximum(own, other), 1.0) for own, other in zip(ica, eca, strict=True))
+
+
+def as_traced(truth, how):
+    """The scene that a reader draws, in one of the styles of `retraced`."""
+    if shape := {"tube": OneTube, "full tube": FullTube}.get(how):
+        return replace(truth, artery=shape(**{f.name: getattr(truth.artery, f.name) for f in fields(shape)}))
+    return truth
 
 
 def _ica_alone(tracing, truth):
@@ -88,7 +99,7 @@ def _ica_alone(tracing, truth):
 
 
 def retraced(design, style, stated=False, reach=None, bent=False):
-    """A cohort whose scans are traced in a `style` for each visit: "whole", "tube" or "ICA alone".
+    """A cohort traced in a `style` for each visit: "whole", "ICA alone", "tube" or "full tube".
 
     They `reach` so many mm each way. If `bent`, each vessel bends along its own course and keeps its length.
     """
@@ -99,7 +110,7 @@ def retraced(design, style, stated=False, reach=None, bent=False):
         if reach:
             truth = replace(truth, heights=truth.position.shift[2] + np.arange(-reach, reach, 1.0))
         truths[record.key] = truth = jointed(truth, rng) if bent else truth
-        seen = _as_one_tube(truth) if how == "tube" else truth
+        seen = as_traced(truth, how)
         some = trace_repeats(*seen.volume(seen.heights), design, rng)
         tracings[record.key] = tuple(_ica_alone(t, truth) for t in some) if how == "ICA alone" else some
         guess = truth.position.to_scan(np.array([[0, 0, rng.normal(0, 0.5)]]))[0]
@@ -122,7 +133,7 @@ def _matched(cohort):
     }
 
 
-def matching(subjects=10):
+def matching(subjects=20):
     """True distance, mm, between two visits' matched points. A stated level errs by 0.5 mm."""
     design = Design(subjects=subjects, seed=SEED, repeats=3)
     cases = {
@@ -135,6 +146,7 @@ def matching(subjects=10):
         "one tube, level proposed": (("tube", "tube"),),
         "whole, then ICA alone": (("whole", "ICA alone"),),
         "whole, then one tube": (("whole", "tube"),),
+        "whole, then a tube as wide": (("whole", "full tube"),),
     }
     return pd.DataFrame({name: _matched(retraced(design, *case)) for name, case in cases.items()}).T
 

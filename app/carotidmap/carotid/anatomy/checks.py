@@ -97,12 +97,12 @@ def leaves_out(fork: Fork) -> bool:
     amid = (height > height[used].min() + 2) & (height < min(ends, default=fork.split) - 2)
     amid[used] = False
     others, sections = np.flatnonzero(amid & (fork.sections.areas > 0.5)), fork.sections
-    # A piece at the fork that lies over the trunk's end is the artery itself, parting a little early.
-    at_fork = np.abs(height[others] - fork.split) < OVER_TRUNK
-    if len(fork.trunk):
-        others = others[
-            ~at_fork | (sections.depths(sections.centres[others], np.full(len(others), fork.trunk[0])) > 0)
-        ]
+    if len(others) and len(fork.trunk):
+        # What lies within the trunk is the artery itself: a branch that parts early, or starts inside it.
+        beside = fork.trunk[np.abs(height[others, None] - height[fork.trunk]).argmin(1)]
+        beside[np.abs(height[others] - fork.split) < OVER_TRUNK] = fork.trunk[0]
+        within = sections.depths(sections.centres[others], beside) < 0
+        others = others[~within | (height[others] > fork.split + OVER_TRUNK)]
     return len(others) > 0
 
 
