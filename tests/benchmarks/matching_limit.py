@@ -19,9 +19,9 @@ from carotidmap.simulation.cohort import Design
 from carotidmap.simulation.errors import SHARED_LENGTH
 from carotidmap.simulation.positioning import BEND, RIPPLE, TWIST
 from carotidmap.study.loading import study_from
-from tests.benchmarks.tracings import SEED, as_traced, retraced
+from tests.benchmarks.tracings import MATCHING_SEED, as_traced, retraced
 
-DESIGN = Design(subjects=20, seed=SEED, repeats=3)
+DESIGN = Design(subjects=20, seed=MATCHING_SEED, repeats=3)
 WAVELENGTHS = np.linspace(12, 30, 19)
 ROUGH = 0.15
 """mm: the error from slice to slice, as the independent error of each point that would count as much."""

@@ -17,12 +17,13 @@ from carotidmap.simulation.scanner import LUMEN, trace
 from carotidmap.study.loading import study_from
 from carotidmap.study.mapping import map_study
 from carotidmap.study.settings import Settings
+from tests.benchmarks.accuracy import truly_matched
 from tests.carotid.arteries import changed, contours_of, moved, polygons, rigid, scene, traced
 from tests.carotid.postures import jointed
 from tests.carotid.retracing import BENT_WAYS, WAYS, forked
 from tests.carotid.test_real_tracings import whole_map
 
-SEED = 7100
+SEED, MATCHING_SEED = 7100, 7200
 
 
 def ways(arteries=2):
@@ -135,7 +136,7 @@ def _matched(cohort):
 
 def matching(subjects=20):
     """True distance, mm, between two visits' matched points. A stated level errs by 0.5 mm."""
-    design = Design(subjects=subjects, seed=SEED, repeats=3)
+    design = Design(subjects=subjects, seed=MATCHING_SEED, repeats=3)
     cases = {
         "whole": (("whole", "whole"),),
         "whole, 40 mm each way": (("whole", "whole"), False, 41),
@@ -149,6 +150,21 @@ def matching(subjects=20):
         "whole, then a tube as wide": (("whole", "full tube"),),
     }
     return pd.DataFrame({name: _matched(retraced(design, *case)) for name, case in cases.items()}).T
+
+
+def growth(subjects=20):
+    """The share of a 1 mm focal growth that registration keeps, of what the true correspondence shows."""
+    design, rows = Design(subjects=subjects, seed=MATCHING_SEED, repeats=3, change=1.0, growth="mixed"), {}
+    for how in ("whole", "ICA alone", "tube"):
+        cohort = retraced(design, (how, how), stated=True)
+        result = map_study(study_from(cohort.manifest, cohort.tracings), Settings(spacing=0.8))
+        maps, later = result.maps, range(1, 2 * subjects, 2)
+        peak = np.array([cohort.planted(result.keys[i], maps.landmarks[i]) for i in later]) > 0.8
+        ours, ideal = (
+            each - maps.thickness[::2] for each in (maps.thickness[1::2], truly_matched(cohort, result))
+        )
+        rows[how] = {"kept": np.nanmean(ours[peak]) / np.nanmean(ideal[peak])}
+    return pd.DataFrame(rows).T
 
 
 def _true_stenosis(truth):
@@ -197,6 +213,6 @@ def visits():
 
 
 if __name__ == "__main__":
-    for part in (ways, matching, stenosis, visits):
+    for part in (ways, matching, growth, stenosis, visits):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             print(f"\n{part.__name__}: {part.__doc__}\n{part().round(3).to_string()}", flush=True)

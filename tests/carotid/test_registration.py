@@ -43,6 +43,11 @@ def test_a_smooth_tube_is_turned_to_face_as_the_whole_artery_does():
         assert facing[0] @ facing[1] > np.cos(np.radians(45))
 
 
+def test_a_tube_that_leans_far_is_not_matched_back_to_front():
+    made = retraced(Design(subjects=2, seed=7100, repeats=3), ("whole", "full tube"))
+    assert np.nanmean(errors(made)[0], 1).max() < 1.2
+
+
 def test_normals_stay_square_to_a_surface_that_is_carried_to_the_common_space():
     made = retraced(Design(subjects=1, repeats=1), ("whole", "whole"))
     posture = posture_of(list(study_from(made.manifest, made.tracings).scans.values()), (-15, 10))

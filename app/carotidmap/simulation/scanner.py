@@ -44,7 +44,8 @@ class Scene:
 
     def volume(self, heights: Floats, pixel: float = PIXEL) -> tuple[list[Floats], tuple[Floats, Floats]]:
         """The axes (z, y, x) of a box round the artery, and its two fields on that grid."""
-        wide = np.arange(-30, 30, 1.5)
+        reach = 30 if np.ptp(heights) < 50 else 60  # a long ICA leans further out
+        wide = np.arange(-reach, reach, 1.5)
         probe = _grid(
             [
                 np.linspace(heights[0], heights[-1], 7),

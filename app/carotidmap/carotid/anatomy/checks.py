@@ -98,11 +98,12 @@ def leaves_out(fork: Fork) -> bool:
     amid[used] = False
     others, sections = np.flatnonzero(amid & (fork.sections.areas > 0.5)), fork.sections
     if len(others) and len(fork.trunk):
-        # What lies within the trunk is the artery itself: a branch that parts early, or starts inside it.
+        # What lies within the trunk is the artery itself: a branch that parts early, or a tube's start.
         beside = fork.trunk[np.abs(height[others, None] - height[fork.trunk]).argmin(1)]
-        beside[np.abs(height[others] - fork.split) < OVER_TRUNK] = fork.trunk[0]
-        within = sections.depths(sections.centres[others], beside) < 0
-        others = others[~within | (height[others] > fork.split + OVER_TRUNK)]
+        at_fork = np.abs(height[others] - fork.split) < OVER_TRUNK
+        within = sections.depths(sections.centres[others], np.where(at_fork, fork.trunk[0], beside)) < 0
+        of_tube = (sections.normals is not None) & (height[others] < fork.split)
+        others = others[~(within & (at_fork | of_tube))]
     return len(others) > 0
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from carotidmap.carotid.anatomy.placing import inner_side
-from carotidmap.carotid.mapping.hidden import LONGEST_MOUTH, eca_ledge
+from carotidmap.carotid.mapping.hidden import eca_ledge, mouth_bottom
 from carotidmap.carotid.scan import MAIN, RING_POINTS, SIDE, CarotidScan, Stack
 from carotidmap.core.arrays import Floats, Mask
 from carotidmap.core.motions import rigid
@@ -21,6 +21,8 @@ SPAN = (-25.0, 20.0)
 LEVEL_SD = {"stated": 1.5, "proposed": 5.0}
 """mm by which a level may be out."""
 ANGLE_SD = np.radians(60)
+BEND_SD = 2.0 / 15**2
+"""The neck bends 2 mm aside at 15 mm. An ICA that leans much more than that shows which way it faces."""
 PRIOR_WEIGHT = 0.05
 """Share by which the misfit counts as larger at one standard deviation. It settles a featureless tube."""
 LARGEST_MISFIT = 1.0
@@ -42,14 +44,14 @@ def _shows_mouth(scan: CarotidScan) -> bool:
     return scan.has_eca or eca_ledge(scan.outer) is not None
 
 
-def _as_tube(rings: Floats, heights: Floats) -> tuple[Floats, Mask]:
+def _as_tube(rings: Floats, in_mouth: Mask) -> tuple[Floats, Mask]:
     """Rings (H, boundaries, ANGLES) that take in the ECA's mouth, as a smooth tube's; and their true points.
 
     The tube touches the ICA's outer side, and is as wide as the artery is from front to back.
     """
-    rings, counted = rings.copy(), np.ones((len(heights), 1, ANGLES), bool)
+    rings, counted = rings.copy(), np.ones((len(rings), 1, ANGLES), bool)
     angles = 2 * np.pi * np.arange(ANGLES) / ANGLES
-    for level in np.flatnonzero(np.isfinite(rings).all((1, 2)) & (np.abs(heights) < LONGEST_MOUTH)):
+    for level in np.flatnonzero(np.isfinite(rings).all((1, 2)) & in_mouth):
         outer = rings[level, 0]
         radius = np.ptp(outer.imag) / 2
         centre = outer.real.max() - radius + 1j * (outer.imag.max() - radius)
@@ -71,7 +73,8 @@ def aligned_with(anchor: CarotidScan, scan: CarotidScan) -> CarotidScan:
     fixed = np.stack([_resampled(a, heights) for a, _ in pairs], 1)
     counted = np.ones((len(heights), 1, ANGLES), bool)
     if _shows_mouth(anchor) and not _shows_mouth(scan):
-        fixed, counted = _as_tube(fixed, heights)
+        top = ledge[1] if (ledge := eca_ledge(anchor.outer)) and not anchor.has_eca else 1.0
+        fixed, counted = _as_tube(fixed, (heights > mouth_bottom(anchor.outer)) & (heights < top))
     moving = np.stack([_resampled(b, wider) for _, b in pairs], 1)
     turns = np.angle(np.exp(2j * np.pi * np.arange(ANGLES) / ANGLES))
     best = (np.inf, 0.0, 0.0)
@@ -81,7 +84,9 @@ def aligned_with(anchor: CarotidScan, scan: CarotidScan) -> CarotidScan:
         if both.sum() < LEAST_OVERLAP:
             continue
         costs = _misfits(fixed[both], tried[both], counted[both], heights[both], turns)
-        costs *= 1 + PRIOR_WEIGHT * ((rise / sd) ** 2 + (turns / ANGLE_SD) ** 2)
+        own, other = (np.polyfit(heights[both], rings[both, 0].mean(1), 2)[0] for rings in (fixed, tried))
+        bent = np.abs(own - other * np.exp(1j * turns)) / BEND_SD
+        costs *= 1 + PRIOR_WEIGHT * ((rise / sd) ** 2 + (turns / ANGLE_SD) ** 2 + bent**2)
         best = min(best, (float(costs.min()), rise, float(turns[costs.argmin()])))
     return _reposed(scan, *best[1:])
 

@@ -13,6 +13,8 @@ CENTRE_SWING = 8.0
 MOUTH = 4.0
 """mm below the bifurcation that a branch's mouth takes up at least."""
 LONGEST_MOUTH = 12.0
+OBLONG = 0.8
+"""mm by which the CCA is wider than it is deep, once its branches have begun to part."""
 LEDGE = 1.3
 """mm sideways for each mm along. A lumen that draws back faster has been cut off, not narrowed."""
 LEDGE_MARGIN = 1.8
@@ -81,6 +83,13 @@ def beside_lost_lumen(scan: CarotidScan, points: Floats, places: Ints) -> Mask:
         within = (heights > bottom.min() - LEDGE_MARGIN) & (heights < top.max() + LEDGE_MARGIN / 2)
         lost |= within & (points[:, 0] < LEDGE_WIDTH - reach.max())
     return lost
+
+
+def mouth_bottom(stack: Stack) -> float:
+    """The height from which a boundary that takes in the ECA's mouth grows oblong toward it."""
+    below = (stack.index[0, :, MAIN] >= 0) & (stack.heights < -MOUTH)
+    heights, (wide, deep) = stack.heights[below], np.ptp(stack.rings[stack.index[0, below, MAIN]], axis=1).T
+    return float(heights[wide - deep < OBLONG].max(initial=-2 * LONGEST_MOUTH))
 
 
 def eca_ledge(stack: Stack) -> tuple[float, float, float] | None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from carotidmap.carotid.mapping.chart import ROW_STEP, Chart
-from carotidmap.carotid.mapping.hidden import eca_ledge, unobserved, unreadable
+from carotidmap.carotid.mapping.hidden import eca_ledge, mouth_bottom, unobserved, unreadable
 from carotidmap.carotid.mapping.posture import CORE
 from carotidmap.carotid.mapping.unfolding import Unfolded, mappable
 from carotidmap.carotid.scan import MAIN, RING_POINTS, SIDE, CarotidScan, Stack
@@ -54,7 +54,8 @@ def parting_height(scans: Sequence[CarotidScan], stacks: Sequence[Stack]) -> flo
     ledges = [eca_ledge(stack) for scan, stack in zip(scans, stacks, strict=True) if not scan.has_eca]
     if not ledges or (len(ledges) == len(scans) and all(ledges) == any(ledges)):
         return None
-    return min(ledge[0] - BELOW_LEDGE if ledge else MOUTH[0] for ledge in ledges)
+    smooth = min(MOUTH[0], *(mouth_bottom(scan.outer) - BELOW_LEDGE for scan in scans if scan.has_eca), 0)
+    return min(ledge[0] - BELOW_LEDGE if ledge else smooth for ledge in ledges)
 
 
 def surface_samples(

@@ -31,6 +31,8 @@ OVERHANG = 5.0
 STRETCH, LINK = 0.03, 5.0
 """An artery bends more easily than it stretches: this is the SD of its strain over each so many mm. Without
 it, a branch that leans off the axis could slide along itself unseen, by millimetres at its far end."""
+MOUTH_SPAN = (-5.0, 2.5)
+"""A fork holds the `CORE` in place by itself. With no ECA, only these heights are free to stretch."""
 
 _PAIRS = list(combinations_with_replacement(range(3), 2))
 _KNOTS = np.array([-7.0, 0, 7]), np.array([-3.5, 3.5]), np.array([-17.5, -10.5, -3.5, 3.5, 10.5])
@@ -99,7 +101,7 @@ class Posture:
     heights: tuple[float, float]
     joints: Floats  # (J, 3) the centre of the vessel at each of the `JOINTS` that it reaches
     tangents: Floats  # (J, 3) its direction there
-    links: Floats  # (2, C, 3) the ends of short pieces of the centre line outside the `CORE`
+    links: Floats  # (2, C, 3) the ends of short pieces of the centre line that resist stretching
 
     def functions(self, points: Floats) -> Floats:
         """(n, B): for each joint a step, and that step times x, y and z from it; then the core's."""
@@ -148,7 +150,8 @@ def posture_of(scans: Sequence[CarotidScan], mapped: tuple[float, float]) -> Pos
         return nanmean(np.array([scan.outer.centre_line(MAIN, at) for scan in scans]))
 
     before, centres, after = (centre_line(heights + on) for on in (-JOINT_WIDTH, 0, JOINT_WIDTH))
-    starts = np.r_[np.arange(CORE[0] - LINK, low, -LINK), np.arange(CORE[1], high - LINK, LINK)]
+    bottom, top = CORE if all(scan.has_eca for scan in scans) else MOUTH_SPAN
+    starts = np.r_[np.arange(bottom - LINK, low, -LINK), np.arange(top, high - LINK, LINK)]
     links = np.array([centre_line(starts), centre_line(starts + LINK)])
     known = np.isfinite(before + after).all(1)
     return Posture(
