@@ -1,8 +1,6 @@
 """`python -m carotidmap` is the `carotidmap` command."""
 
-import sys
-
-from carotidmap.cli import main
+from carotidmap.cli import program
 
 if __name__ == "__main__":
-    sys.exit(main())
+    program()

@@ -61,7 +61,7 @@ def test_a_project_keeps_where_each_image_begins(mapped, tmp_path):
 
 
 def test_worker_processes_leave_no_second_copy_of_the_scans(mapped, monkeypatch):
-    def elsewhere(work, jobs, *_):
+    def elsewhere(work, jobs, *_, **__):
         return [copy.deepcopy(work(job)) for job in jobs]
 
     monkeypatch.setattr(carotid_layout, "for_each", elsewhere)

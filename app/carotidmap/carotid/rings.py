@@ -35,7 +35,7 @@ def _nearest_vertex(ring: Floats, x: np.float32, y: np.float32, hint: int) -> in
     least = np.int32(2**31 - 1)
     for k in range(RING_POINTS):  # positive floats sort as their bits do, and the lowest bits carry the index
         least = min(least, np.int32(np.float32(_squared(ring, k, x, y)).view(np.int32) & ~INDEX_BITS | k))
-    return least & INDEX_BITS
+    return int(least & INDEX_BITS)
 
 
 @kernel

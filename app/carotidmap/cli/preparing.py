@@ -2,50 +2,53 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from importlib import import_module
 
-from joblib import parallel_config
-
-from carotidmap.readers.files import IMPORTING
+from carotidmap.core import forking
+from carotidmap.core.monitor import Monitor
+from carotidmap.core.parallel import PROCESS_THRESHOLD
 from carotidmap.study.initial import arc_length
 from carotidmap.study.model import MappedStudy
 
 DRAWING = ("carotidmap.figures.drawing.as_pixels", "carotidmap.figures.drawing.as_pdf", "jinja2")
-"""These share no library with the analysis that is not loaded already, so they can be imported beside it."""
-MOST_SCANS = 100
-"""A larger study needs its memory for the optimiser."""
+"""These share no library with mapping that is not loaded already, so a thread can import them beside it."""
+PAGES = ("carotidmap.figures.output", "carotidmap.figures.report")
+
+
+def mapped_elsewhere(read_and_map: Callable[[Monitor], MappedStudy], monitor: Monitor) -> MappedStudy:
+    """One patient's scans are read and mapped in a fork, in the time that the figures' imports take here."""
+    monitor.progress("Reading and mapping the scans", 0, 0)
+    with forking.forked(read_and_map, [Monitor()], 1) as results:
+        forking.start_numba()
+        _import(*DRAWING, *PAGES)
+        return next(results)
+
+
+def loading_drawing(wanted: bool) -> AbstractContextManager[None]:
+    """Import the drawing libraries while a cohort is mapped, which seldom needs the GIL."""
+    return _beside(lambda: _import(*DRAWING), wanted)
+
+
+def making_initial_maps(mapped: MappedStudy, wanted: bool) -> AbstractContextManager[None]:
+    """Make the maps that a cohort's figures compare with, while the optimiser keeps one core busy.
+
+    A large study needs its memory for the optimiser.
+    """
+    small_cohort = len(mapped.study.arteries) > 1 and len(mapped.keys) < PROCESS_THRESHOLD
+    return _beside(lambda: arc_length(mapped), wanted and small_cohort)
+
+
+def _import(*names: str) -> None:
+    for name in names:
+        import_module(name)
 
 
 @contextmanager
-def loading_drawing(wanted: bool) -> Iterator[None]:
-    """Import the drawing libraries while the scans are read and mapped."""
-
-    def load() -> None:
-        with IMPORTING:
-            for name in DRAWING:
-                import_module(name)
-
-    with _beside(load, wanted):
-        yield
-
-
-@contextmanager
-def making_initial_maps(mapped: MappedStudy, wanted: bool) -> Iterator[None]:
-    """Make the maps that a cohort's figures compare with, while the optimiser keeps one core busy."""
-
-    def make() -> None:
-        with parallel_config("sequential"):
-            arc_length(mapped)
-
-    with _beside(make, wanted and len(mapped.study.arteries) > 1 and len(mapped.keys) <= MOST_SCANS):
-        yield
-
-
-@contextmanager
-def _beside(work: Callable[[], None], wanted: bool) -> Iterator[None]:
-    """If the work fails, it fails again where its result is needed, and is reported there."""
-    with ThreadPoolExecutor(1) as pool:
+def _beside(work: Callable[[], object], wanted: bool) -> Iterator[None]:
+    """In a thread. If the work fails, it fails again where its result is needed, and is told there."""
+    with ExitStack() as stack:
         if wanted:
-            pool.submit(work)
+            stack.enter_context(forking.without_forks())
+            stack.enter_context(ThreadPoolExecutor(1)).submit(work)
         yield

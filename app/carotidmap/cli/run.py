@@ -4,19 +4,22 @@ import getpass
 from argparse import Namespace
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from carotidmap import __version__
 from carotidmap.cli.arguments import SETTINGS, chosen, flag, settings_of
 from carotidmap.cli.output import REPORT, check_writable, write_all
-from carotidmap.cli.preparing import loading_drawing, making_initial_maps
+from carotidmap.cli.preparing import loading_drawing, making_initial_maps, mapped_elsewhere
 from carotidmap.cli.progress import progress
 from carotidmap.cli.summary import print_summary
 from carotidmap.core.errors import InputError
 from carotidmap.core.files import is_project
+from carotidmap.core.forking import can_fork
 from carotidmap.core.manifest import Manifest
 from carotidmap.core.monitor import Monitor
+from carotidmap.core.parallel import FORK_THRESHOLD, PROCESS_THRESHOLD
 from carotidmap.figures.choices import FigureChoices, choices_from_data, read_figure_choices
 from carotidmap.findings.analysis import Analysis, conclude
 from carotidmap.findings.plan import Plan
@@ -49,12 +52,11 @@ def main(options: Namespace) -> None:
         if options.write_plan:
             _check_plan_file(options.write_plan, _manifest(source))
         source = _unblinded(source, options)
-        with loading_drawing(figures):
-            mapped = (_extended if options.frozen else _mapped)(source, options, monitor)
+        mapped = _extended(source, options, monitor) if options.frozen else _mapped(source, options, monitor)
         del source  # a large project's old maps need not stay in memory
         mapped = replace(mapped, settings=replace(mapped.settings, **chosen(options, STATISTICAL)))
         plan = plan.checked(mapped)  # before the optimiser takes its time
-        if figures:
+        if figures and figure_choices != FigureChoices():
             from carotidmap.figures.layouts import check_choices
 
             check_choices(mapped, plan, figure_choices)
@@ -65,7 +67,7 @@ def main(options: Namespace) -> None:
             mapped = replace(mapped, settings=settings)
         with making_initial_maps(mapped, figures):
             mapped = optimise(mapped, monitor)
-            analysis = _with_origins(conclude(mapped, monitor, plan=plan), options)
+        analysis = _with_origins(conclude(mapped, monitor, plan=plan), options)
         write_all(analysis, options.output, monitor, figures, options.export, figure_choices)
         if options.write_plan:
             options.write_plan.parent.mkdir(parents=True, exist_ok=True)
@@ -133,11 +135,18 @@ def _mapped(source: MappedStudy | Manifest, options: Namespace, monitor: Monitor
         return map_study(
             source.study, replace(source.settings, **choices), previous=previous, monitor=monitor
         )
+    if not options.no_figures and len(source.records) < FORK_THRESHOLD and can_fork():
+        return mapped_elsewhere(partial(_read_and_mapped, source, options), monitor)
+    return _read_and_mapped(source, options, monitor)
+
+
+def _read_and_mapped(source: Manifest, options: Namespace, monitor: Monitor) -> MappedStudy:
     previous = None if options.fresh else _earlier_run(source, options.output / PROJECT, monitor)
     study = load_study(
         source, skip_bad=options.skip_bad, previous=previous.study if previous else None, monitor=monitor
     )
-    return map_study(study, settings_of(options), previous=previous, monitor=monitor)
+    with loading_drawing(not options.no_figures and FORK_THRESHOLD <= len(study.keys) < PROCESS_THRESHOLD):
+        return map_study(study, settings_of(options), previous=previous, monitor=monitor)
 
 
 def _earlier_run(manifest: Manifest, project: Path, monitor: Monitor) -> MappedStudy | None:

@@ -124,11 +124,11 @@ def model_quality(shapes: Floats, samples: int = 10_000, *, people: Sequence[str
 
     draws = np.random.default_rng(0).standard_normal((samples, count)) * np.sqrt(variances)
     scores = vectors * np.sqrt(values)
-    squared = np.tile(np.diag(gram), (samples, 1))
+    squared = np.repeat(np.diag(gram)[:, None], samples, 1)
     nearest = np.empty((samples, count))
-    for m in range(count):
-        squared += draws[:, m, None] * (draws[:, m, None] - 2 * scores[:, m])
-        nearest[:, m] = squared.min(1)
+    for m, along in enumerate(np.ascontiguousarray(draws.T)):
+        squared += along * (along - 2 * scores[:, m, None])
+        nearest[:, m] = squared.min(0)
     compactness = np.cumsum(variances)
     return Quality(
         compactness, np.sqrt(2 / size) * compactness, *_mean_and_se(errors), *_mean_and_se(nearest)

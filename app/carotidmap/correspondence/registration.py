@@ -191,7 +191,7 @@ def _solve(matrices: dict[tuple[int, int], Floats], precision: Floats, pull: Flo
     blocks = np.tile(np.diag(precision), (count, 1, 1))
     for pair, matrix in matrices.items():
         blocks[list(pair)] += matrix * count / (count - 1)
-    inverses = np.linalg.inv(blocks)
+    inverses = np.linalg.inv(blocks[:1] if count == 2 else blocks)  # two visits have the same block
 
     def normal(flat: Floats) -> Floats:
         step = flat.reshape(pull.shape)

@@ -119,11 +119,13 @@ def tissue_mask(cut: Slice, extent: Extent, pixels: int) -> Ints:
             top - bottom,
         ]
         (x, x_end), (y, y_end) = (pixels * ends - 0.5).T
-        rows = np.arange(pixels)[:, None]
-        row, line = np.nonzero((y < rows) != (y_end < rows))
+        first, last = np.sort(np.clip(np.floor([y, y_end]) + 1, 0, pixels).astype(int), axis=0)
+        counts = last - first  # of the rows that each segment crosses
+        line = np.repeat(np.arange(len(y)), counts)
+        row = np.arange(len(line)) + (last - counts.cumsum())[line]
         across = x[line] + (row - y[line]) * (x_end - x)[line] / (y_end - y)[line]
         np.add.at(crossings, (row, np.clip(np.ceil(across), 0, pixels).astype(int)), 1)
-    return 255 * (crossings[:, :-1].cumsum(1, np.uint8) % 2)
+    return 255 * (crossings[:, :-1].cumsum(1, np.uint8) & 1)
 
 
 def _closed(segments: Floats) -> Floats:

@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
 from carotidmap.core.monitor import Monitor
+from carotidmap.core.parallel import can_copy, in_copies, workers_for
 from carotidmap.figures.choices import FigureChoices
 from carotidmap.figures.drawing.marks import Drawing
 from carotidmap.figures.layouts import LAYOUTS, check_choices, make_drawing
@@ -65,7 +65,8 @@ def write_figures(
     names = [
         name for name, layout in LAYOUTS.items() if not layout.per_subject and not layout.why_not(request)
     ]
-    jobs.append(Job(request, {name: [folder / f"{name}.pdf", folder / f"{name}.png"] for name in names}))
+    of_study = {name: [folder / f"{name}.pdf", folder / f"{name}.png"] for name in names}
+    jobs[:0] = [Job(request, of_study)] if names else []  # the longest job begins first
     check_export(analysis.study, folder / CAPTIONS)
     written, captions = _write(request, jobs, None, None, choices.dpi)
     if names:
@@ -102,34 +103,49 @@ def _subjects(request: Request, folder: Path) -> list[tuple[Request, Path]]:
 def _write(
     request: Request, jobs: list[Job], width: float | None, height: float | None, dpi: float
 ) -> tuple[list[Path], dict[str, str]]:
-    """Lay the figures out in this thread while others draw them. Gives the paths, and captions by layout."""
+    """Gives the paths, and captions by layout."""
     written = [path for job in jobs for paths in job.files.values() for path in paths]
     check_export(request.mapped.study, *written)
+
+    def alone(job: Job) -> dict[str, str]:
+        silent = job._replace(request=replace(job.request, monitor=Monitor()))
+        return _write_in_turn([silent], width, height, dpi, Monitor())
+
+    with threadpool_limits(1, "blas"):
+        if not can_copy(len(jobs)):
+            return written, _write_in_turn(jobs, width, height, dpi, request.monitor)
+        found = in_copies(alone, jobs, "Drawing figures", request.monitor)
+    return written, {name: caption for captions in found for name, caption in captions.items()}
+
+
+def _write_in_turn(
+    jobs: list[Job], width: float | None, height: float | None, dpi: float, monitor: Monitor
+) -> dict[str, str]:
+    """Lay the figures out in this thread while others draw them. Gives the captions."""
     waiting: deque[Future[None]] = deque()
     captions, done, total = {}, 0, sum(len(job.files) for job in jobs)
-    pool = ThreadPoolExecutor(min(cpu_count(), MOST_THREADS))
+    pool = ThreadPoolExecutor(min(workers_for(total), MOST_THREADS))
 
     def wait_until(most: int) -> None:
         nonlocal done
         while waiting and (len(waiting) > most or waiting[0].done()):
             waiting.popleft().result()
             done += 1
-            request.monitor.progress("Drawing figures", done, total)
+            monitor.progress("Drawing figures", done, total)
 
     try:
-        with threadpool_limits(1, "blas"):
-            request.monitor.progress("Drawing figures", 0, total)
-            while jobs:
-                own, files = jobs.pop(0)  # what a request has worked out goes with it
-                for name, paths in files.items():
-                    drawing = make_drawing(name, own, width, height)
-                    captions[name] = drawing.caption
-                    waiting.append(pool.submit(_draw, drawing, paths, dpi))
-                    wait_until(MOST_WAITING)
-            wait_until(0)
+        monitor.progress("Drawing figures", 0, total)
+        while jobs:
+            own, files = jobs.pop(0)  # what a request has worked out goes with it
+            for name, paths in files.items():
+                drawing = make_drawing(name, own, width, height)
+                captions[name] = drawing.caption
+                waiting.append(pool.submit(_draw, drawing, paths, dpi))
+                wait_until(MOST_WAITING)
+        wait_until(0)
     finally:
         pool.shutdown(cancel_futures=True)
-    return written, captions
+    return captions
 
 
 def _draw(drawing: Drawing, paths: list[Path], dpi: float) -> None:

@@ -1,6 +1,7 @@
 """The study's report: one HTML file that needs nothing else."""
 
 import base64
+import re
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -133,8 +134,9 @@ def _table(analysis: Analysis, table: pd.DataFrame) -> dict[str, Any] | None:
     shown = for_display(analysis, table)
     if shown.empty:
         return None
-    numeric = [cells.str.fullmatch(r"[-–<\d. ]+").all() for _, cells in shown.items()]
-    return {"columns": list(shown.columns), "numeric": numeric, "rows": shown.to_numpy().tolist()}
+    cells = shown.to_numpy()
+    numeric = [all(re.fullmatch(r"[-–<\d. ]+", cell) for cell in column) for column in cells.T]
+    return {"columns": list(shown.columns), "numeric": numeric, "rows": cells.tolist()}
 
 
 def _settings(analysis: Analysis) -> dict[str, str]:

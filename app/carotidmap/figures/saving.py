@@ -9,6 +9,10 @@ import zlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+import png
+from PIL.Image import Image
+
 from carotidmap.core.errors import InputError
 from carotidmap.core.files import replacing
 from carotidmap.figures.drawing.fonts import house_style, is_plain
@@ -57,9 +61,22 @@ def figure_bytes(figure: "Figure | Drawing", kind: str = "png", dpi: float = 300
         return as_pdf(figure, dpi)
     from carotidmap.figures.drawing.as_pixels import as_pixels
 
-    written = io.BytesIO()
-    as_pixels(figure, dpi).save(written, kind, dpi=(dpi, dpi), **_COMPRESSION[kind])
+    pixels, written = as_pixels(figure, dpi), io.BytesIO()
+    if kind == "png":
+        _write_png(pixels, dpi, written)
+    else:
+        pixels.save(written, kind, dpi=(dpi, dpi), **_COMPRESSION[kind])
     return written.getvalue()
+
+
+def _write_png(pixels: Image, dpi: float, stream: io.BytesIO) -> None:
+    """Pillow takes twice as long, trying filters on each row that save a sixth of the size."""
+    per_metre = round(1000 * dpi / INCH)
+    resolution = {"x_pixels_per_unit": per_metre, "y_pixels_per_unit": per_metre, "unit_is_meter": True}
+    rows = np.asarray(pixels).reshape(pixels.height, -1)
+    png.Writer(*pixels.size, greyscale=False, compression=3, **resolution).write_packed(
+        stream, (row.data for row in rows)
+    )
 
 
 def _through_matplotlib(figure: "Figure", kind: str, dpi: float) -> bytes:

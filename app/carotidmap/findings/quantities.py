@@ -127,17 +127,22 @@ def quantity(mapped: MappedStudy, column: str) -> Quantity:
     return Quantity(label, known.unit.format(unit=measured.unit), known.digits)
 
 
+def _is_blank(cell: object) -> bool:
+    return pd.isna(cell) or cell == ""
+
+
 def for_display(mapped: MappedStudy, table: pd.DataFrame) -> pd.DataFrame:
     """A result table as text, with labels and units, and without landmarks, contrast or empty columns."""
     shown = {}
     for column, cells in table.items():
+        values = cells.tolist()
         if column == "biomarker":
-            cells = cells.map(lambda name: str(quantity(mapped, name)))
-        if column not in ("landmark", "contrast") and (cells.notna() & (cells != "")).any():
+            values = [str(quantity(mapped, name)) for name in values]
+        if column not in ("landmark", "contrast") and not all(map(_is_blank, values)):
             about = quantity(mapped, str(column))
             formats = [about] * len(cells)
             if column in IN_BIOMARKER_UNITS and "biomarker" in table:
-                digits = (quantity(mapped, name).digits or 0 for name in table["biomarker"])
+                digits = (quantity(mapped, name).digits or 0 for name in table["biomarker"].tolist())
                 formats = [replace(about, digits=each + 1) for each in digits]
-            shown[str(about)] = list(map(Quantity.format, formats, cells.tolist()))
+            shown[str(about)] = list(map(Quantity.format, formats, values))
     return pd.DataFrame(shown)

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from joblib import parallel_config
 from scipy import sparse
+from threadpoolctl import threadpool_limits
 
 from carotidmap.core.arrays import Floats, Ints
 from carotidmap.core.monitor import Monitor
-from carotidmap.core.parallel import for_each
+from carotidmap.core.parallel import in_threads
 from carotidmap.statistics.clusters import tfce
 from carotidmap.statistics.regression import DesignMatrix, LinearModel, RegressionFit
 
@@ -136,6 +136,6 @@ def _corrected_p(
     people, columns = model.design.columns.shape
     step = int(np.clip(BATCH_NUMBERS // (columns**2 * len(areas)), 1, np.clip(people // 8, 8, 32)))
     parts = [slice(start, start + step) for start in range(0, len(plan.orders), step)]
-    with parallel_config("threading"):
-        null = for_each(lambda part: enhanced(part).max(1), parts, "Permuting", monitor)
+    with threadpool_limits(1, "blas"):
+        null = in_threads(lambda part: enhanced(part).max(1), parts, "Permuting", monitor, len(parts))
     return tail(np.concatenate(null), enhanced(slice(1))[0])

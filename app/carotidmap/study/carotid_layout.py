@@ -81,9 +81,8 @@ def lay_out(
     work = partial(_map_artery, lengths=lengths, thickness=thickness, paired=paired)
     if len(left) == 1:  # all of the wait is then within one artery
         work = partial(work, progress=partial(monitor.progress, "Registering visits"))
-    for artery, visits in zip(
-        left, for_each(work, [jobs[a] for a in left], "Mapping arteries", monitor), strict=True
-    ):
+    done = for_each(work, [jobs[artery] for artery in left], "Mapping arteries", monitor, holds_gil=False)
+    for artery, visits in zip(left, done, strict=True):
         keys, scans, _ = jobs[artery]
         mapped[artery] = (keys, replace(visits, scans=visits.scans or tuple(scans)))
 

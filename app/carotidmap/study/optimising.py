@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
 from carotidmap.core.arrays import Floats, Ints
@@ -13,6 +12,7 @@ from carotidmap.core.correspondence import Correspondence
 from carotidmap.core.errors import InputError
 from carotidmap.core.manifest import ScanKey
 from carotidmap.core.monitor import Monitor
+from carotidmap.core.parallel import workers_for
 from carotidmap.core.surface import sample_maps
 from carotidmap.correspondence import mdl
 from carotidmap.correspondence.objective import Objective
@@ -43,7 +43,7 @@ def optimise(mapped: MappedStudy, monitor: Monitor | None = None) -> MappedStudy
     monitor = monitor or Monitor()
     monitor.progress("Optimising correspondence", 0, 0)
     limits = limits_of(settings, monitor)
-    with threadpool_limits(1 if len(mapped.keys) < MANY_SCANS else cpu_count(), "blas"):
+    with threadpool_limits(1 if len(mapped.keys) < MANY_SCANS else workers_for(MANY_SCANS), "blas"):
         objective = objective_of(mapped.layout, settings)
         if settings.method != "published":
             found = mdl.minimise(

@@ -42,19 +42,20 @@ class Cost(NamedTuple):
     memory: float  # GB at the peak, with that of its workers
 
 
-def _command_of(process):
-    return Path(f"/proc/{process}/cmdline").read_bytes()
+def _memory_of(process, field, file="status"):
+    return 1024 * sum(map(int, re.findall(rf"{field}:\s+(\d+)", Path(f"/proc/{process}/{file}").read_text())))
 
 
 def _resident(process):
     """GB of a process and its workers together, or its own peak so far if that is more (Linux)."""
-    tasks = Path(f"/proc/{process}/task").iterdir()
-    children = [child for task in tasks for child in (task / "children").read_text().split()]
-    # A worker that is being started is for a moment its parent's own memory under another number.
-    family = [process, *(child for child in children if _command_of(child) != _command_of(process))]
-    pages = sum(int(Path(f"/proc/{one}/statm").read_text().split()[1]) for one in family)
-    highest = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{process}/status").read_text())
-    return max(pages * os.sysconf("SC_PAGE_SIZE"), 1024 * sum(map(int, highest))) / 1e9
+    own = total = _memory_of(process, "VmRSS")
+    for task in Path(f"/proc/{process}/task").iterdir():
+        for child in (task / "children").read_text().split():
+            if Path(f"/proc/{child}/cmdline").read_bytes() != Path(f"/proc/{process}/cmdline").read_bytes():
+                total += _memory_of(child, "VmRSS")
+            elif _memory_of(child, "VmRSS") != own:  # a fork; a worker that is starting is the process itself
+                total += _memory_of(child, "Private_Dirty", "smaps_rollup")
+    return max(total, _memory_of(process, "VmHWM")) / 1e9
 
 
 def run(command, environment=None):
@@ -62,7 +63,7 @@ def run(command, environment=None):
     ended, sizes = threading.Event(), [0.0]
 
     def watch():
-        while not ended.wait(0.1):
+        while not ended.wait(0.2):
             with suppress(OSError):
                 sizes.append(_resident(process.pid))
 

@@ -1,12 +1,14 @@
 """A drawing of plain text as a PDF whose text and lines stay editable, with its fonts embedded."""
 
 import threading
+import zlib
 from functools import cache, lru_cache
 
+from PIL.Image import Image
 from reportlab import rl_config
 from reportlab.lib.colors import toColor
-from reportlab.lib.utils import ImageReader
 from reportlab.pdfbase import pdfmetrics
+from reportlab.pdfbase.pdfdoc import PDFImageXObject, PDFObjectReference
 from reportlab.pdfbase.ttfonts import TTFont
 from reportlab.pdfgen.canvas import Canvas
 
@@ -35,10 +37,16 @@ def as_pdf(drawing: Drawing, dpi: float) -> bytes:
     canvas.setCreator("CarotidMap")
     for describe in (canvas.setAuthor, canvas.setSubject, canvas.setTitle):
         describe("")
-    for picture in drawing.pictures:
-        box = picture.box
-        place = (length / POINT for length in (box.left, origin - box.bottom, box.width, box.height))
-        canvas.drawImage(ImageReader(picture.pixels(dpi)), *place, mask="auto")
+    for number, picture in enumerate(drawing.pictures):
+        box, pixels, name = picture.box, picture.pixels(dpi), f"picture{number}"
+        colours = _add_image(canvas, name, pixels.convert("RGB"))
+        colours.smask = PDFObjectReference(canvas._doc.getXObjectName(f"{name}mask"))
+        _add_image(canvas, f"{name}mask", pixels.getchannel("A"))
+        canvas.saveState()
+        canvas.translate(box.left / POINT, (origin - box.bottom) / POINT)
+        canvas.scale(box.width / POINT, box.height / POINT)
+        canvas.doForm(name)
+        canvas.restoreState()
     for lines in drawing.lines:
         _draw_lines(canvas, lines, origin)
     for text in drawing.texts:
@@ -52,6 +60,16 @@ def as_pdf(drawing: Drawing, dpi: float) -> bytes:
         canvas.restoreState()
     with _FONT_LOCK:
         return bytes(canvas.getpdfdata())
+
+
+def _add_image(canvas: Canvas, name: str, pixels: Image) -> PDFImageXObject:
+    """As `drawImage` does in thrice the time, with three checksums and slower compression."""
+    image = PDFImageXObject(name)
+    image.width, image.height = pixels.size
+    image.colorSpace, image.bitsPerComponent = {"RGB": "DeviceRGB", "L": "DeviceGray"}[pixels.mode], 8
+    image.streamContent, image._filters = zlib.compress(pixels.tobytes(), 2), ("FlateDecode",)
+    canvas._doc.addForm(name, image)
+    return image
 
 
 def _draw_lines(canvas: Canvas, lines: Lines, origin: float) -> None:

@@ -1,0 +1,96 @@
+"""Work spread over copies of this process, which start in milliseconds and do not share the GIL.
+
+Only the command line on Linux allows it. A copy of the window, or of somebody's own program, could hang on a
+lock that another of its threads was holding.
+"""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from carotidmap.core.arrays import kernel
+
+MOST_MEMORY = 2**20
+"""kB. A larger process takes long to copy, and its copies would come to own too much of it."""
+
+_allowed = False
+_task: tuple[Callable[[Any], Any], Sequence[Any]] | None = None
+
+
+def allow() -> None:
+    """For a program whose other threads, if they hold locks that its work needs, run only `without_forks`."""
+    global _allowed
+    _allowed = sys.platform == "linux"
+
+
+@contextmanager
+def without_forks() -> Iterator[None]:
+    global _allowed
+    before, _allowed = _allowed, False
+    try:
+        yield
+    finally:
+        _allowed = before
+
+
+def is_copy() -> bool:
+    return _task is not None
+
+
+def can_fork() -> bool:
+    if not _allowed or is_copy():
+        return False
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < MOST_MEMORY
+
+
+@contextmanager
+def forked(work: Callable[[Any], Any], items: Sequence[Any], count: int) -> Iterator[Iterator[Any]]:
+    """Gives the results in order, from `count` copies. Only the results are pickled."""
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    pool = ProcessPoolExecutor(count, get_context("fork"), _begin, (work, items))
+    try:
+        yield pool.map(_do, range(len(items)))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@cache
+def start_numba() -> None:
+    """The first kernel that a process calls takes 0.1 s longer, whichever it is."""
+    kernel(_nothing)()
+
+
+def _nothing() -> None:
+    pass
+
+
+def _begin(work: Callable[[Any], Any], items: Sequence[Any]) -> None:
+    global _task
+    _task = work, items
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the original says what an interruption means
+    threading.Thread(target=_end_with_original, daemon=True).start()
+
+
+def _end_with_original() -> None:
+    """If that is killed, a copy must not wait for ever, holding its lock on the results folder."""
+    from multiprocessing import parent_process
+
+    original = parent_process()
+    assert original is not None
+    original.join()
+    os._exit(1)
+
+
+def _do(number: int) -> Any:
+    assert _task is not None
+    work, items = _task
+    return work(items[number])
