@@ -19,10 +19,10 @@ PAGES = ("carotidmap.figures.output", "carotidmap.figures.report")
 def mapped_elsewhere(read_and_map: Callable[[Monitor], MappedStudy], monitor: Monitor) -> MappedStudy:
     """One patient's scans are read and mapped in a fork, in the time that the figures' imports take here."""
     monitor.progress("Reading and mapping the scans", 0, 0)
-    with forking.forked(read_and_map, [Monitor()], 1) as results:
+    with forking.forked(read_and_map, [Monitor()], 1) as (future,):
         forking.start_numba()
         _import(*DRAWING, *PAGES)
-        return next(results)
+        return future.result()
 
 
 def loading_drawing(wanted: bool) -> AbstractContextManager[None]:

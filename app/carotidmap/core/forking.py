@@ -9,6 +9,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -51,14 +52,14 @@ def can_fork() -> bool:
 
 
 @contextmanager
-def forked(work: Callable[[Any], Any], items: Sequence[Any], count: int) -> Iterator[Iterator[Any]]:
-    """Gives the results in order, from `count` copies. Only the results are pickled."""
+def forked(work: Callable[[Any], Any], items: Sequence[Any], count: int) -> Iterator[list[Future[Any]]]:
+    """Gives the future of each item, from `count` copies. Only the results are pickled."""
     from concurrent.futures import ProcessPoolExecutor
     from multiprocessing import get_context
 
     pool = ProcessPoolExecutor(count, get_context("fork"), _begin, (work, items))
     try:
-        yield pool.map(_do, range(len(items)))
+        yield [pool.submit(_do, number) for number in range(len(items))]
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -76,7 +77,7 @@ def _nothing() -> None:
 def _begin(work: Callable[[Any], Any], items: Sequence[Any]) -> None:
     global _task
     _task = work, items
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the original says what an interruption means
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_original, daemon=True).start()
 
 
@@ -93,4 +94,8 @@ def _end_with_original() -> None:
 def _do(number: int) -> Any:
     assert _task is not None
     work, items = _task
-    return work(items[number])
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # only while it can be sent back as an error
+    try:
+        return work(items[number])
+    finally:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)

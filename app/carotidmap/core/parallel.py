@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import TypeVar
 
 from carotidmap.core import forking
@@ -49,8 +49,9 @@ def in_copies(
 ) -> list[Result]:
     """In forks of this process, where `can_copy` says so."""
     forking.start_numba()  # or each copy would, and then this process too
-    with forking.forked(work, items, workers_for(len(items))) as results:
-        return _gathered(results, len(items), task, monitor)
+    with forking.forked(work, items, workers_for(len(items))) as futures:
+        _gathered((future.result() for future in as_completed(futures)), len(items), task, monitor)
+    return [future.result() for future in futures]
 
 
 def can_copy(count: int) -> bool:
