@@ -124,10 +124,14 @@ def _matched(cohort):
     verdicts = [each.verdict for each in result.findings.arteries.values()]
     errors, s = cohort.landmark_errors(result.keys, result.maps.landmarks), result.template.points[:, 1]
     change = result.maps.thickness[1::2] - result.maps.thickness[::2]
+    origins = {key: np.linalg.inv(scan.pose)[None, :3, 3] for key, scan in result.study.scans.items()}
+    levels = np.abs([cohort.truth[key].position.to_rest(origin)[0, 2] for key, origin in origins.items()])
     return {
         "error": np.nanmean(errors),
         "worst pair": np.nanmean(errors, 1).max(),
         "within 15 mm": np.nanmean(errors[:, np.abs(s) < 15]),
+        "level": levels.mean(),
+        "worst level": levels.max(),
         "RMS change": np.sqrt(np.nanmean(change**2)),
         "changed": sum(verdict in ("thickened", "thinned", "mixed") for verdict in verdicts),
         "withheld": verdicts.count("withheld"),

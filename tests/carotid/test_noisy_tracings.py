@@ -9,8 +9,8 @@ import pytest
 from carotidmap.carotid.anatomy.detection import find_anatomy
 from carotidmap.carotid.biomarkers import profile
 from carotidmap.core.tracing import Tracing
-from tests.carotid.arteries import contours_of, kept, polygons
-from tests.carotid.retracing import forked
+from tests.carotid.arteries import contours_of, kept, moved, polygons, rigid
+from tests.carotid.retracing import forked, with_vein
 
 ANGLES = np.linspace(0, 2 * np.pi, 40, endpoint=False)
 
@@ -52,6 +52,13 @@ def test_a_short_ica_whose_bulb_is_wider_than_the_cca_is_not_turned_upside_down(
     heights = np.arange(-18.0, 7)
     short = tube(heights, np.interp(heights, [-6, 0], [3.6, 4.2]), 0.3 * np.maximum(heights + 6, 0))
     assert find_anatomy([replace(short, space="LPS")], bifurcation=(0, 0, 0)).pose[2, 2] > 0.99
+
+
+@pytest.mark.parametrize("seed", [7100, 7105])
+def test_a_vein_that_bends_beside_a_tube_is_not_mapped_in_its_place(seed):
+    pose = rigid(seed)
+    scan = find_anatomy([moved(with_vein(forked(seed), (0,)).meshed(), pose)])
+    assert np.linalg.norm(np.linalg.inv(scan.pose @ pose)[:3, 3]) < 4
 
 
 @pytest.mark.parametrize("skipped, missing", [(4, True), (22, False)])

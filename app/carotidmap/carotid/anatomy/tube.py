@@ -62,6 +62,7 @@ class Hints:
         """A long vessel, divided at the stated level, or else at its bulb. This is a `ForkFinder`."""
         point = None if self.point is None else transform(pose, self.point)
         chains = [chain for chain in vessels(sections) if len(chain) > 2]
+        among_others = len(chains) > 1 and _side_by_side(sections, *chains[:2])
         chains = [chain for chain in chains if len(chain) > len(chains[0]) / 2]
         if point is not None or oriented:
             near = np.zeros(3) if point is None else point
@@ -70,7 +71,8 @@ class Hints:
             whole = Fork(sections, chain, (chain[:0], chain[:0]), 1, 0.0)
             chain = uncapped(whole, uncapped(whole, chain)[::-1])[::-1]
             upward = 1 if oriented else self._upward(sections, chain, pose)
-            if upward and (fork := _divided(sections, chain[::upward], upward, point)):
+            fork = _divided(sections, chain[::upward], upward, point) if upward else None
+            if fork and (point is not None or not among_others or _narrows(fork)):
                 return fork
         return None
 
@@ -90,6 +92,20 @@ class Hints:
         if self.point is None:
             return 0
         return 1 if pose[2, 2] > 0 else -1  # toward the head, in a scanner's coordinates
+
+
+def _side_by_side(sections: Sections, first: Ints, second: Ints) -> bool:
+    """Whether two vessels share more slices than a speck or the top of a bend would."""
+    ends = np.array([sections.centres[chain[[0, -1]], 2] for chain in (first, second)])
+    return bool(ends[:, 1].min() - ends[:, 0].max() > 2 * END)
+
+
+def _narrows(tube: Fork) -> bool:
+    """Whether a tube's far half of ICA is narrower than its CCA. A vein that merely bends is no carotid."""
+    cca, ica = (
+        np.median(_widths(tube.sections, c)) for c in (tube.trunk, np.array_split(tube.arms[0][::-1], 2)[0])
+    )
+    return bool(cca > TAPER * ica)
 
 
 def _divided(sections: Sections, chain: Ints, upward: int, point: Floats | None) -> Fork | None:

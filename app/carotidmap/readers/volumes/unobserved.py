@@ -19,7 +19,7 @@ BARE_MM, BARE_VOXELS = 1.5, 2.0  # the wall has vanished where none is labelled 
 BARE_EDGE = 1.5  # of that reach: how much more goes round a vanished wall
 RESOLVED = 1.3  # voxels of usual thickness from which a wall cannot have a gap merely by its sampling
 RAGGED = 4.0  # SDs. If the wall is no further above one voxel, its own error opens small gaps all over it
-EDGE = 1.0  # SDs under the usual thickness that the edge of a break must be, too
+EDGE = 1.0  # SDs under the usual thickness that thin wall must be, too
 BARE_REACH, BARE_SHARE = 1.0, 0.6  # mm round a gap, and the share of lumen there that a true break lays open
 THIN = 0.8  # of the usual thickness
 PINHOLE = 3  # voxel faces, at most, of a gap that says nothing of the wall round it
@@ -44,14 +44,14 @@ def where_observed(wall: Mesh, lumen: Mesh, voxels: Voxels, axis: int, repairs: 
     if vanished.all():
         raise InputError("the wall label covers almost none of the lumen")
     usual = float(np.percentile(thickness[~vanished], 25))
-    thin = thickness < THIN * usual
-    gaps = _gaps(voxels, axis, usual)
     unevenness = _unevenness(thickness[~vanished])
+    thin = thickness < min(THIN * usual, usual - EDGE * unevenness)
+    gaps = _gaps(voxels, axis, usual)
     if usual - RAGGED * unevenness < voxel:
         gaps = _breaks(gaps, voxels, axis, max(BARE_REACH, 2 * voxel))
     wide = gaps[KDTree(gaps).query_ball_point(gaps, 3 * voxel, return_length=True) > PINHOLE]
     broken = (_distance(wall.vertices, gaps, voxel) < voxel) | (_distance(wall.vertices, wide, usual) < usual)
-    broken |= thin & (thickness < usual - EDGE * unevenness) & (_distance(wall.vertices, wide, TAPER) < TAPER)
+    broken |= thin & (_distance(wall.vertices, wide, TAPER) < TAPER)
     pits = _pits(_gaps(voxels, axis, np.inf), wall.vertices[thickness > THICK * max(usual, voxel)], lumen)
     broken |= _distance(lumen.vertices[nearest], pits, PIT_SIDES) < PIT_SIDES
     cut = _distance(transform(np.linalg.inv(voxels.affine), wall.vertices), _cut_faces(voxels, axis), 1) < 1
@@ -108,9 +108,12 @@ def _breaks(gaps: Floats, voxels: Voxels, axis: int, reach: float) -> Floats:
     if not len(gaps):
         return gaps
     faces = [_steps(voxels.masks[1].view(np.int8), side, 1) for side in {0, 1, 2} - {axis}]
+    # Thick slices count as nearer, so that the slip of a single slice is judged with its neighbours.
+    spacing = np.clip(reach / 2, voxels.spacing / 2, voxels.spacing)
+    at = transform(np.linalg.inv(voxels.affine), gaps) * spacing
     bare, every = (
-        KDTree(points, balanced_tree=False).query_ball_point(gaps, reach, return_length=True)
-        for points in (gaps, transform(voxels.affine, np.concatenate(faces)))
+        KDTree(points, balanced_tree=False).query_ball_point(at, reach, return_length=True)
+        for points in (at, np.concatenate(faces) * spacing)
     )
     return gaps[np.isfinite(_distance(gaps, gaps[bare > BARE_SHARE * every], 2 * reach))]
 
