@@ -1,6 +1,6 @@
 """The kinds of patient that the benchmark scores."""
 
-from tests.benchmarks.patient.scans import Exponential, Patchy, Row, Slips
+from tests.benchmarks.patient.scans import Exponential, Patchy, Peaked, Row, Slips
 
 ONCE = {"repeats": 1}
 INWARD = (0.0, 0.0)
@@ -19,9 +19,13 @@ UNCHANGED = {
     "side walls and plaque, one tracing": Row(size=0.7, design=UNEVEN | ONCE),
     "voxels": Row(voxels=0.5, design=ONCE, size=0.6),
     "real shapes": Row(real=True),
+    "repositioned half as much again": Row(repositioning=1.5),
     "gain error": Row(design={"gain_error": 0.08}),
     "exponential correlation": Row(form=Exponential, design={"repeats": 3}),
     "patchy size": Row(form=Patchy),
+    "peaked": Row(form=Peaked),
+    "the wall errs most": Row(wall_share=0.85),
+    "the lumen errs most": Row(wall_share=0.15, design=ONCE),
     "slipped contours": Row(form=Slips, design=ONCE),
     "three visits": Row(visits=3, design=ONCE),
 }
@@ -30,6 +34,7 @@ CHANGED = {
     "0.8 mm inward": Row(heights=(0.8,), outward=INWARD),
     "0.8 mm inward, on the bulb": Row(heights=(0.8,), outward=INWARD, on_bulb=True),
     "0.8 mm": Row(heights=(0.8,)),
+    "0.8 mm, real shapes": Row(heights=(0.8,), real=True),
     "0.9 mm inward, one tracing": Row(heights=(0.9,), outward=INWARD, design=ONCE),
     "1.2 mm inward, one tracing": Row(heights=(1.2,), outward=INWARD, design=ONCE),
     "1.2 mm, one tracing": Row(heights=(1.2,), design=ONCE),
@@ -43,6 +48,7 @@ WRONG = {
     "another artery": Row(wrong="other"),
     "another artery, one tracing": Row(wrong="other", design=ONCE),
     "mirror image": Row(wrong="mirror"),
+    "mirror image, real shapes": Row(wrong="mirror", real=True),
     "10 % too large": Row(scale=(1.1, 1.1, 1.1)),
     "pixels 10 % too small": Row(scale=(0.9, 0.9, 1.0), design=ONCE),
 }

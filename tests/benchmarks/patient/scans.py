@@ -9,15 +9,16 @@ import nibabel
 import numpy as np
 import pandas as pd
 from matplotlib.path import Path as Outline
-from scipy import fft, ndimage
+from scipy import fft, ndimage, stats
 
+from carotidmap.core.arrays import unit
 from carotidmap.core.manifest import Manifest, ScanKey, ScanRecord
 from carotidmap.core.tracing import Tracing
 from carotidmap.simulation.artery import Plaque, random_artery
 from carotidmap.simulation.cohort import Design, as_read
 from carotidmap.simulation.errors import ORDINARY_NOISE, ORDINARY_SHARED_ERROR, ErrorForm
 from carotidmap.simulation.positioning import random_position
-from carotidmap.simulation.scanner import Scene, trace
+from carotidmap.simulation.scanner import WALL, Scene, trace
 from carotidmap.storage.studies import load_study
 from carotidmap.study.loading import study_from
 
@@ -40,12 +41,14 @@ class Row:
     size: float = 1.0  # of the errors, against the ordinary level
     design: dict = field(default_factory=dict)  # other fields of `Design`
     form: type = ErrorForm
+    wall_share: float = 0.5  # of the errors' variance; the lumen has the rest
+    repositioning: float = 1.0  # scales the tilt, bend, twist and ripple, and the change of the ICA's angle
     voxels: float = 0.0  # label volumes of this voxel size in place of contours
     real: bool = False  # a public lumen, with a wall put round it
     heights: tuple = ()  # of focal changes by the last visit
     width: float = 2.5  # their SD
     outward: tuple = (0.0, 1.0)  # the share of their height that grows outward lies between these
-    on_bulb: bool = False  # they lie on the bulb's outer wall, and so mostly on plaque; else anywhere
+    on_bulb: bool = False  # the simulator's own change: a little wider, and mostly on plaque; else anywhere
     diffuse: float = 0.0
     visits: int = 2
     wrong: str = ""  # the follow-up is of an "other" artery, or a "mirror" image
@@ -81,6 +84,20 @@ class Patchy(ErrorForm):
 
     def tracing(self, rng, axes):
         return super().tracing(rng, axes) * self._size(rng, axes)
+
+
+class Peaked(ErrorForm):
+    """Heavy tails of a third kind: each value is moved to the same quantile of Student's t, with 4 df."""
+
+    def _peaked(self, error):
+        normal = np.linspace(-6, 6, 121)
+        return np.interp(error, normal, stats.t.ppf(stats.norm.cdf(normal), 4) / 2**0.5).astype(np.float32)
+
+    def shared(self, rng, axes):
+        return self._peaked(super().shared(rng, axes))
+
+    def tracing(self, rng, axes):
+        return self._peaked(super().tracing(rng, axes))
 
 
 class Slips(ErrorForm):
@@ -167,27 +184,79 @@ class Thickened:
         return wall - self.outward * self.by, lumen + (1 - self.outward) * self.by
 
 
-def _growths(row, rng):
-    """Focal changes well apart, anywhere but on the flow divider, each partly inward and partly outward."""
-    spans = np.linspace(-13, 9, len(row.heights) + 1)
+@dataclass(frozen=True)
+class Mound:
+    """A Gaussian of that SD over the outer wall, `outward` of whose height grows outward."""
+
+    centre: np.ndarray
+    height: float
+    width: float
+    outward: float
+
+
+@dataclass(frozen=True)
+class Grown:
+    """An artery with mounds on it."""
+
+    artery: object
+    mounds: tuple
+
+    def fields(self, points):
+        before, lumen = self.artery.fields(points)
+        wall = before.copy()
+        for mound in self.mounds:
+            near = (np.linalg.norm(points - mound.centre, axis=-1) < 3 * mound.width + 4) & (before < 4)
+            chords = np.linalg.norm(_onto_wall(self.artery, points[near]) - mound.centre, axis=-1)
+            height = mound.height * np.exp(-0.5 * (chords / mound.width) ** 2)
+            wall[near] -= mound.outward * height
+            lumen[near] += (1 - mound.outward) * height
+        return wall, lumen
+
+
+def _onto_wall(artery, points):
+    distance = artery.fields(points)[WALL]
+    slope = artery.fields(points[:, None] + 0.05 * np.eye(3, dtype=points.dtype))[WALL] - distance[:, None]
+    return points - distance[:, None] * unit(slope)
+
+
+def _mounds(row, artery, rng):
+    """Focal changes well apart, anywhere but on the flow divider or the ECA."""
+    spans, across = np.linspace(-13, 9, len(row.heights) + 1), np.arange(-20, 20, 0.2)
     for n, height in enumerate(row.heights):
         z = rng.uniform(spans[n] + 2, spans[n + 1] - 2)
-        angle = rng.uniform(-np.pi, np.pi) if z < -6 else rng.uniform(-1.4, 1.4)
-        if row.on_bulb:
-            z, angle = rng.normal(2.5, 0.7), rng.normal(0, 0.12)
-        yield Plaque(height, z, angle, row.width, row.width / 3.85, rng.uniform(*row.outward))
+        angle = rng.uniform(-np.pi, np.pi) if z < -8 else rng.uniform(-1.2, 1.2)
+        section = np.stack([*np.meshgrid(across, across), np.full((len(across),) * 2, z)], -1).reshape(-1, 3)
+        inside = section[artery.fields(section)[WALL] < 0]
+        furthest = inside[[np.argmax(inside @ [np.cos(angle), np.sin(angle), 0])]]
+        yield Mound(_onto_wall(artery, furthest)[0], height, row.width, rng.uniform(*row.outward))
+
+
+def _part_grown(changes, share):
+    """Those that shrink start from their full height."""
+    return tuple(replace(each, height=max(-each.height, 0) + share * each.height) for each in changes)
 
 
 def scenes_of(row, rng):
     """The truth of each visit."""
-    artery, growths, outward = random_artery(rng), list(_growths(row, rng)), rng.uniform()
-    real, scenes = RealShape(int(rng.integers(len(REAL_LUMENS))), rng.uniform(0.7, 1.1)), []
+    real = RealShape(int(rng.integers(len(REAL_LUMENS))), rng.uniform(0.7, 1.1))
+    artery, outward, scenes = real if row.real else random_artery(rng), rng.uniform(), []
+    mounds = list(_mounds(row, artery, rng))
+    on_bulb = [
+        Plaque(m.height, rng.normal(2.5, 0.7), rng.normal(0, 0.12), 2.5, 0.65, m.outward) for m in mounds
+    ]
     for share in np.linspace(0, 1, row.visits):
         if share and row.wrong == "other":
             artery = random_artery(rng)
-        grown = [replace(each, height=max(-each.height, 0) + share * each.height) for each in growths]
-        shape = real if row.real else replace(artery, plaques=(*artery.plaques, *grown))
-        position = random_position(rng, mirror=bool(share and row.wrong == "mirror"), hinge_sd=np.radians(2))
+        if row.on_bulb:
+            shape = replace(artery, plaques=(*artery.plaques, *_part_grown(on_bulb, share)))
+        else:
+            shape = Grown(artery, _part_grown(mounds, share))
+        position = random_position(
+            rng,
+            mirror=bool(share and row.wrong == "mirror"),
+            amount=row.repositioning,
+            hinge_sd=np.radians(2) * row.repositioning,
+        )
         below, above = rng.uniform([18, 13], [20, 15])
         heights = np.round(position.shift[2] + np.arange(-below, above, row.voxels or 1.0), 2)
         scenes.append(Scene(Thickened(shape, share * row.diffuse, outward), position, heights))
@@ -203,8 +272,7 @@ def patient(row, seed):
         ScanRecord(ScanKey("sim", "left", f"visit {n + 1}"), (), n, f"{2020 + n}-01-01")
         for n in range(row.visits)
     ]
-    volumes = [scene.volume(scene.heights, row.voxels or 0.4) for scene in scenes]
-    read = [(axes, as_read(axes, fields, design, rng)) for axes, fields in volumes]
+    read = [_read(scene, row, design, rng) for scene in scenes]
     if row.voxels:
         return _from_voxels(records, read, row.voxels), scenes
     tracings = {}
@@ -216,6 +284,16 @@ def patient(row, seed):
         )
     visits = tuple(record.key.visit for record in records)
     return study_from(Manifest("carotid", tuple(records), visits), tracings), scenes
+
+
+def _read(scene, row, design, rng):
+    """A grid's axes, and on it the two boundaries as each tracing has them."""
+    axes, true = scene.volume(scene.heights, row.voxels or 0.4)
+    gains = (2 * row.wall_share) ** 0.5, (2 - 2 * row.wall_share) ** 0.5
+    return axes, [
+        [exact + gain * (seen - exact) for exact, seen, gain in zip(true, repeat, gains, strict=True)]
+        for repeat in as_read(axes, true, design, rng)
+    ]
 
 
 def _from_voxels(records, read, voxel):
@@ -234,8 +312,9 @@ def _from_voxels(records, read, voxel):
 
 
 def true_change(scenes, landmarks):
-    """(N,) from the first visit to the last, at the last visit's landmarks (N, 3)."""
+    """(N,) the thickness that was planted by the last visit, at that visit's landmarks (N, 3)."""
     change, known = np.full(len(landmarks), np.nan), np.isfinite(landmarks[:, 0])
-    before = replace(scenes[-1], artery=scenes[0].artery)
-    change[known] = scenes[-1].thickness(landmarks[known]) - before.thickness(landmarks[known])
+    at_rest = scenes[-1].position.to_rest(landmarks[known])
+    (wall, lumen), (later_wall, later_lumen) = (scenes[visit].artery.fields(at_rest) for visit in (0, -1))
+    change[known] = (later_lumen - later_wall) - (lumen - wall)
     return change
