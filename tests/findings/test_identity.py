@@ -73,6 +73,14 @@ def test_real_progression_passes(grown):
     assert subject_change(mapped_from(a=(scan(ONE, 1), scan(grown, 2))), ARTERY).verdict == "thickened"
 
 
+def test_a_mirror_image_is_told_by_its_shape_where_the_wall_is_even():
+    skewed = ArteryShape(oval=(0, 0.08), sway=1.0)
+    assert (
+        "mirror image" in withheld(mapped_from(a=(scan(skewed, 1), scan(skewed, 2, (1, -1, 1)))))[ARTERY][0]
+    )
+    assert not withheld(mapped_from(a=(scan(skewed, 1), scan(skewed, 2))))
+
+
 def test_an_impossible_calibre_is_withheld_at_a_single_visit():
     assert "mm wide" in withheld(mapped_from(a=(scan(ONE, 1, (1.7, 1.7, 1)),)))[ARTERY][0]
 

@@ -9,14 +9,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from carotidmap.carotid.mapping.hidden import unobserved
+from carotidmap.carotid.mapping.hidden import LONGEST_MOUTH, unobserved
 from carotidmap.carotid.mapping.template import BULB
+from carotidmap.carotid.misfits import HARMONICS, HEIGHTS, SLIDES, outline_misfits, pattern_misfits, slid
 from carotidmap.carotid.scan import MAIN, RING_POINTS, SIDE, CarotidScan, Stack
 from carotidmap.core.arrays import Floats, nanmean, robust_sd
 from carotidmap.core.likeness import Likeness
 
-HEIGHTS = np.arange(-20.0, 17.0)
-"""mm from the bifurcation."""
 CCA, ICA, ECA = range(3)
 STRETCHES = ((CCA, -20, -6), (ICA, 2, 6), (ICA, 9, 16), (ECA, 3, 16))
 """Lengths of vessel whose calibres are compared, clear of the bifurcation's own uncertain level."""
@@ -25,20 +24,24 @@ RADIUS_SD, ANGLE_SD, PULSE_SD = 0.1, 0.09, 0.012
 and of the share by which the pulse widens them all."""
 GROWTH_SHARE = 0.4
 """Of a change in thickness: the SD of how far it moves the middle of the wall."""
-BARE_LUMEN = 0.5
+BARE_LUMEN = 0.75
 """mm of thickening that is allowed for where a lumen has no wall round it to show it."""
-PATTERN_SD, ROUGH_SHARE = 0.06, 0.5
-"""Plaque that has changed places counts in units of these mm, and this share of the scans' rough error."""
-MOST_FROM_ONE = 3.9
+PATTERN_SD, ROUGH_SHARE, USUAL_PATTERN = 0.02, 0.8, 1.5
+"""Plaque that has changed places counts in units of these mm and this share of the scans' rough error,
+beyond as many units as error alone gives."""
+MOST_FROM_ONE = 3.6
 """SDs. One feature alone, such as an ECA with a side branch, cannot make two scans differ."""
-UNLIKE = 20.0
+UNLIKE = 14.0
 """The sum of squared SDs that about one pair in a hundred scans of the same artery exceeds."""
-MIRRORED, LEAST_PATTERN = 1.25, 0.08
-"""A mirror image fits this many times better when it is mirrored back, from a misfit of at least these mm."""
+MIRROR_WEIGHTS = np.array([1.0, 0.25, 0.5])
+"""Of the pattern of thickness, the rings' centres and their shapes, by how many separate looks each gives."""
+MIRRORED, LEAST_MISFIT = 0.2, 0.03
+"""A mirror image fits better when it is mirrored back: the weighted logarithms of its misfits, each at
+least these mm, fall by this much."""
 BLUR = 1.3
 """SD in rows and sectors, which are both about 1 mm."""
-SLIDES, SLIDE_SD, TURNS, SECTORS = range(-3, 4), 1.0, range(-1, 2), 24
-"""Two scans' bifurcations may lie a few mm, and a sector, apart."""
+SLIDE_SD, TURNS, SECTORS = 1.5, range(-1, 2), 24
+"""Two scans' bifurcations may lie about these mm, and a sector, apart."""
 USUAL_CCA = {"outer wall": (4.5, 12.5), "lumen": (3.0, 11.0)}
 """mm. No adult's common carotid is narrower or wider."""
 NARROW_PERCENTILE = 20
@@ -53,6 +56,8 @@ class CarotidSignature:
     spread: Floats  # (H,) mm between the centres of the ICA and the ECA
     cca_width: float  # mm, of the outermost boundary, away from the widening of the bulb
     thickness: Floats  # (H, SECTORS) of the CCA and ICA, anticlockwise from +x
+    outline: Floats  # of the outermost boundary, as `outline_misfits` takes it
+    has_eca: bool  # without one, the frame may have turned by any angle
 
     @classmethod
     def of(cls, scan: CarotidScan) -> "CarotidSignature":
@@ -64,7 +69,8 @@ class CarotidSignature:
         if scan.wall and scan.lumen:
             thickness = _at_heights(outer.heights, _thickness(scan, *stacks))
         radii = np.stack([_at_heights(stack.heights, _radii(stack)).T for stack in stacks])
-        return cls(radii, _at_heights(outer.heights, spread[:, None])[:, 0], _cca_width(outer), thickness)
+        spread = _at_heights(outer.heights, spread[:, None])[:, 0]
+        return cls(radii, spread, _cca_width(outer), thickness, _outline(outer), scan.has_eca)
 
     @property
     def implausible(self) -> str:
@@ -86,14 +92,20 @@ class CarotidSignature:
         rough = (other.thickness - second) - (self.thickness - first)
         rough = rough[np.isfinite(rough)]
         pattern_sd = np.hypot(PATTERN_SD, ROUGH_SHARE * robust_sd(rough)) if len(rough) else np.nan
-        direct, mirrored = _pattern(first, second), _pattern(first, np.roll(second[:, ::-1], 1, 1))
-        others = _squares(np.array([direct[0] / pattern_sd, _angle(other.spread - self.spread) / ANGLE_SD]))
+        turns = TURNS if self.has_eca and other.has_eca else range(SECTORS)
+        direct = pattern_misfits(first, second, turns)
+        mirrored = pattern_misfits(first, np.roll(second[:, ::-1], 1, 1), turns)
+        displaced = np.maximum(direct[0] / pattern_sd - USUAL_PATTERN, 0)
+        others = _squares(np.array([displaced, _angle(other.spread - self.spread) / ANGLE_SD]))
 
-        steps = np.stack([_slid(other.radii, by, -1) for by in SLIDES]) - self.radii
+        steps = np.stack([slid(other.radii, by, -1) for by in SLIDES]) - self.radii
+        if self.has_eca != other.has_eca:  # only one of them takes in the ECA's mouth
+            steps[:, :, CCA, HEIGHTS > -LONGEST_MOUTH] = np.nan
         steps = _by_stretch(np.where(np.isfinite(steps).all(1, keepdims=True), steps, np.nan))
         radii = _by_stretch(self.radii)
         thickening = steps[:, 0] - steps[:, 1] if len(radii) == 2 else BARE_LUMEN
-        sds = np.hypot(RADIUS_SD, GROWTH_SHARE * thickening)
+        tapering = np.gradient(steps.mean(1), axis=0) / 2  # what half a step of the slide would change
+        sds = np.sqrt(RADIUS_SD**2 + (GROWTH_SHARE * thickening) ** 2 + np.nan_to_num(tapering) ** 2)
         scores = np.nan_to_num(steps.mean(1) / sds)
         scaling = np.where(np.isfinite(steps[:, 0]), radii.mean(0) / sds, 0)  # the scores that scaling gives
 
@@ -111,8 +123,22 @@ class CarotidSignature:
             scale=1 + _shared_part(growths.ravel()),
             misfit=float(misfits(PULSE_SD).min()),
             shape_misfit=float(shapes[best]),
-            mirrored=bool(direct[0] > LEAST_PATTERN and all(direct > MIRRORED * mirrored)),
+            mirrored=self._mirrors(other, _gains(direct, mirrored).min()),
         )
+
+    def _mirrors(self, other: "CarotidSignature", pattern_gain: float) -> bool:
+        outline_gains = np.zeros(2)
+        if self.has_eca and other.has_eca:
+            outline_gains = _gains(
+                outline_misfits(self.outline, other.outline),
+                outline_misfits(self.outline, other.outline.conj()),
+            )
+        return bool(MIRROR_WEIGHTS @ [pattern_gain, *outline_gains] > MIRRORED)
+
+
+def _gains(direct: Floats, mirrored: Floats) -> Floats:
+    """By how much mirroring lowers the logarithms of some misfits; zero for any that is unknown."""
+    return np.nan_to_num(np.log(np.maximum(direct, LEAST_MISFIT) / np.maximum(mirrored, LEAST_MISFIT)))
 
 
 def _shared_part(growths: Floats) -> float:
@@ -141,6 +167,17 @@ def _radii(stack: Stack) -> Floats:
     main, side = np.sqrt(np.maximum(stack.areas(), 0.01) / np.pi).T
     above = stack.heights > stack.split
     return np.where([~above, above, above], [main, main, side], np.nan).T
+
+
+def _outline(stack: Stack) -> Floats:
+    points = stack.rings[stack.index[0], ::4] @ np.array([1, 1j])
+    centres = points.mean(-1)
+    offsets = points - centres[..., None]
+    radii, angles = np.abs(offsets), np.angle(offsets)
+    uneven = radii - radii.mean(-1, keepdims=True)
+    parts = np.stack([centres, *(2 * np.mean(uneven * np.exp(1j * k * angles), -1) for k in HARMONICS)], -1)
+    parts[stack.index[0] < 0] = np.nan
+    return _at_heights(stack.heights, parts.reshape(len(parts), -1)).reshape(len(HEIGHTS), 2, -1)
 
 
 def _thickness(scan: CarotidScan, wall: Stack, lumen: Stack) -> Floats:
@@ -174,12 +211,6 @@ def _blurred(image: Floats) -> Floats:
     return np.where(known, total / np.maximum(weight, 1e-9), np.nan)
 
 
-def _slid(values: Floats, by: int, axis: int) -> Floats:
-    """Values along `HEIGHTS`, read `by` steps further up."""
-    at = np.clip(np.arange(len(HEIGHTS)) + by, 0, len(HEIGHTS) - 1)
-    return values.take(at, axis)
-
-
 def _by_stretch(values: Floats) -> Floats:
     """(..., stretches) the means of values (..., 3 vessels, H)."""
     parts = [values[..., vessel, (low <= HEIGHTS) & (high >= HEIGHTS)] for vessel, low, high in STRETCHES]
@@ -190,20 +221,3 @@ def _angle(spread: Floats) -> float:
     """Radians, roughly: the slope of the distance between the branches."""
     known = np.isfinite(spread) & (HEIGHTS >= 1)
     return float(np.polyfit(HEIGHTS[known], spread[known], 1)[0]) if known.sum() > 7 else np.nan
-
-
-def _pattern(first: Floats, second: Floats) -> Floats:
-    """Two misfits in mm between maps of thickness, where they fit best; the second is their difference's SD.
-
-    The first is the lesser of the root-mean-square thickening and thinning. Growth alone, or regression
-    alone, adds little to it; plaque that has changed places adds much.
-    """
-    moved = [np.roll(_slid(second, by, 0), turn, 1) for by in SLIDES[1:-1] for turn in TURNS]
-    steps = (np.array(moved) - first).reshape(len(moved), -1)
-    steps = steps[:, np.isfinite(steps).all(0)]
-    if not steps.size:
-        return np.full(2, np.nan)
-    steps = steps[steps.var(1).argmin()]
-    steps = steps - np.median(steps)
-    lesser = min(np.mean(np.maximum(sign * steps, 0) ** 2) for sign in (1, -1))
-    return np.array([np.sqrt(2 * lesser), steps.std()])
