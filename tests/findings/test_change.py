@@ -61,6 +61,13 @@ def test_shrinking_mixed_multiple_and_sheer_changes_are_found(later, verdict, pl
     assert (result.verdict, len(result.focal), result.diffuse_significant) == (verdict, places, False)
 
 
+def test_a_wall_traced_too_thin_is_weaker_evidence_than_one_that_grew():
+    """The same difference, from a healthy wall of 0.8 mm."""
+    assert result_of(0.8, 0.8 + bump(0.6)).verdict == "thickened"
+    assert result_of(0.8 - bump(0.6), 0.8).verdict == "no change found"
+    assert result_of(0.8 + bump(0.6), 0.8).verdict == "thinned"
+
+
 def test_swapping_the_visits_only_changes_the_sign():
     scans = visits(1.0, 1 + bump(1.0), noise=0.1)
     forward = subject_change(mapped_study(scans), ARTERY)

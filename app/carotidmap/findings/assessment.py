@@ -10,9 +10,10 @@ from carotidmap.findings.artery_result import ArteryResult, FocalChange, Interva
 from carotidmap.findings.plaques import find_plaques
 from carotidmap.findings.series import ChangeMap, Series
 from carotidmap.statistics.clusters import connected
-from carotidmap.statistics.focal import DIFFUSE_Z, IRREGULARITY, FocalModel
+from carotidmap.statistics.focal import IRREGULARITY, FocalSearch, rough_fit, search_focal
 from carotidmap.statistics.focal_estimate import FocalEstimate, estimate_focal, point_sd, sum_sd
 from carotidmap.statistics.map_error import Belief, borrowed
+from carotidmap.statistics.map_model import DIFFUSE_Z, MapModel
 from carotidmap.statistics.pointwise import ALPHA
 from carotidmap.statistics.surface_modes import SurfaceModes
 
@@ -26,6 +27,8 @@ WORST_WITNESS = 1.6
 """If the boundaries' displacement scatters this many times more than thickness, posture was not undone."""
 TOWERING = 5.0
 """SDs of the error, above which the estimate starts to follow the measured map."""
+STEEP_SIDES = 0.11
+"""Of a change's height: the SD that comes from the slant of the measuring lines on its sides."""
 LOWEST_OUTLINE = 0.2
 """Of a change's height. Below it, the fitted flank is more the model's than the wall's."""
 
@@ -46,31 +49,31 @@ Job = tuple[Series, OutsideError, float | None]
 def spectrum_of(series: Series) -> tuple[Belief, SurfaceModes]:
     """The spectrum of one artery's error, for others to borrow, and its modes, for its own test."""
     change = ChangeMap(series)
-    return _alone(change, change.trend).spectrum, change.modes
+    return rough_fit(_alone(change, change.trend)).spectrum, change.modes
 
 
-def _alone(change: ChangeMap, values: Floats) -> FocalModel:
-    return FocalModel(change.modes, change.modes.to_cells(values), change.foreknown)
+def _alone(change: ChangeMap, values: Floats) -> MapModel:
+    return MapModel(change.modes, change.modes.to_cells(values), change.foreknown)
 
 
-def _model(change: ChangeMap, outside: OutsideError) -> FocalModel:
-    """The trend's model, with all that it can borrow."""
+def _search(change: ChangeMap, outside: OutsideError, has_plaques: bool) -> FocalSearch:
+    """The search of the trend, with all that it can borrow."""
     values, shifts = change.modes.to_cells(change.trend), change.displacement()
     spectra, witness = outside.spectra + _between_visits(change), None
     if shifts is not None and robust_sd(shifts) <= WORST_WITNESS * max(
         robust_sd(values), change.foreknown.least_sd
     ):
-        witness = FocalModel(change.modes, shifts, change.foreknown)
+        witness = rough_fit(MapModel(change.modes, shifts, change.foreknown))
         spectra += (witness.spectrum,)
-    return FocalModel(
+    model = MapModel(
         change.modes,
         values,
         change.foreknown,
         prior=borrowed(spectra),
         stated_sd=_stated_sd(change, outside),
         offset_sd=outside.diffuse_sd,
-        witness=witness,
     )
+    return search_focal(model, witness, change.credit() if has_plaques else 1.0)
 
 
 def _between_visits(change: ChangeMap) -> tuple[Belief, ...]:
@@ -83,7 +86,8 @@ def _between_visits(change: ChangeMap) -> tuple[Belief, ...]:
         weights = np.array([share - 1, 1, -share])
         departure = weights @ change.values[visit - 1 : visit + 2] * np.sqrt(variance / (weights @ weights))
         if np.isfinite(departure).mean() > 0.9:
-            found.append(_alone(change, np.nan_to_num(departure, nan=np.nanmedian(departure))).spectrum)
+            filled = np.nan_to_num(departure, nan=np.nanmedian(departure))
+            found.append(rough_fit(_alone(change, filled)).spectrum)
     return tuple(found)
 
 
@@ -108,8 +112,9 @@ def assess(job: Job) -> ArteryResult:
         return find_plaques(series, blank, plaque_thickness)
     change = ChangeMap(series)
     modes = change.modes
-    model = _model(change, outside)
-    focal, (diffuse, diffuse_se) = estimate_focal(model), model.offset_estimate()
+    search = _search(change, outside, plaque_thickness is not None)
+    model = search.model
+    focal, (diffuse, diffuse_se) = estimate_focal(search), model.offset_estimate()
 
     whole_sd = float(np.nan_to_num(outside.diffuse_sd))
     nearness = 1.0 if model.diffuse else np.nan_to_num(min(abs(diffuse) / diffuse_se / DIFFUSE_Z, 1))
@@ -128,6 +133,7 @@ def assess(job: Job) -> ArteryResult:
         np.sqrt(
             (modes.spreading @ (limit - focal.value)) ** 2
             + offset_margin**2
+            + (NORMAL_95 * STEEP_SIDES * bumps) ** 2
             + measured * (NORMAL_95 * point_se) ** 2
         )
         for limit in (focal.lower, focal.upper)
@@ -175,11 +181,11 @@ def _bend(change: ChangeMap) -> Floats | float:
     if size < 0.05:
         return 0.0
     beyond = np.nansum(weights * change.values, 0) / size
-    return size * change.modes.to_landmarks(estimate_focal(_alone(change, beyond)).value)
+    return size * change.modes.to_landmarks(estimate_focal(search_focal(_alone(change, beyond))).value)
 
 
 def _with_focal_changes(
-    result: ArteryResult, change: ChangeMap, model: FocalModel, focal: FocalEstimate, bumps: Floats
+    result: ArteryResult, change: ChangeMap, model: MapModel, focal: FocalEstimate, bumps: Floats
 ) -> ArteryResult:
     """Outline each bump at half its height, or lower if it is so tall that its flanks are significant too."""
     significant = sorted((bump for bump in model.bumps if bump.significant), key=lambda bump: bump.p)

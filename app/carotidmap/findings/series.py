@@ -27,6 +27,9 @@ MOSTLY_ZERO, SPARSE_ERROR = 0.3, 0.15
 own error. That is then at least this share of its value where it is not zero."""
 STEEP = 0.45
 """Of the measure's usual value, a pitch: the slope at which misregistration starts to matter."""
+HEALTHY_PERCENTILE, THICKEST_HEALTHY, DIP_DISCOUNT = 20, 1.0, 0.6
+"""A wall is seldom thinner than its own healthy parts, which are taken to be no thicker than these mm. Of the
+change that comes from one visit's dipping below that level, this share is put down to the tracing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,8 +132,8 @@ class ChangeMap:
         slopes = np.min([modes.smoothed(each**2, 1) - modes.smoothed(each, 1) ** 2 for each in smooth], 0)
         visits_missed = np.log(modes.to_cells(np.sum(self.weights**2, 0)))
         covariates = [
-            Covariate(np.log(self._thickness), effect=0.4, doubt=0.4),
-            Covariate(np.log1p(np.maximum(slopes, 0) / STEEP**2), effect=0.3, doubt=0.3),
+            Covariate(np.log(self._thickness), effect=0.15, doubt=0.3),
+            Covariate(np.log1p(np.maximum(slopes, 0) / STEEP**2), effect=0.1, doubt=0.2),
             Covariate(visits_missed, effect=1.0, doubt=0.01),
         ]
         tracing = nanmean(np.reshape(self.series.tracing_se, (-1, len(self.at)))[:, self.at] ** 2)
@@ -147,6 +150,17 @@ class ChangeMap:
         if self.series.measure.unit == "mm" and not sparse:
             least = min(least, LEAST_ERROR_MM)
         return Foreknown(covariates, least, FLOOR_RISE * self._thickness)
+
+    def credit(self) -> Floats:
+        """(n,) the share of each cell's change that counts, in a wall that only plaque makes uneven."""
+        modes, trend, lift = self.modes, 0.0, 0.0
+        for values, weights in zip(self.values, self.weights, strict=True):
+            filled = np.where(np.isfinite(values), values, self.values[0])
+            smooth, weight = modes.smoothed(modes.to_cells(filled), 0.5), modes.to_cells(weights)
+            trend += weight * smooth
+            healthy = min(np.percentile(smooth, HEALTHY_PERCENTILE), THICKEST_HEALTHY)
+            lift += weight * np.maximum(healthy - smooth, 0)
+        return 1 - DIP_DISCOUNT * np.clip(-lift * np.sign(trend) / np.maximum(np.abs(trend), 1e-9), 0, 1)
 
     def displacement(self) -> Floats | None:
         """(n,) how far the two boundaries together moved outward once posture is undone; None if unknown.

@@ -1,4 +1,4 @@
-"""Change with the noise taken out: the significant bumps of a `FocalModel`, with intervals."""
+"""Change with the noise taken out: the significant bumps of a `FocalSearch`, with intervals."""
 
 from dataclasses import dataclass, replace
 
@@ -6,7 +6,8 @@ import numpy as np
 from scipy import special
 
 from carotidmap.core.arrays import Floats
-from carotidmap.statistics.focal import FOCAL_ALPHA, WIDTH_SHARES, WIDTHS, Bump, FocalModel
+from carotidmap.statistics.focal import WIDTH_SHARES, WIDTHS, FocalSearch
+from carotidmap.statistics.map_model import FOCAL_ALPHA, Bump, MapModel
 from carotidmap.statistics.pointwise import ALPHA
 
 PLAQUE_WIDTH = 2.5
@@ -16,7 +17,7 @@ WITNESS_GAIN = 1.12
 """What a witness adds to a score: between nothing and a quarter, by how the change is shared."""
 HINT_P = 0.4
 """The estimate keeps part of a bump that is not significant, down to nothing at this corrected p-value."""
-CURSE = 1.4
+CURSE = 1.6
 """Scales the correction for selection, which was of the place and the width as well as the height."""
 
 
@@ -45,10 +46,10 @@ def credence(bump: Bump) -> float:
     return float(np.clip(np.log(HINT_P / max(bump.p, 1e-30)) / np.log(HINT_P / FOCAL_ALPHA), 0, 1))
 
 
-def estimate_focal(model: FocalModel) -> FocalEstimate:
+def estimate_focal(search: FocalSearch) -> FocalEstimate:
     """Near a bump the interval is that of its fit; elsewhere, of a bump that might have been missed there."""
-    modes = model.modes
-    bumps = [*model.bumps, model.runner_up] if model.runner_up and model.runner_up.p < HINT_P else model.bumps
+    model, modes, runner_up = search.model, search.model.modes, search.runner_up
+    bumps = [*model.bumps, runner_up] if runner_up and runner_up.p < HINT_P else model.bumps
     design, covariance = model.fitting(bumps)
     fitted = covariance @ (design.T @ (model.data / model.variances))
     shapes = modes.synthesise(design[:, 1:])
@@ -64,26 +65,27 @@ def estimate_focal(model: FocalModel) -> FocalEstimate:
 
     width = np.clip(PLAQUE_WIDTH / modes.pitch, WIDTHS[0], WIDTHS[2])
     (missed,), (first,) = model.scores([width], bumps), model.scores([width], [])
-    quantile = replace(missed.search, looks=0).critical(ALPHA)
+    quantile = replace(search.allowing(missed, 1), looks=0).critical(ALPHA)
     centre = corrected + (1 - nearness) * missed.heights
     margin = quantile * np.hypot(se, np.sqrt(1 - nearness) * first.se)
     cut = value - corrected  # what was taken off may have been too little, or not needed
     lower = np.minimum(centre - margin - np.abs(cut), corrected)
     upper = np.maximum(centre + margin + np.abs(cut), corrected)
-    critical = first.search.critical(FOCAL_ALPHA * max(WIDTH_SHARES))
-    if model.witnessed:
+    bar = search.allowing(first, 1)
+    critical = bar.critical(FOCAL_ALPHA * WIDTH_SHARES[1])
+    if search.witnessed:
         critical /= WITNESS_GAIN
-    found_mostly = critical + special.ndtri(POWER) * np.hypot(1, critical * first.search.doubt)
+    found_mostly = critical + special.ndtri(POWER) * np.hypot(1, critical * bar.doubt)
     maps = (corrected, lower, upper, critical * first.se, found_mostly * first.se)
     return FocalEstimate(*(model.size * each for each in maps))
 
 
-def point_sd(model: FocalModel) -> Floats:
+def point_sd(model: MapModel) -> Floats:
     """(n,) the SD of the error in each cell's measured value."""
     return model.size * np.sqrt(np.mean(model.variances))
 
 
-def sum_sd(model: FocalModel, weights: Floats) -> float:
+def sum_sd(model: MapModel, weights: Floats) -> float:
     """The SD of the error in Σ weights × values, for weights (n,) on the cells."""
     coefficients = model.modes.analyse(weights * model.size / model.modes.weights)
     return float(np.sqrt(coefficients**2 @ model.variances))

@@ -24,7 +24,7 @@ OVERDISPERSION = 1.5
 """Coefficients are neither quite independent nor Gaussian, so each counts as less than one observation."""
 BETWEEN_LEVEL_SD, BETWEEN_FALL_SD = 0.4, 0.2
 """The least by which the log spectra of two maps of one study are taken to differ."""
-PATCH_WIDTH, PATCH_SD, PATCH_MODES = 2.5, 0.25, 40
+PATCH_WIDTH, PATCH_SD, PATCH_MODES = 2.5, 0.15, 40
 """Variation in the log variance that no covariate explains: its width in pitches, its SD, and its basis."""
 LEAST_SIZE, MOST_SIZE = 0.85, 3.0
 """Limits on the local size. Beyond the second, it is likelier that a change has sharp edges."""

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, sparse
 
-from carotidmap.core.arrays import Floats, Ints, kernel
+from carotidmap.core.arrays import Floats, Ints, kernel, robust_sd
 
 CELL_RADIUS = 1.25
 """mm: no landmark is further from a cell's seed, which puts the cells about 1.5 mm apart."""
@@ -24,6 +24,9 @@ NEIGHBOURS = 16
 """Cells that a landmark's value is interpolated from."""
 LEAST_GAIN = 0.15
 """Interpolation undoes that blur and one step of diffusion, but divides no mode by less than this."""
+ADJACENT, SPIKE, SPIKE_NOISE = 6, 2.0, 3.0
+"""A cell may stand this many times further out than the second of its adjacent cells, and this many robust
+SDs more. No plaque is so narrow as to do more, but a measuring line that strays at one place is."""
 
 
 @kernel
@@ -84,6 +87,7 @@ class SurfaceModes:
     shares: Floats  # (N,) its share of that cell's area
     weights: Floats  # (n,) each cell's area over the mean
     centres: Floats  # (n, 3) mm
+    adjacent: Ints  # (n, ADJACENT) the cells nearest to each
     pitch: float  # mm between cells
     functions: Floats  # (n cells, n modes), smoothest first; orthonormal under `weights`
     wavenumbers: Floats  # (n,) radians a pitch
@@ -110,18 +114,20 @@ class SurfaceModes:
         wavenumbers = np.sqrt(-2 * np.log(np.clip(gains[::-1].astype(float), 1e-3, 1))) / REACH
         functions = np.ascontiguousarray(vectors[:, ::-1] / np.sqrt(weights)[:, None], np.float32)
 
+        ranked = squared.argsort(1)
         gaps, near = _nearest_cells(
             np.ascontiguousarray(points, float),
             cells,
             centres,
-            squared.argsort(1),
+            ranked,
             min(NEIGHBOURS, len(sizes)),
         )
         pull = np.exp((gaps[:, :1] - gaps) / (2 * (REACH * pitch) ** 2)) * (balance * weights).take(near)
         pull /= pull.sum(1, keepdims=True)
         starts = near.shape[1] * np.arange(len(points) + 1)
         spreading = sparse.csr_array((pull.ravel(), near.ravel(), starts), (len(points), len(sizes)))
-        return cls(cells, shares, weights, centres, pitch, functions, wavenumbers, spreading)
+        adjacent = ranked[:, 1 : ADJACENT + 1].copy()
+        return cls(cells, shares, weights, centres, adjacent, pitch, functions, wavenumbers, spreading)
 
     @cached_property
     def squares(self) -> Floats:
@@ -131,6 +137,13 @@ class SurfaceModes:
     def to_cells(self, values: Floats) -> Floats:
         """(n,) the mean of the landmarks' values (N,) in each cell."""
         return np.bincount(self.cells, self.shares * values)
+
+    def without_spikes(self, values: Floats) -> Floats:
+        """The cells' values (n,), with any that stands far out alone pulled in."""
+        middle, noise = np.median(values), SPIKE_NOISE * robust_sd(values)
+        around = np.sort(values[self.adjacent] - middle, 1)
+        lowest, highest = SPIKE * np.minimum(around[:, 1], 0), SPIKE * np.maximum(around[:, -2], 0)
+        return np.clip(values, middle + lowest - noise, middle + highest + noise)
 
     def analyse(self, values: Floats) -> Floats:
         """The coefficients (n,) of the cells' values (n,)."""
