@@ -35,6 +35,16 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     assert (done.stdout, done.stderr) == ("42\n", "")
 
 
+def test_a_cached_kernel_loads_without_the_compiler(tmp_path):
+    script = tmp_path / "zeros.py"
+    script.write_text(
+        "import sys, numpy as np\nfrom carotidmap.core.arrays import kernel\n"
+        "@kernel\ndef f(n): return np.zeros(n)\nprint(len(f(3)), 'numba.np.linalg' in sys.modules)"
+    )
+    runs = [subprocess.check_output([sys.executable, script], text=True).split() for _ in range(2)]
+    assert runs == [["3", "True"], ["3", "False"]]
+
+
 FORKING = """
 import os, signal, sys, time
 from carotidmap.core import forking

@@ -34,6 +34,7 @@ from carotidmap.storage.studies import load_study
 from carotidmap.study.corrections import blinded_since, check_unblinded, logged_since, save_corrections
 from carotidmap.study.corrections_file import read_log
 from carotidmap.study.decisions import OF_STUDY, WHOLE_STUDY, Correction, now
+from carotidmap.study.kinds import kind_named
 from carotidmap.study.mapping import extend, map_study
 from carotidmap.study.model import MappedStudy, Study
 from carotidmap.study.optimising import optimise
@@ -136,6 +137,7 @@ def _mapped(source: MappedStudy | Manifest, options: Namespace, monitor: Monitor
             source.study, replace(source.settings, **choices), previous=previous, monitor=monitor
         )
     if not options.no_figures and len(source.records) < FORK_THRESHOLD and can_fork():
+        kind_named(source.kind)  # its modules are imported once, for both processes
         return mapped_elsewhere(partial(_read_and_mapped, source, options), monitor)
     return _read_and_mapped(source, options, monitor)
 

@@ -23,9 +23,11 @@ def kernel(function: Kernel) -> Kernel:
     """
     import numba
 
+    from carotidmap.core.kernel_cache import KernelCache
+
     compiled = numba.njit(nogil=True, error_model="numpy", forceinline=True)(function)
     with suppress(RuntimeError):  # with nowhere to write, each run compiles it again
-        compiled.enable_caching()
+        compiled._cache = KernelCache(function)
     return cast(Kernel, compiled)
 
 

@@ -11,10 +11,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
-from functools import cache
 from typing import Any
-
-from carotidmap.core.arrays import kernel
 
 MOST_MEMORY = 2**20
 """kB. A larger process takes long to copy, and its copies would come to own too much of it."""
@@ -62,16 +59,6 @@ def forked(work: Callable[[Any], Any], items: Sequence[Any], count: int) -> Iter
         yield [pool.submit(_do, number) for number in range(len(items))]
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-@cache
-def start_numba() -> None:
-    """The first kernel that a process calls takes 0.1 s longer, whichever it is."""
-    kernel(_nothing)()
-
-
-def _nothing() -> None:
-    pass
 
 
 def _begin(work: Callable[[Any], Any], items: Sequence[Any]) -> None:

@@ -48,7 +48,6 @@ def in_copies(
     work: Callable[[Item], Result], items: Sequence[Item], task: str, monitor: Monitor
 ) -> list[Result]:
     """In forks of this process, where `can_copy` says so."""
-    forking.start_numba()  # or each copy would, and then this process too
     with forking.forked(work, items, workers_for(len(items))) as futures:
         _gathered((future.result() for future in as_completed(futures)), len(items), task, monitor)
     return [future.result() for future in futures]

@@ -24,6 +24,7 @@ from carotidmap.carotid.mapping.unfolding import Unfolded, unfold
 from carotidmap.carotid.scan import CarotidScan, Level
 from carotidmap.core.correspondence import Registration
 from carotidmap.core.manifest import ScanKey
+from carotidmap.core.parallel import in_threads
 from carotidmap.core.surface import MappedSurface
 from carotidmap.correspondence.registration import INNER_TRUST, Deformations, SampledBoundary, register
 from carotidmap.study.carotid_corrections import corrected
@@ -146,9 +147,11 @@ def map_visits(
             project_to_wall(scan, chart, family.to_visit(common, c))
             for scan, c in zip(scans, fits, strict=True)
         ]
-    surfaces = [
-        _measured(scan, chart, surface, thickness) for scan, surface in zip(scans, unfolded, strict=True)
-    ]
+    surfaces = in_threads(
+        lambda visit: _measured(scans[visit], chart, unfolded[visit], thickness),
+        range(len(scans)),
+        most=len(scans) if progress else 1,  # otherwise other arteries keep the cores busy
+    )
     return Visits(tuple(scans), tuple(surfaces), registration, in_doubt(scans), chart)
 
 
