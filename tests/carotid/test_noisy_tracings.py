@@ -9,8 +9,8 @@ import pytest
 from carotidmap.carotid.anatomy.detection import find_anatomy
 from carotidmap.carotid.biomarkers import profile
 from carotidmap.core.tracing import Tracing
-from tests.carotid.arteries import contours_of, kept, moved, polygons, rigid
-from tests.carotid.retracing import forked, with_vein
+from tests.carotid.arteries import changed, contours_of, kept, moved, polygons, rigid
+from tests.carotid.retracing import eca_on_one_slice, forked, leaving_the_eca, with_vein
 
 ANGLES = np.linspace(0, 2 * np.pi, 40, endpoint=False)
 
@@ -52,6 +52,25 @@ def test_a_short_ica_whose_bulb_is_wider_than_the_cca_is_not_turned_upside_down(
     heights = np.arange(-18.0, 7)
     short = tube(heights, np.interp(heights, [-6, 0], [3.6, 4.2]), 0.3 * np.maximum(heights + 6, 0))
     assert find_anatomy([replace(short, space="LPS")], bifurcation=(0, 0, 0)).pose[2, 2] > 0.99
+
+
+def test_the_ecas_side_is_where_the_outline_loses_it_however_the_ica_leans():
+    def leaning_back(contours):
+        points = contours.points.copy()
+        points[:, 1] += 1.2 * np.maximum(points[:, 2] - 2, 0)
+        return replace(contours, points=points)
+
+    scan = find_anatomy([changed(leaving_the_eca(forked(1)), leaning_back)])
+    assert scan.pose[0, 0] > np.cos(np.radians(15)) and "loses the ECA" in scan.notices[-1]
+
+
+def test_an_eca_that_few_of_the_repeats_show_is_mapped_as_a_tube():
+    whole = eca_on_one_slice(forked(1))
+    without = replace(whole, outer=leaving_the_eca(forked(1)).outer)
+    for repeats in ([whole, without, without], [without, whole]):
+        scan = find_anatomy(repeats)
+        assert not scan.has_eca and scan.pose[0, 0] > 0.9
+        assert level_of(scan) == pytest.approx(level_of(find_anatomy([whole])), abs=2)
 
 
 @pytest.mark.parametrize("seed", [7100, 7105])

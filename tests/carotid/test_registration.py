@@ -43,9 +43,13 @@ def test_a_smooth_tube_is_turned_to_face_as_the_whole_artery_does():
         assert facing[0] @ facing[1] > np.cos(np.radians(45))
 
 
-def test_a_tube_that_leans_far_is_not_matched_back_to_front():
+def test_a_tube_that_leans_far_is_matched_the_right_way_round_and_not_across_the_mouth():
     made = retraced(Design(subjects=2, seed=7100, repeats=3), ("whole", "full tube"))
-    assert np.nanmean(errors(made)[0], 1).max() < 1.2
+    error, result = errors(made)
+    assert np.nanmean(error, 1).max() < 1.2
+    r, s = result.template.points.T
+    across_the_mouth = result.maps.thickness[:, (r < -2) & (r > -8) & (s > -9) & (s < -1)]
+    assert np.isfinite(across_the_mouth[::2]).all() and np.isnan(across_the_mouth[1::2]).all()
 
 
 def test_normals_stay_square_to_a_surface_that_is_carried_to_the_common_space():

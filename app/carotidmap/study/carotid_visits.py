@@ -144,7 +144,7 @@ def map_visits(
         fits = registration.deformations
         common = mean_map(chart, scans, unfolded, [partial(family.to_common, coefficients=c) for c in fits])
         unfolded = [
-            project_to_wall(scan, chart, family.to_visit(common, c))
+            project_to_wall(scan, chart, family.to_visit(common, c), scans)
             for scan, c in zip(scans, fits, strict=True)
         ]
     surfaces = in_threads(
@@ -181,7 +181,8 @@ def add_visit(
         whole = (chart.holding(surface, chart, whole=True) for surface in known.surfaces)
         maps = [Unfolded(surface.position.astype(float), surface.covered) for surface in whole]
         carries = [partial(family.between, coefficients=fit.deformations) for fit, family in fits]
-        unfolded = project_to_wall(scan, chart, mean_map(chart, known.scans, maps, carries))
+        common = mean_map(chart, known.scans, maps, carries)
+        unfolded = project_to_wall(scan, chart, common, [*known.scans, scan])
         tried = [fit for fit, _ in fits] + ([registration] if registration else [])
         registration = max(tried, key=lambda fit: fit.residuals[-1])
     surface = _measured(scan, chart, unfolded, thickness)

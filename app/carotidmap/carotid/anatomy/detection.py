@@ -83,6 +83,8 @@ def _build(tracings: Sequence[Tracing], mirror: bool, ica: str, stated: Point | 
     if facing.exchanged:
         repeats = [{name: fork.exchanged() for name, fork in forks.items()} for forks in repeats]
         course = course and course.exchanged()
+    if facing.level != "fork":  # a few repeats may yet show the start of an ECA
+        repeats = [forks | {outer_name: _one_armed(forks[outer_name])} for forks in repeats]
     if facing.wall_split is not None:
         repeats = [forks | {"wall": _divided_at(forks["wall"], facing.wall_split)} for forks in repeats]
 
@@ -168,6 +170,10 @@ def _sorted(found: Survey, tracings: Sequence[Tracing]) -> tuple[list[Forks], Co
             if np.abs(fork.sections.centres[fork.used, 2]).max() > FURTHEST - 1:
                 notices.append(f"Anything traced over {FURTHEST:g} mm from the bifurcation is not analysed.")
     return repeats, route.course if route else None, notices
+
+
+def _one_armed(fork: Fork) -> Fork:
+    return fork.with_chains((fork.trunk, fork.arms[0], fork.arms[1][:0]))
 
 
 def _divided_at(tube: Fork, height: float) -> Fork:

@@ -8,7 +8,7 @@ from carotidmap.carotid.anatomy.labels import Labels
 from carotidmap.carotid.anatomy.naming import length_cue, likeness
 from carotidmap.carotid.anatomy.placing import toward_ica
 from carotidmap.carotid.anatomy.survey import WALL_PARTS_LATER, Survey
-from carotidmap.carotid.anatomy.tube import LEAST_LEAN, Hints, lean
+from carotidmap.carotid.anatomy.tube import LEAST_LEAN, Hints, lean, ledge_jump
 from carotidmap.carotid.scan import Level
 from carotidmap.core.arrays import Floats, length
 
@@ -26,11 +26,12 @@ class Orientation:
 
 def orient(found: Survey, outer: Sequence[Fork], hints: Hints, labels: Labels, ica: str) -> Orientation:
     """From each repeat's `outer` boundary. `ica` is the manifest's cell."""
-    if forked := [fork for fork in outer if fork.divides]:
+    forked, single = ([fork for fork in outer if fork.divides == kind] for kind in (True, False))
+    if len(forked) > len(single):
         return _by_branches(found, forked, labels, ica)
     if found.guide.divides:
-        return _by_guide(found, exchanged=not len(outer[0].arms[0]))
-    return _by_lean(found, outer[0], hints)
+        return _by_guide(found, exchanged=not len(single[0].arms[0]))
+    return _by_lean(found, single[0], hints)
 
 
 def _by_branches(found: Survey, forks: Sequence[Fork], labels: Labels, ica: str) -> Orientation:
@@ -71,7 +72,9 @@ def _by_lean(found: Survey, tube: Fork, hints: Hints) -> Orientation:
     else:
         level = "proposed from the bulb" if hints.junction is None else "where the branch labels change"
     direction, angle = lean(tube), "from the way that the ICA leans off the CCA's line"
-    if length(direction) < LEAST_LEAN:
+    if (jump := ledge_jump(tube)) is not None:
+        direction, angle = jump, "from the side on which the outline suddenly loses the ECA"
+    elif length(direction) < LEAST_LEAN:
         direction = found.pose[:2, abs(found.pose[2, :2]).argmin()]
         angle = "arbitrary, since the ICA does not lean: it is fixed by the file's axes"
     notice = (

@@ -201,6 +201,16 @@ def straight_cca(fork: Fork) -> Ints:
     return trunk[min(len(fork.near(trunk, CCA_SPAN[0])), len(trunk) // 2) :]
 
 
+def ledge_jump(tube: Fork) -> Floats | None:
+    """(2,) mm by which the outline's centre jumps where the tracing leaves the ECA behind, if it does."""
+    chain = np.r_[tube.near(tube.trunk, LONGEST_LEAN)[::-1], tube.near(tube.arms[0], LONGEST_LEAN)]
+    centres = tube.sections.centres[chain]
+    if (ledge := _ledge(tube.sections, chain, centres[:, 2])) is None:
+        return None
+    above = int(np.searchsorted(centres[:, 2], ledge))
+    return centres[above, :2] - centres[above - 1, :2]
+
+
 def lean(fork: Fork) -> Floats:
     """(2,) mm by which the ICA's first part lies aside from the line of the CCA, away from the ECA."""
     centres, trunk = fork.sections.centres, straight_cca(fork)

@@ -10,7 +10,7 @@ from carotidmap.carotid.mapping.posture import CORE
 from carotidmap.carotid.mapping.unfolding import Unfolded, mappable
 from carotidmap.carotid.scan import MAIN, RING_POINTS, SIDE, CarotidScan, Stack
 from carotidmap.carotid.signed_distance import SignedDistance
-from carotidmap.core.arrays import Floats, Ints, length, unit
+from carotidmap.core.arrays import Floats, Ints, Mask, length, unit
 
 SAMPLE_SPACING = 1.0
 """mm between the points at which surfaces are compared."""
@@ -58,6 +58,13 @@ def parting_height(scans: Sequence[CarotidScan], stacks: Sequence[Stack]) -> flo
     return min(ledge[0] - BELOW_LEDGE if ledge else smooth for ledge in ledges)
 
 
+def _in_mouth(points: Floats, bottom: float | None, top: float) -> Mask:
+    """Which points (n, 3) lie on the ECA's side between two heights; none if there is no `bottom`."""
+    if bottom is None:
+        return np.zeros(len(points), bool)
+    return (points[:, 0] <= 1) & (points[:, 2] >= bottom) & (points[:, 2] <= top)
+
+
 def surface_samples(
     scan: CarotidScan, stack: Stack, reach: tuple[float, float], unlike_from: float | None
 ) -> tuple[Floats, Floats, Floats, Ints, Ints]:
@@ -87,8 +94,7 @@ def surface_samples(
     points = np.dstack([rings, np.broadcast_to(heights[level, None], areas.shape)])
     points, spans, places = points.reshape(-1, 3), spans.reshape(-1, 3), np.repeat(places, areas.shape[1])
     keep = ~unreadable(scan, points)
-    if unlike_from is not None:
-        keep &= (points[:, 0] > 1) | (points[:, 2] < unlike_from) | (points[:, 2] > MOUTH[1])
+    keep &= ~_in_mouth(points, unlike_from, MOUTH[1])
     beyond = np.maximum(CORE[0] - points[:, 2], points[:, 2] - CORE[1])
     delays = np.where(beyond > 0, CORE_ITERATIONS + beyond // ADVANCE, 0).astype(int)
     if stack.course:
@@ -124,11 +130,20 @@ def mean_map(
     return np.sum(weights * moved, 0) / weights.sum(0)
 
 
-def project_to_wall(scan: CarotidScan, chart: Chart, expected: Floats) -> Unfolded:
-    """A `mean_map` that has been carried into a scan, moved onto that scan's own wall."""
+def project_to_wall(
+    scan: CarotidScan, chart: Chart, expected: Floats, visits: Sequence[CarotidScan] = ()
+) -> Unfolded:
+    """A `mean_map` that has been carried into a scan, moved onto that scan's own wall.
+
+    Where other `visits` follow the ECA's mouth and this one was drawn smoothly across it, they have
+    different walls, and this one is left uncovered.
+    """
     used = chart.used
     on_wall, reached = SignedDistance(scan.outer).project(expected, scan.own_places(chart.places[used]))
     reached &= length(on_wall - expected) < FURTHEST_PROJECTION
+    if not scan.has_eca and not eca_ledge(scan.outer):
+        parting = parting_height(visits, [visit.outer for visit in visits])
+        reached &= ~_in_mouth(expected, parting, 0.0)
     position, covered = np.zeros((*used.shape, 3)), np.zeros_like(used)
     position[used], covered[used] = np.where(reached[:, None], on_wall, expected), reached
     return Unfolded(
