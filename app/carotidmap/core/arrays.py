@@ -25,7 +25,7 @@ def kernel(function: Kernel) -> Kernel:
 
     from carotidmap.core.kernel_cache import KernelCache
 
-    compiled = numba.njit(nogil=True, error_model="numpy", forceinline=True)(function)
+    compiled: Any = numba.njit(nogil=True, error_model="numpy", forceinline=True)(function)
     with suppress(RuntimeError):  # with nowhere to write, each run compiles it again
         compiled._cache = KernelCache(function)
     return cast(Kernel, compiled)

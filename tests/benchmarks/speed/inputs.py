@@ -94,13 +94,13 @@ def _write_formats(folder, scans):
     cohort = simulate(Design(subjects=scans // 2, seed=SEED, repeats=1))
     rows = {name: [] for name in FORMATS}
     for number, (key, (tracing,)) in enumerate(cohort.tracings.items()):
-        for name, cells in _write_scan(folder / str(number), tracing, cohort.truth[key]):
+        for name, cells in _write_scan(folder / str(number), tracing, cohort.truth[key], key.side):
             rows[name].append(key._asdict() | cells)
     for name, table in rows.items():
         pd.DataFrame(table).to_csv(folder / f"{name}.csv", index=False)
 
 
-def _write_case(folder, tracing):
+def _write_case(folder, tracing, side):
     """A CASCADE case, whose images lie on the tracing's own slices."""
     folder.mkdir()
     size, pixel = (160, 160), 0.4
@@ -118,11 +118,11 @@ def _write_case(folder, tracing):
     contours = [
         (kind, k, p[:, :2] / pixel + size[0] / 2) for (kind, p), k in zip(traced, slices, strict=True)
     ]
-    write_cascade(folder, "E1S101_L", contours, names, size)
+    write_cascade(folder, f"E1S101_{side[0].upper()}", contours, names, size)
     return folder
 
 
-def _write_scan(folder, tracing, scene):
+def _write_scan(folder, tracing, scene, side):
     """Gives each format's name and its cells of the manifest."""
     folder.mkdir()
     polygons = {"lumen": writers.polygons_of(tracing.inner), "wall": writers.polygons_of(tracing.outer)}
@@ -142,7 +142,7 @@ def _write_scan(folder, tracing, scene):
             regions = {boundary: [one.round(3) for one in some] for boundary, some in polygons.items()}
             yield name, {"file": write_structures(path, regions)}
         elif name == "CASCADE":
-            yield name, {"file": _write_case(path, tracing)}
+            yield name, {"file": _write_case(path, tracing, side)}
         elif ending == ".mrk.json":
             curves = [(boundary, one[::3]) for boundary, some in polygons.items() for one in some]
             yield name, {"file": writers.write_markups(curves, path)}
