@@ -1,8 +1,8 @@
-"""What `run` needs for its figures, got ready on a core that the analysis leaves idle."""
+"""What the later stages of `run` need, got ready while this process or a core would be idle."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 
 from carotidmap.core import forking
@@ -12,53 +12,37 @@ from carotidmap.core.surface import cell_of
 from carotidmap.study.initial import arc_length
 from carotidmap.study.model import MappedStudy
 
-DRAWING = ("carotidmap.figures.drawing.as_pixels", "carotidmap.figures.drawing.as_pdf", "jinja2")
-"""These share no library with mapping that is not loaded already, so a thread can import them beside it."""
-LATER = ("scipy.sparse.csgraph", "carotidmap.figures.output", "carotidmap.figures.report")
+
+def load_libraries(cohort: bool, figures: bool) -> None:
+    """Import what is otherwise imported on first use, load a first kernel, and open the fonts."""
+    cell_of(0.0, 2)
+    import_module("scipy.sparse.csgraph")
+    if cohort:
+        import_module("scipy.optimize")
+    if figures:
+        from carotidmap.figures.drawing.marks import Drawing, Text
+        from carotidmap.figures.saving import figure_bytes
+
+        for name in ("output", "report", "drawing.as_pixels"):
+            import_module(f"carotidmap.figures.{name}")
+        figure_bytes(Drawing(10, 10, texts=[Text(0, 5, "a", 3, bold) for bold in (False, True)]), "pdf")
 
 
 def mapped_elsewhere(read_and_map: Callable[[Monitor], MappedStudy], monitor: Monitor) -> MappedStudy:
-    """One patient's scans are read and mapped in a fork, in the time that the figures' imports take here."""
+    """One patient's scans are read and mapped in a fork, which takes as long as `load_libraries`."""
     monitor.progress("Reading and mapping the scans", 0, 0)
     with forking.forked(read_and_map, [Monitor()], 1) as (future,):
-        _import(*DRAWING, *LATER)
-        _warm_up()
         return future.result()
 
 
-def loading_drawing(wanted: bool) -> AbstractContextManager[None]:
-    """Import the drawing libraries while a cohort is mapped, which seldom needs the GIL."""
-    return _beside(lambda: _import(*DRAWING), wanted)
-
-
-def making_initial_maps(mapped: MappedStudy, wanted: bool) -> AbstractContextManager[None]:
-    """Make the maps that a cohort's figures compare with, while the optimiser keeps one core busy.
-
-    A large study needs its memory for the optimiser.
-    """
-    small_cohort = len(mapped.study.arteries) > 1 and len(mapped.keys) < PROCESS_THRESHOLD
-    return _beside(lambda: arc_length(mapped), wanted and small_cohort)
-
-
-def _warm_up() -> None:
-    """Open the fonts, and load a first kernel."""
-    from carotidmap.figures.drawing.marks import Drawing, Text
-    from carotidmap.figures.saving import figure_bytes
-
-    cell_of(0.0, 2)
-    figure_bytes(Drawing(10, 10, texts=[Text(0, 5, "a", 3, bold) for bold in (False, True)]), "pdf")
-
-
-def _import(*names: str) -> None:
-    for name in names:
-        import_module(name)
-
-
 @contextmanager
-def _beside(work: Callable[[], object], wanted: bool) -> Iterator[None]:
-    """In a thread. If the work fails, it fails again where its result is needed, and is told there."""
+def making_initial_maps(mapped: MappedStudy, wanted: bool) -> Iterator[None]:
+    """Make the maps that a cohort's figures compare with, in a thread, while the optimiser uses one core.
+
+    A large study needs its memory for the optimiser. A failure comes again, and is told, in the figures.
+    """
     with ExitStack() as stack:
-        if wanted:
+        if wanted and len(mapped.study.arteries) > 1 and len(mapped.keys) < PROCESS_THRESHOLD:
             stack.enter_context(forking.without_forks())
-            stack.enter_context(ThreadPoolExecutor(1)).submit(work)
+            stack.enter_context(ThreadPoolExecutor(1)).submit(arc_length, mapped)
         yield

@@ -11,15 +11,15 @@ from typing import Any
 from carotidmap import __version__
 from carotidmap.cli.arguments import SETTINGS, chosen, flag, settings_of
 from carotidmap.cli.output import REPORT, check_writable, write_all
-from carotidmap.cli.preparing import loading_drawing, making_initial_maps, mapped_elsewhere
+from carotidmap.cli.preparing import load_libraries, making_initial_maps, mapped_elsewhere
 from carotidmap.cli.progress import progress
 from carotidmap.cli.summary import print_summary
 from carotidmap.core.errors import InputError
 from carotidmap.core.files import is_project
-from carotidmap.core.forking import can_fork
+from carotidmap.core.forking import can_fork, while_waiting
 from carotidmap.core.manifest import Manifest
 from carotidmap.core.monitor import Monitor
-from carotidmap.core.parallel import FORK_THRESHOLD, PROCESS_THRESHOLD
+from carotidmap.core.parallel import FORK_THRESHOLD
 from carotidmap.figures.choices import FigureChoices, choices_from_data, read_figure_choices
 from carotidmap.findings.analysis import Analysis, conclude
 from carotidmap.findings.plan import Plan
@@ -136,7 +136,9 @@ def _mapped(source: MappedStudy | Manifest, options: Namespace, monitor: Monitor
         return map_study(
             source.study, replace(source.settings, **choices), previous=previous, monitor=monitor
         )
-    if not options.no_figures and len(source.records) < FORK_THRESHOLD and can_fork():
+    cohort, figures = len(source.records) >= FORK_THRESHOLD, not options.no_figures
+    while_waiting(partial(load_libraries, cohort, figures))
+    if figures and not cohort and can_fork():
         kind_named(source.kind)  # its modules are imported once, for both processes
         return mapped_elsewhere(partial(_read_and_mapped, source, options), monitor)
     return _read_and_mapped(source, options, monitor)
@@ -147,8 +149,7 @@ def _read_and_mapped(source: Manifest, options: Namespace, monitor: Monitor) -> 
     study = load_study(
         source, skip_bad=options.skip_bad, previous=previous.study if previous else None, monitor=monitor
     )
-    with loading_drawing(not options.no_figures and FORK_THRESHOLD <= len(study.keys) < PROCESS_THRESHOLD):
-        return map_study(study, settings_of(options), previous=previous, monitor=monitor)
+    return map_study(study, settings_of(options), previous=previous, monitor=monitor)
 
 
 def _earlier_run(manifest: Manifest, project: Path, monitor: Monitor) -> MappedStudy | None:

@@ -17,6 +17,7 @@ MOST_MEMORY = 2**20
 """kB. A larger process takes long to copy, and its copies would come to own too much of it."""
 
 _allowed = False
+_chores: list[Callable[[], None]] = []
 _task: tuple[Callable[[Any], Any], Sequence[Any]] | None = None
 
 
@@ -34,6 +35,12 @@ def without_forks() -> Iterator[None]:
         yield
     finally:
         _allowed = before
+
+
+def while_waiting(chore: Callable[[], None]) -> None:
+    """Leave this process something to do the next time that copies work for it, if they ever do."""
+    if _allowed:
+        _chores.append(chore)
 
 
 def is_copy() -> bool:
@@ -56,7 +63,10 @@ def forked(work: Callable[[Any], Any], items: Sequence[Any], count: int) -> Iter
 
     pool = ProcessPoolExecutor(count, get_context("fork"), _begin, (work, items))
     try:
-        yield [pool.submit(_do, number) for number in range(len(items))]
+        futures = [pool.submit(_do, number) for number in range(len(items))]
+        while _chores:
+            _chores.pop()()
+        yield futures
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -48,6 +48,7 @@ def in_copies(
     work: Callable[[Item], Result], items: Sequence[Item], task: str, monitor: Monitor
 ) -> list[Result]:
     """In forks of this process, where `can_copy` says so."""
+    monitor.progress(task, 0, len(items))
     with forking.forked(work, items, workers_for(len(items))) as futures:
         _gathered((future.result() for future in as_completed(futures)), len(items), task, monitor)
     return [future.result() for future in futures]
