@@ -23,7 +23,7 @@ from tests.carotid.postures import jointed
 from tests.carotid.retracing import BENT_WAYS, WAYS, forked
 from tests.carotid.test_real_tracings import whole_map
 
-SEED, MATCHING_SEED = 7100, 7200
+SEED, MATCHING_SEED = 7100, 7300
 
 
 def ways(arteries=2):
