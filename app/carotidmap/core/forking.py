@@ -74,6 +74,7 @@ def forked(work: Callable[[Any], Any], items: Sequence[Any], count: int) -> Iter
 def _begin(work: Callable[[Any], Any], items: Sequence[Any]) -> None:
     global _task
     _task = work, items
+    sys.stderr = sys.__stderr__  # the progress bar's stand-in has a lock, which its thread may have held
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_original, daemon=True).start()
 
