@@ -207,4 +207,6 @@ def test_an_artery_that_is_not_in_the_study_is_refused():
 
 def test_a_thick_layer_is_tested_as_keenly_as_a_thin_wall():
     assert result_of(7.0, 7 + bump(0.8)).verdict == "thickened"
-    assert result_of(7.0, 7.0).smallest_detectable == pytest.approx(0.5, rel=0.05)
+    thick, thin = (result_of(mm, mm).smallest_detectable for mm in (7.0, 1.0))
+    assert thick == pytest.approx(thin, rel=0.05)
+    assert thick == pytest.approx(0.54, rel=0.05)

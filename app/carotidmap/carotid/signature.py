@@ -26,9 +26,10 @@ GROWTH_SHARE = 0.4
 """Of a change in thickness: the SD of how far it moves the middle of the wall."""
 BARE_LUMEN = 0.75
 """mm of thickening that is allowed for where a lumen has no wall round it to show it."""
-PATTERN_SD, ROUGH_SHARE, USUAL_PATTERN = 0.02, 0.8, 1.5
-"""Plaque that has changed places counts in units of these mm and this share of the scans' rough error,
-beyond as many units as error alone gives."""
+PATTERN_SD, USUAL_PATTERN = 0.02, 1.5
+"""Plaque that has changed places counts in units of these mm, beyond as many units as error alone gives."""
+ROUGH_SHARES = np.array([0.8, 0.4])
+"""Of the scans' rough error, which add to the SDs of that pattern and of a radius."""
 MOST_FROM_ONE = 3.6
 """SDs. One feature alone, such as an ECA with a side branch, cannot make two scans differ."""
 UNLIKE = 14.0
@@ -91,7 +92,8 @@ class CarotidSignature:
         first, second = _blurred(self.thickness), _blurred(other.thickness)
         rough = (other.thickness - second) - (self.thickness - first)
         rough = rough[np.isfinite(rough)]
-        pattern_sd = np.hypot(PATTERN_SD, ROUGH_SHARE * robust_sd(rough)) if len(rough) else np.nan
+        roughness = robust_sd(rough) if len(rough) else 0.0
+        pattern_sd, radius_sd = np.hypot([PATTERN_SD, RADIUS_SD], ROUGH_SHARES * roughness)
         turns = TURNS if self.has_eca and other.has_eca else range(SECTORS)
         direct = pattern_misfits(first, second, turns)
         mirrored = pattern_misfits(first, np.roll(second[:, ::-1], 1, 1), turns)
@@ -105,7 +107,7 @@ class CarotidSignature:
         radii = _by_stretch(self.radii)
         thickening = steps[:, 0] - steps[:, 1] if len(radii) == 2 else BARE_LUMEN
         tapering = np.gradient(steps.mean(1), axis=0) / 2  # what half a step of the slide would change
-        sds = np.sqrt(RADIUS_SD**2 + (GROWTH_SHARE * thickening) ** 2 + np.nan_to_num(tapering) ** 2)
+        sds = np.sqrt(radius_sd**2 + (GROWTH_SHARE * thickening) ** 2 + np.nan_to_num(tapering) ** 2)
         scores = np.nan_to_num(steps.mean(1) / sds)
         scaling = np.where(np.isfinite(steps[:, 0]), radii.mean(0) / sds, 0)  # the scores that scaling gives
 

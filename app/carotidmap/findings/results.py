@@ -109,7 +109,7 @@ def _gather_cohort(mapped: MappedStudy, memory: _Memory, monitor: Monitor) -> di
     able = [own for own in trusted_visits(mapped) if Series.of(mapped, own).shared.sum() >= FEWEST_LANDMARKS]
     lenders = able[:: -(-len(able) // MOST_LENDERS)] if len(able) >= FEWEST_LENDERS else []
     series = [Series.of(mapped, own) for own in lenders]
-    found = for_each(spectrum_of, series, "Learning the error", monitor) if series else []
+    found = for_each(spectrum_of, series, "Learning the error", monitor, holds_gil=False) if series else []
     memory.mean_changes = mean_changes(mapped)
     memory.spectra = {own: spectrum for own, (spectrum, _) in zip(lenders, found, strict=True)}
     return {own: modes for own, (_, modes) in zip(lenders, found, strict=True)}

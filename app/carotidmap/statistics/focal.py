@@ -16,9 +16,14 @@ WIDTHS = (1.1, 1.65, 2.4, 3.6)
 """SDs of the bumps, in pitches."""
 WIDTH_SHARES = (0.01, 0.6, 0.25, 0.14)
 """Their shares of the chance of a false finding. Slips of the hand are narrow, and drifts of gain wide."""
-TAIL_DOUBTS = (0.3, 0.12, 0.1, 0.08)
+TAIL_DOUBTS = (0.3, 0.1, 0.085, 0.07)
 """Error has heavier tails than a Gaussian, most of all where little of it is averaged. That is allowed for as
 this much more doubt in the log SE at each width."""
+UNSEEN = 0.5
+"""Of the least error at one cell. A bump's height is doubted by this much more, however quiet the map is."""
+POINTED = 0.9
+"""A plaque scores at most this share as much at the narrowest width as at its own. What is more pointed than
+that is likelier to be a slip, and its score is lowered in proportion."""
 USUAL_CRITICAL = 4.0
 """Roughly the normal deviate at which a bump is significant."""
 FIRST_BUMPS, MOST_BUMPS = 2, 10
@@ -90,6 +95,10 @@ class FocalSearch:
             looks *= 1 + 2 * np.arctan(WITNESS_WEIGHT) * USUAL_CRITICAL / np.sqrt(2 * np.pi)
         return Search(looks, float(np.hypot(scores.search.doubt, TAIL_DOUBTS[width])))
 
+    def judged_se(self, scores: Scores) -> Floats:
+        """(n,) the SE that a bump's height is tested against."""
+        return np.hypot(scores.se, UNSEEN * self.model.known.least_sd / self.model.size)
+
     def _evidence(self, scores: Scores, width: int) -> Floats:
         z = scores.z
         t = np.abs(z)
@@ -98,26 +107,32 @@ class FocalSearch:
             second = np.minimum(np.abs(independent), WITNESS_MOST * t)
             weight = np.minimum(second / np.maximum(t, 1e-9), WITNESS_WEIGHT)
             t = (t + weight * second) / np.hypot(1, weight)
-        return t * self.credit
+        return t * self.credit * scores.se / self.judged_se(scores)
 
     def _best(self, others: Sequence[Bump], near: Bump | None = None) -> Bump:
         """The least likely bump beside the `others`: anywhere, or where `near` is and of its sign."""
         modes, scores = self.model.modes, self.model.scores(WIDTHS, others)
         evidence = np.array([self._evidence(each, width) for width, each in enumerate(scores)])
+        sizes = np.abs([each.z for each in scores])
+        narrow = np.maximum(sizes[0], sizes[0][modes.adjacent].max(1))
+        evidence[1:] *= np.minimum(POINTED * sizes[1:] / np.maximum(narrow, 1e-9), 1)
         if near:
             distances = np.linalg.norm(modes.centres - modes.centres[near.cell], axis=1)
             alike = np.array([each.heights * near.height > 0 for each in scores])
             evidence = np.where(alike & (distances <= WIDTHS[near.width] * modes.pitch), evidence, 0)
         searches, tops = [self.allowing(each, width) for width, each in enumerate(scores)], evidence.max(1)
-        p = min(
-            float(search.p(top)) / share
-            for search, top, share in zip(searches, tops, WIDTH_SHARES, strict=True)
-        )
-        width = int(np.argmax(tops**2 / 2 + np.log(WIDTH_SHARES)))
-        cell = int(evidence[width].argmax())
+        chances = np.array([search.p(top) for search, top in zip(searches, tops, strict=True)]) / WIDTH_SHARES
+        surest = int(chances.argmin())
+        spare = float(tops[surest]) - searches[surest].critical(FOCAL_ALPHA * WIDTH_SHARES[surest])
+        cells = evidence.argmax(1)
+        fits = np.where(tops > 0, sizes[np.arange(len(WIDTHS)), cells], 0)  # the shape goes by the map alone
+        width = int(np.argmax(fits**2 / 2 + np.log(WIDTH_SHARES)))
+        cell = int(cells[width])
         height, se = float(scores[width].heights[cell]), float(scores[width].se[cell])
-        margin = float(tops[width]) - searches[width].critical(FOCAL_ALPHA * WIDTH_SHARES[width])
-        return Bump(cell, width, height, se, margin, p, self._columns(cell, width, height))
+        margin = spare * float(self.judged_se(scores[width])[cell]) / se
+        return Bump(
+            cell, width, height, se, margin, float(chances[surest]), self._columns(cell, width, height)
+        )
 
     def _columns(self, cell: int, width: int, height: float) -> Floats:
         modes, detail = self.model.modes, DETAIL * WIDTHS[width]

@@ -17,7 +17,7 @@ WITNESS_GAIN = 1.12
 """What a witness adds to a score: between nothing and a quarter, by how the change is shared."""
 HINT_P = 0.4
 """The estimate keeps part of a bump that is not significant, down to nothing at this corrected p-value."""
-CURSE = 1.6
+CURSE = 1.5
 """Scales the correction for selection, which was of the place and the width as well as the height."""
 
 
@@ -75,8 +75,9 @@ def estimate_focal(search: FocalSearch) -> FocalEstimate:
     critical = bar.critical(FOCAL_ALPHA * WIDTH_SHARES[1])
     if search.witnessed:
         critical /= WITNESS_GAIN
-    found_mostly = critical + special.ndtri(POWER) * np.hypot(1, critical * bar.doubt)
-    maps = (corrected, lower, upper, critical * first.se, found_mostly * first.se)
+    threshold = critical * search.judged_se(first)
+    found_mostly = threshold + special.ndtri(POWER) * np.hypot(first.se, threshold * bar.doubt)
+    maps = (corrected, lower, upper, threshold, found_mostly)
     return FocalEstimate(*(model.size * each for each in maps))
 
 

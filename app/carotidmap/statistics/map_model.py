@@ -44,7 +44,7 @@ class Bump:
     width: int  # which of those that were searched
     height: float
     se: float
-    margin: float  # by how much its score exceeds the critical one
+    margin: float  # by how many SEs its score exceeds the critical one
     p: float  # corrected for the search
     columns: Floats  # (n, m) coefficients of the bump itself, then of its details at their prior SD
 
