@@ -5,12 +5,14 @@ That is kept for SVG, for scripts that need shaping or another font, and for cal
 """
 
 import io
+import struct
 import zlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import png
+from isal import isal_zlib
 from PIL.Image import Image
 
 from carotidmap.core.errors import InputError
@@ -70,13 +72,17 @@ def figure_bytes(figure: "Figure | Drawing", kind: str = "png", dpi: float = 300
 
 
 def _write_png(pixels: Image, dpi: float, stream: io.BytesIO) -> None:
-    """Pillow takes twice as long, trying filters on each row that save a sixth of the size."""
+    """Pillow takes several times as long, trying filters on each row that save a sixth of the size."""
+    rows = np.zeros((pixels.height, 1 + 3 * pixels.width), np.uint8)  # a row begins with its filter: none
+    rows[:, 1:] = np.asarray(pixels).reshape(pixels.height, -1)
     per_metre = round(1000 * dpi / INCH)
-    resolution = {"x_pixels_per_unit": per_metre, "y_pixels_per_unit": per_metre, "unit_is_meter": True}
-    rows = np.asarray(pixels).reshape(pixels.height, -1)
-    png.Writer(*pixels.size, greyscale=False, compression=3, **resolution).write_packed(
-        stream, (row.data for row in rows)
-    )
+    chunks = {
+        b"IHDR": struct.pack(">2I5B", *pixels.size, 8, 2, 0, 0, 0),  # 8 bits of each of three colours
+        b"pHYs": struct.pack(">2I?", per_metre, per_metre, True),
+        b"IDAT": isal_zlib.compress(rows.data),
+        b"IEND": b"",
+    }
+    png.write_chunks(stream, chunks.items())
 
 
 def _through_matplotlib(figure: "Figure", kind: str, dpi: float) -> bytes:

@@ -1,9 +1,9 @@
 """A drawing of plain text as a PDF whose text and lines stay editable, with its fonts embedded."""
 
 import threading
-import zlib
 from functools import cache, lru_cache
 
+from isal import isal_zlib
 from PIL.Image import Image
 from reportlab import rl_config
 from reportlab.lib.colors import toColor
@@ -67,7 +67,7 @@ def _add_image(canvas: Canvas, name: str, pixels: Image) -> PDFImageXObject:
     image = PDFImageXObject(name)
     image.width, image.height = pixels.size
     image.colorSpace, image.bitsPerComponent = {"RGB": "DeviceRGB", "L": "DeviceGray"}[pixels.mode], 8
-    image.streamContent, image._filters = zlib.compress(pixels.tobytes(), 2), ("FlateDecode",)
+    image.streamContent, image._filters = isal_zlib.compress(pixels.tobytes()), ("FlateDecode",)
     canvas._doc.addForm(name, image)
     return image
 

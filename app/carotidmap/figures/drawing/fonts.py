@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from io import BytesIO
+from pathlib import Path
 from typing import Any
 
 import matplotlib
@@ -101,7 +103,8 @@ def font_file(bold: bool) -> str:
 
 @cache
 def _font(bold: bool) -> FT2Font:
-    font = FT2Font(font_file(bold))
+    """From memory: forks would share an open file's position, and read each other's glyphs."""
+    font = FT2Font(BytesIO(Path(font_file(bold)).read_bytes()))
     font.set_size(_MEASURED_AT, 72)
     return font
 
