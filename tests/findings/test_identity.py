@@ -13,6 +13,7 @@ from carotidmap.findings.identity import doubts, identity_notices, withheld
 from carotidmap.findings.people import gather
 from carotidmap.findings.subjects import subject_table
 from carotidmap.simulation.artery import ArteryShape, Plaque
+from carotidmap.simulation.cohort import Design, simulate
 from carotidmap.study.decisions import Correction
 from carotidmap.study.loading import study_from
 from carotidmap.study.mapping import map_study
@@ -99,6 +100,17 @@ def test_swapped_follow_ups_name_each_other_and_a_reviewer_can_accept_one():
     assert list(gather(accepted, Contrast()).sides) == ["a"]
     row = subject_table(accepted).iloc[0]
     assert row.verdict != "withheld" and "accepted in review" in row["flags"]
+
+
+def test_people_who_look_alike_are_told_apart_by_their_exchanged_scans():
+    cohort = simulate(Design(subjects=2, repeats=1, seed=0))
+    first, second = [record.key for record in cohort.manifest.records if record.order]
+    tracings = cohort.tracings | {first: cohort.tracings[second], second: cohort.tracings[first]}
+    own = {key.visit: tracings[key] for key in tracings if key.artery == first.artery}
+    assert not doubts(mapped_from(a=[own[visit] for visit in VISITS]))
+    mapped = map_study(study_from(cohort.manifest, tracings), Settings(spacing=1))
+    assert list(withheld(mapped)) == [first.artery, second.artery]
+    assert f"follow-up matches {second.subject}/left/baseline" in doubts(mapped)[first.artery][0]
 
 
 @pytest.mark.parametrize(("scale", "told"), [(1.0, False), (1.04, True)])

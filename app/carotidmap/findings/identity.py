@@ -22,6 +22,8 @@ SCALED_VISIT, SCALED_VISIT_P, FEWEST_PAIRS = 0.02, 0.001, 4
 """A whole visit is called scaled if the arteries' median is this far off, and this unlikely by chance."""
 CANDIDATES, GOOD_MATCH = 6, 0.6
 """So many of the most similar scans are tried as a better match, which must have no more than this misfit."""
+SUSPECT, EXCHANGED = 0.5, 0.5
+"""Two pairs of scans with at least this misfit are exchanged if both then have at most this share of it."""
 UNLIKE = "its scans may not be of one artery at one scale"
 """For a borderline pair, which passes when it is compared the other way round."""
 
@@ -100,6 +102,11 @@ def _compare_visits(mapped: MappedStudy) -> _Check:
         for (first, second), likeness in likenesses.items():
             if doubt := _doubt(likeness, names[first], names[second]):
                 why.append(doubt + matcher.better(first, second, names))
+            elif (other := matcher.exchanged(first, second, likeness.misfit)) is not None:
+                why.append(
+                    f"{names[second]} may have been exchanged with another artery's scan "
+                    f"({names[second]} matches {keys[other]} better)"
+                )
         return tuple(why)
 
     for artery, scans in mapped.study.arteries.items():
@@ -130,7 +137,7 @@ class _Matcher:
     """Finds the scan of another artery that a doubted one belongs with, among its nearest neighbours."""
 
     def __init__(self, mapped: MappedStudy, signatures: list[Signature]) -> None:
-        self.keys, self.signatures = mapped.keys, signatures
+        self.keys, self.arteries, self.signatures = mapped.keys, mapped.study.arteries, signatures
 
     @cached_property
     def _tree(self) -> Any:
@@ -139,17 +146,40 @@ class _Matcher:
         vectors = np.array([each.vector for each in self.signatures])
         return KDTree(np.where(np.isfinite(vectors), vectors, np.nan_to_num(nanmean(vectors))))
 
+    def _matches(self, scan: int) -> list[tuple[float, int]]:
+        """The scans of other arteries that match this one well, each after its misfit."""
+        count = np.arange(1, min(CANDIDATES + 1, len(self.keys)) + 1)
+        likenesses = {
+            other: self.signatures[other].against(self.signatures[scan])
+            for other in self._tree.query(self._tree.data[scan], count)[1]
+            if self.keys[other].artery != self.keys[scan].artery
+        }
+        return [
+            (likeness.misfit, other)
+            for other, likeness in likenesses.items()
+            if likeness.misfit <= GOOD_MATCH and not _doubt(likeness, "", "")
+        ]
+
     def better(self, first: int, second: int, names: dict[int, str]) -> str:
         """Such as " (it matches 007/left/baseline)"; empty if no scan matches well."""
-        options = []
         for scan in (second, first):
-            count = np.arange(1, min(CANDIDATES + 1, len(self.keys)) + 1)
-            for other in self._tree.query(self._tree.data[scan], count)[1]:
-                if self.keys[other].artery != self.keys[scan].artery:
-                    likeness = self.signatures[other].against(self.signatures[scan])
-                    if likeness.misfit <= GOOD_MATCH and not _doubt(likeness, "", ""):
-                        options.append((scan == first, likeness.misfit, scan, other))
-        if not options:
-            return ""
-        *_, scan, other = min(options)
-        return f" ({names[scan]} matches {self.keys[other]} better)"
+            if matches := self._matches(scan):
+                return f" ({names[scan]} matches {self.keys[min(matches)[1]]} better)"
+        return ""
+
+    def exchanged(self, first: int, second: int, misfit: float) -> int | None:
+        """The scan that `second` belongs with, if `first` belongs with another visit of that scan's artery.
+
+        Two people can look so alike that either pair would pass alone. One good match may be chance in a
+        large cohort, but hardly two that cross.
+        """
+        if misfit < SUSPECT:
+            return None
+        for near, other in sorted(self._matches(second)):
+            for partner in self.arteries[self.keys[other].artery]:
+                theirs, crossed = (
+                    self.signatures[scan].against(self.signatures[partner]).misfit for scan in (other, first)
+                )
+                if theirs >= SUSPECT and max(near, crossed) <= EXCHANGED * min(misfit, theirs):
+                    return other
+        return None

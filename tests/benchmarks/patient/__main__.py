@@ -1,8 +1,8 @@
 """The answer for one patient against simulated truth. Each patient is traced, mapped and analysed alone.
 
-    python -m tests.benchmarks.patient [--people 200] [--seed 3] [ROW ...]
+    python -m tests.benchmarks.patient [--people 200] [--seed 5] [ROW ...]
 
-Seeds 1, 2 and 4 were used to develop the method, and seed 3 to score it.
+Seeds 1 to 4 were used to develop the method, and seed 5 to score it.
 """
 
 import argparse
@@ -124,7 +124,7 @@ def main():
         "rows", nargs="*", metavar="ROW", help=f"any of: {'; '.join(ROWS)}".replace("%", "%%")
     )
     parser.add_argument("--people", type=int, default=200)
-    parser.add_argument("--seed", type=int, default=3)
+    parser.add_argument("--seed", type=int, default=5)
     options = parser.parse_args()
     names = [name for name in options.rows or ROWS if DATA or not ROWS[name].real]
     jobs = (delayed(score)(name, options.seed, n) for name in names for n in range(options.people))
