@@ -7,7 +7,7 @@ from carotidmap.carotid.mapping.posture import RIPPLE_MODES, posture_of
 from carotidmap.core.arrays import unit
 from carotidmap.core.motions import transform
 from carotidmap.correspondence.registration import Deformations
-from carotidmap.simulation.cohort import Design
+from carotidmap.simulation.cohort import Design, simulate
 from carotidmap.study.carotid_visits import agree
 from carotidmap.study.loading import study_from
 from carotidmap.study.mapping import map_study
@@ -62,3 +62,12 @@ def test_normals_stay_square_to_a_surface_that_is_carried_to_the_common_space():
     normals = unit(np.cross(in_visit, rng.normal(size=(50, 3))))
     assert np.abs(np.sum(normals * along, 1)).max() > 0.1
     assert np.abs(np.sum(family.normals_in_common(common, normals, coefficients) * along, 1)).max() < 0.01
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_shared_map_does_not_fold_back_where_the_visits_end(seed):
+    cohort = simulate(Design(subjects=2, repeats=1, seed=seed))
+    mapped = map_study(study_from(cohort.manifest, cohort.tracings), Settings(spacing=1))
+    for surface in mapped.layout.surfaces:
+        rises = np.diff(surface.position[:, -20, 2])[surface.covered[1:, -20]]
+        assert rises.min() > 0.1

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from carotidmap.carotid.mapping.chart import ROW_STEP, Chart
 from carotidmap.carotid.mapping.hidden import eca_ledge, mouth_bottom, unobserved, unreadable
@@ -27,8 +28,8 @@ MINOR_SAY = 1e-3
 """Of a visit with no ECA in the shared map, beside one that has."""
 FURTHEST_PROJECTION = 3.0
 """mm. A landmark that lands further than this from a visit's wall has no fellow there."""
-FADE = 4.0
-"""mm before its end over which a visit's say in the shared map dies away."""
+FADE, HANDOVER = 4.0, 1.0
+"""mm before its end over which a visit's say in the shared map dies away, and the SD that smooths that."""
 
 Carry = Callable[[Floats], Floats]
 
@@ -115,19 +116,23 @@ def observed_distance(scan: CarotidScan, stack: Stack) -> Callable[[Floats, Ints
 def mean_map(
     chart: Chart, scans: Sequence[CarotidScan], own: Sequence[Unfolded], carries: Sequence[Carry]
 ) -> Floats:
-    """(n, 3) the mean of the visits' own maps, each carried to one space, at the chart's used pixels."""
+    """(n, 3) the mean of the visits' own maps, each carried to one space, at the chart's used pixels.
+
+    Beyond them all, the one that reached furthest goes on. Their shares change slowly, or the map would fold
+    back where it passes from one to another.
+    """
     used = chart.used
-    weights = (
-        np.stack(
-            [
-                _coverage_weight(each)[used] * (1 if scan.has_eca else MINOR_SAY)
-                for scan, each in zip(scans, own, strict=True)
-            ]
-        )[..., None]
-        + 1e-9
+    weights = np.stack(
+        [
+            _coverage_weight(each) * (1 if scan.has_eca else MINOR_SAY)
+            for scan, each in zip(scans, own, strict=True)
+        ]
     )
+    beyond = np.stack([_distance_to(each.covered[:, -1]) for each in own])
+    weights += 1e-9 * (beyond == beyond.min(0))[..., None]
+    shares = gaussian_filter1d(weights / weights.sum(0), HANDOVER / ROW_STEP, axis=1, mode="nearest")
     moved = np.stack([carry(surface.position[used]) for carry, surface in zip(carries, own, strict=True)])
-    return np.sum(weights * moved, 0) / weights.sum(0)
+    return np.sum(shares[:, used, None] * moved, 0)
 
 
 def project_to_wall(
@@ -156,7 +161,11 @@ def _coverage_weight(surface: Unfolded) -> Floats:
 
     The ECA's mouth keeps its weight even where it is not covered, since nothing else may have any there.
     """
-    rows = np.arange(len(surface.covered))
-    gaps = rows[~surface.covered[:, -1]]
-    distance = np.abs(rows[:, None] - gaps).min(1, initial=len(rows)) * ROW_STEP
-    return np.minimum(distance / FADE, 1)[:, None] * np.maximum(surface.covered, 1e-3)
+    inside = _distance_to(~surface.covered[:, -1])
+    return np.minimum(inside / FADE, 1)[:, None] * np.maximum(surface.covered, 1e-3)
+
+
+def _distance_to(marked: Mask) -> Floats:
+    """(H,) mm from each row of a chart to the nearest that is marked."""
+    rows = np.arange(len(marked))
+    return np.abs(rows[:, None] - rows[marked]).min(1, initial=len(rows)) * ROW_STEP
