@@ -18,7 +18,7 @@ from carotidmap.core.errors import InputError
 from carotidmap.core.motions import transform
 from carotidmap.core.tracing import Mesh, Tracing
 from tests.carotid.arteries import moved, polygons, rigid
-from tests.carotid.retracing import BENT_WAYS, WAYS, Artery, Tube, forked
+from tests.carotid.retracing import BENT_WAYS, WAYS, Artery, Tube, altered, forked, joined
 
 ARTERY, HAIRPIN = forked(1), forked(2, "hairpin")
 
@@ -94,6 +94,33 @@ def test_a_vein_that_passes_over_the_ccas_end_is_not_taken_for_a_branch(way):
 def test_the_root_of_a_flap_is_no_plaque(way):
     chart, thickness, _ = whole_map(find_anatomy([tracing(way)]))
     assert np.nanmax(thickness[chart.s < -10]) < ARTERY.tubes[0].wall + 0.3
+
+
+def test_a_flap_that_runs_on_toward_the_bifurcation_is_no_plaque():
+    def flap(x, y, z, wall, lumen):
+        slit = np.minimum(0.45 - np.abs(x - 0.3), np.minimum(z + 16, -5 - 0.7 * np.abs(y - 3) - z))
+        return wall, np.maximum(lumen, slit)
+
+    chart, thickness, points = whole_map(find_anatomy([altered(ARTERY, flap)]))
+    known = np.isfinite(thickness) & (chart.s < -4)[:, None]
+    assert np.nanmax(thickness[known] - ARTERY.thickness(points[known])) < 0.4
+
+
+def test_a_branch_whose_rings_begin_abruptly_leaves_no_thin_band():
+    ica, eca = ARTERY.only(0).sliced(), Artery(ARTERY.tubes[1:]).sliced(low=-3.0)
+    both = Tracing(joined(ica.outer, eca.outer), joined(ica.inner, eca.inner))
+    chart, thickness, _ = whole_map(find_anatomy([both]))
+    below = thickness[(chart.s < -1.5) & (chart.s > -12), :ECA_COLUMNS]
+    assert np.isfinite(below).all() and below.min() > 0.85 * ARTERY.tubes[0].wall
+
+
+def test_the_underside_of_a_wide_branch_is_no_narrowing():
+    trunk = [(0, 0, -30, 4.5), (0, 0, -15, 4.5), (0, 0, -6, 4.5)]
+    wide = Tube(np.array([*trunk, (1.5, 0, -2.5, 4.2), (7, 0, 1, 3.8), (12, 0, 8, 3.8), (14, 0, 30, 3.8)]))
+    other = Tube(np.array([*trunk, (-2, 0, 2, 3.4), (-4, 0, 12, 3.4), (-5, 0, 30, 3.4)]))
+    scan = find_anatomy([replace(Artery((wide, other)).meshed(), outer=None)])
+    chart = chart_for([scan], (10, 10))
+    assert np.nanmin(measure(scan, chart, unfold(scan, chart), "normal").values["radius"]) > 1.8
 
 
 def test_rings_in_any_planes_map_alike_in_any_pose():

@@ -28,6 +28,13 @@ def test_a_shorter_visit_is_not_a_change():
     np.testing.assert_allclose(volumes, 18.5 * np.pi * 7, rtol=2e-3)
 
 
+def test_a_hole_in_one_visit_takes_no_volume_from_its_edge():
+    holed = np.where(bump(1, (6, -6)) > 0.3, np.nan, 1.0)
+    mapped = mapped_study([(record("a", 0), 1.0), (record("a", 1), holed)])
+    first, last = biomarkers(mapped, {"Drawn": TEMPLATE.points[:, 1] < 0})["wall_volume"]
+    assert first == pytest.approx(last, rel=1e-5)
+
+
 def test_means_are_weighted_by_true_area():
     mapped = mapped_study([(record(1, 0), np.where(S < 0, 1.0, 2.0))])
     mapped.maps.areas[0] = np.where(S < 0, 1 / (S < 0).sum(), 3 / (S >= 0).sum())

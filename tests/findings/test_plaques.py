@@ -29,6 +29,16 @@ def test_a_plaque_has_its_true_peak_area_length_and_volume():
     assert plaque.status == ""
 
 
+def test_wall_that_one_visit_missed_does_not_shrink_a_plaque():
+    whole, around = 1 + bump(1.8, OLD), TEMPLATE.points[:, 0]
+    (part,) = findings_of(whole, np.where(around > 9, np.nan, whole), noise=0).arteries[ARTERY].plaques
+    for first, last in (part.peak, part.area, part.length, part.volume):
+        assert first == pytest.approx(last, rel=0.02)
+    (sliver,) = findings_of(whole, np.where(around > 6, np.nan, whole), noise=0).arteries[ARTERY].plaques
+    assert sliver.area[0] > part.area[0] and sliver.peak[0] == pytest.approx(2.8, abs=0.1)
+    assert np.isnan([sliver.peak[1], sliver.area[1], sliver.length[1], sliver.volume[1]]).all()
+
+
 def test_plaques_are_matched_across_visits_and_a_new_one_is_marked():
     findings = findings_of(1 + bump(1.8, OLD), 1 + bump(1.8, OLD) + bump(1.2, NEW))
     result = findings.arteries[ARTERY]

@@ -12,7 +12,7 @@ from carotidmap.core.surface import THICKNESS, sample
 from carotidmap.core.template import WHOLE as WHOLE
 from carotidmap.findings.composition import Makeup, components_of, composition_names
 from carotidmap.findings.contrasts import arm_of
-from carotidmap.findings.selection import measured
+from carotidmap.findings.selection import measured, shared_volumes
 from carotidmap.statistics.pointwise import weighted_mean
 from carotidmap.study.model import MappedStudy
 
@@ -53,7 +53,7 @@ class Extent:
         if not template.has_area or np.isnan(maps.inner[scan]).all():
             return np.full(len(template.points), np.nan)
         if scan not in self._known_volumes:
-            self._known_volumes[scan] = template.volumes(maps.shapes[scan], maps.inner[scan])
+            self._known_volumes[scan] = shared_volumes(self.mapped, scan)
         return self._known_volumes[scan]
 
     def _makeup(self, scan: int) -> Makeup:

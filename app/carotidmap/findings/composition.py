@@ -11,6 +11,7 @@ from carotidmap.core.composition import LIPID, Component, cap_limit
 from carotidmap.core.measures import Measure
 from carotidmap.core.motions import transform
 from carotidmap.core.surface import Maps
+from carotidmap.findings.selection import shared_volumes
 from carotidmap.study.model import MappedStudy
 
 CAP, CAP_RESOLVED = "cap_thickness", "cap_resolved"
@@ -62,7 +63,7 @@ class Makeup:
         self.cap_limit = np.nan  # mm: a cap under this, which is two voxels, is not resolved
         if composition is None and self._parts:  # with no voxels, a share of each line has to serve
             thickness = maps.thickness[scan]
-            under = mapped.template.volumes(maps.shapes[scan], maps.inner[scan], np.isfinite(thickness))
+            under = shared_volumes(mapped, scan)
             for name in self._volumes:
                 self._volumes[name] = np.nan_to_num(
                     under * maps.values[name][scan] / np.maximum(thickness, 1e-6)

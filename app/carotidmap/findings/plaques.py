@@ -20,6 +20,8 @@ LEAST_AREA = 5.0
 """mm². A smaller area is not counted as a plaque."""
 LEAST_SHARE = 0.25
 """Of a plaque. If a change that peaks elsewhere covers less, it is not that plaque's change."""
+MEASURED_SHARE = 0.5
+"""A visit that measured less of a plaque than this, beside the visit that measured most, gives it no size."""
 
 SumInterval = Callable[[float, Floats], Interval]
 """The interval of a measured Σ weights × change, from that sum and its weights (N,)."""
@@ -81,14 +83,19 @@ def _describe(
 ) -> Plaque:
     own = values[:, members]
     landmark = int(members[np.fmax.reduce(own).argmax()])
-    seen = np.isfinite(own).any(1)
-    above = [members[each >= thickness] for each in own]
+    counts = np.isfinite(own).sum(1)
+    seen = counts >= MEASURED_SHARE * counts.max()
+    known = np.isfinite(values[seen])
+    missed = known.any(0) & ~known.all(0)  # that would read as change, as would the part-cells at its edge
+    alike = members[known.all(0)[members] & ~(series.template.adjacency @ missed)[members].astype(bool)]
+    seen &= len(alike) > 0
+    above = [alike[each >= thickness] for each in values[:, alike]]
     area = np.array([areas[at].sum() for areas, at in zip(series.areas, above, strict=True)])
     length = np.array(
         [series.template.length(shape, at) for shape, at in zip(series.outer, above, strict=True)]
     )
-    alike = members[np.isfinite(own[seen]).all(0)]  # volumes are of what all its visits measured
-    volume = np.where(seen & (len(alike) > 0), volumes[:, alike].sum(1), np.nan)
+    volume = np.where(seen, volumes[:, alike].sum(1), np.nan)
+    peak = np.fmax.reduce(values[:, alike], 1, initial=np.nan)
 
     significant = members[result.significant[members]]
     holds_peak = np.isin([each.landmark for each in result.focal], members).any()
@@ -106,7 +113,7 @@ def _describe(
     return Plaque(
         landmark=landmark,
         place="",
-        peak=tuple(np.fmax.reduce(own, 1).astype(float).tolist()),
+        peak=tuple(np.where(seen, peak, np.nan).astype(float).tolist()),
         area=tuple(np.where(seen, area, np.nan).tolist()),
         length=tuple(np.where(seen, length, np.nan).tolist()),
         volume=tuple(volume.tolist()),

@@ -109,3 +109,14 @@ def measured(mapped: MappedStudy, scans: tuple[int, ...]) -> Estimate:
     copies = ~(se > 1e-5).any(1)  # identical tracings say nothing of tracing error
     se[copies] = df[copies] = np.nan
     return Estimate(values, se, df)
+
+
+def shared_volumes(mapped: MappedStudy, scan: int) -> Floats:
+    """(N,) mm³ of wall under each landmark of a scan, in the cells that all its artery's visits have whole.
+
+    Otherwise the visit with a hole would lose the part-cells round its edge, and seem to have shrunk.
+    """
+    maps, visits = mapped.maps, list(mapped.study.arteries[mapped.keys[scan].artery])
+    known = np.isfinite(maps.inner[visits]).all(2)
+    shared = known[known.any(1)].all(0)
+    return mapped.template.volumes(np.where(shared[:, None], maps.shapes[scan], np.nan), maps.inner[scan])

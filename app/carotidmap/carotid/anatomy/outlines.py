@@ -20,8 +20,8 @@ FLAP_NOTCH = 0.6
 """mm. A flap is a slit. Between two vessels, however flattened, the gap opens out by more than this."""
 SLIT_ROUNDNESS, SLIT_AREA, SLIT_DEPTH = 0.75, 7.0, 1.0
 """A lumen less round than this, and over so many mm², is searched for a slit at least so many mm deep."""
-GROOVES = (-8.0, 1.0)
-"""Heights between which a slit is the groove that the bifurcation makes in the lumen."""
+GROOVES, FLAP_STEP = (-8.0, 1.0), 1.25
+"""Heights between which a slit is the bifurcation's own groove, unless a flap lies within so many mm."""
 OFF_OUTLINE = 0.25
 """mm from both channels at which the lumen's outline is the flap's root, and was not observed."""
 
@@ -60,11 +60,16 @@ def without_flaps(sections: Sections) -> Sections:
     slit = (4 * np.pi * sections.areas < SLIT_ROUNDNESS * sections.perimeters**2) & (
         sections.areas > SLIT_AREA
     )
-    slit &= (sections.centres[:, 2] < GROOVES[0]) | (sections.centres[:, 2] > GROOVES[1])
+    heights = sections.centres[:, 2]
+    in_grooves = (heights >= GROOVES[0]) & (heights <= GROOVES[1])
+    slits = np.flatnonzero(slit)
     removed: list[int] = []
     added = []
-    for members in (*np.column_stack([small, large])[alike], *np.flatnonzero(slit)[:, None]):
-        if not set(members) & set(removed) and (outline := _round_flap(sections, members)):
+    for members in (*np.column_stack([small, large])[alike], *slits[heights[slits].argsort(), None]):
+        runs_on = (np.abs(heights[removed] - heights[members[0]]) < FLAP_STEP).any()
+        if set(members) & set(removed) or (len(members) == 1 and in_grooves[members[0]] and not runs_on):
+            continue
+        if outline := _round_flap(sections, members):
             added.append(outline)
             removed += members.tolist()
     return sections.edited(removed, added)

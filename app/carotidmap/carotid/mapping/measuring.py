@@ -5,9 +5,8 @@ from scipy.ndimage import gaussian_filter1d
 
 from carotidmap.carotid.mapping.chart import ROW_STEP, Chart
 from carotidmap.carotid.mapping.hidden import beside_lost_lumen, unobserved, unreadable
-from carotidmap.carotid.mapping.thickness import along_normals, in_plane, repeat_offsets
+from carotidmap.carotid.mapping.thickness import across_steps, along_normals, in_plane, repeat_offsets
 from carotidmap.carotid.mapping.unfolding import Unfolded
-from carotidmap.carotid.rings import nearest_all
 from carotidmap.carotid.scan import MAIN, SIDE, CarotidScan, Stack
 from carotidmap.carotid.signed_distance import SignedDistance, levels_of
 from carotidmap.core.arrays import Floats, Ints, unit
@@ -18,6 +17,8 @@ NORMAL_SMOOTHING = 0.6
 SLOPE_SMOOTHING = 0.9
 SIDEWAYS = 0.4
 """Depth, for each mm sideways, that a branch's centre line will give up to reach its own side of the CCA."""
+SHALLOWEST = 0.7
+"""Of the branch's radius. Its centre line keeps at least so far inside the lumen."""
 
 
 def measure(scan: CarotidScan, chart: Chart, surface: Unfolded, thickness: str) -> MappedSurface:
@@ -44,7 +45,7 @@ def measure(scan: CarotidScan, chart: Chart, surface: Unfolded, thickness: str) 
         if thickness == "in-plane":
             lines = in_plane(wall, lumen, points, places, normals)
         else:
-            lines = along_normals(lumen, points, places, normals)
+            lines = across_steps(wall, lumen, points, places, along_normals(lumen, points, places, normals))
         blind = beside_lost_lumen(scan, flat, chart.places[covered])
         blind |= unobserved(scan, points + lines.lengths[:, None] * lines.directions)
         values[THICKNESS] = lengths = np.where(
@@ -71,9 +72,9 @@ def measure(scan: CarotidScan, chart: Chart, surface: Unfolded, thickness: str) 
     )
 
 
-def _widths(wall: Stack) -> Floats:
-    """(2,) diameter of each branch at its origin. A longer line has found no lumen of its own."""
-    areas = wall.areas()[wall.heights > wall.split]
+def _widths(stack: Stack) -> Floats:
+    """(2,) diameter of each branch at its origin. A longer thickness line has found no lumen of its own."""
+    areas = stack.areas()[stack.heights > stack.split]
     if not len(areas):
         return np.full(2, np.inf)
     return 2 * np.sqrt(np.nan_to_num(areas[np.isfinite(areas).argmax(0), [MAIN, SIDE]], nan=np.inf) / np.pi)
@@ -100,19 +101,30 @@ def _radius(lumen: Stack, points: Floats) -> Floats:
     In each slice of the CCA, each branch's line passes through the deepest point on its own side.
     """
     line, forked = [], (lumen.index[0, :, SIDE] >= 0).any()
+    field = SignedDistance(lumen.straightened())
     for place, extreme in ((MAIN, np.argmax), (SIDE, np.argmin))[: 2 if forked else 1]:
         levels = np.flatnonzero(levels_of(lumen, place))
         z, centres = lumen.heights[levels], lumen.centres()[levels, place]
         for i in np.flatnonzero((z < 0) & forked):
             ring = lumen.rings[lumen.index[0, levels[i], MAIN]]
             way = np.linspace(ring.mean(0), ring[extreme(ring[:, 0])], 24, dtype=float)
-            depth = -nearest_all(ring, way)[:, 0] + SIDEWAYS * np.linalg.norm(way - way[0], axis=1)
-            centres[i] = np.average(way, 0, np.exp(10 * (depth - depth.max())))
+            depths = _depths(field, way, z[i], place)
+            shallow = depths < SHALLOWEST * np.fmin(depths.max(), _widths(lumen)[place] / 2)
+            merit = np.where(shallow, -np.inf, depths + SIDEWAYS * np.linalg.norm(way - way[0], axis=1))
+            centres[i] = np.average(way, 0, np.exp(10 * (merit - merit.max())))
         dense = np.arange(z[0], z[-1], 0.1)
         path = np.column_stack([np.interp(dense, z, centres[:, 0]), np.interp(dense, z, centres[:, 1])])
         path = np.column_stack([gaussian_filter1d(path, 10, axis=0, mode="nearest"), dense])
         line.append(lumen.in_space(path, np.full(len(path), place)))
     return _nearest(np.concatenate(line), points, 1)[0][:, 0]
+
+
+def _depths(field: SignedDistance, points: Floats, height: float, place: int) -> Floats:
+    """How far points (n, 2) of a slice lie inside, in 3D: a slice may just graze a branch's underside."""
+    rises = np.linspace(-3, 3, 13)
+    tried = np.column_stack([np.repeat(points, len(rises), 0), np.tile(height + rises, len(points))])
+    within = -field(tried, np.full(len(tried), place))[0].reshape(len(points), -1)
+    return np.fmin.reduce(np.hypot(np.maximum(within, 0), rises), 1)
 
 
 def _carry(samples: Floats, values: Floats, points: Floats) -> Floats:

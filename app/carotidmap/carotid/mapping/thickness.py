@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from carotidmap.carotid.mapping.hidden import LONGEST_MOUTH
 from carotidmap.carotid.rings import bridged_ring, match, nearest_all, point_at
 from carotidmap.carotid.scan import MAIN, SIDE, Stack
 from carotidmap.carotid.signed_distance import SignedDistance, levels_of
@@ -16,6 +17,8 @@ DETOUR = 1.5
 GROOVE = 3.5
 """mm from the flow divider within which that multiple falls to 1. There the normal runs in between the
 two lumens, and its length would turn on a hair's breadth."""
+STEP, BESIDE = 0.7, 0.3
+"""mm by which a slice juts out beyond the trend of its neighbours, and mm above and below that this mars."""
 STRAY = 2.5
 """mm. A repeat further than this from the mean has traced something else there."""
 
@@ -52,6 +55,34 @@ def along_normals(lumen: Stack, points: Floats, places: Ints, normals: Floats) -
         detour[slanting] * _shortest(field, points[slanting], places[slanting], gap[slanting]),
     )
     return Lines(-normals, lengths)
+
+
+def across_steps(wall: Stack, lumen: Stack, points: Floats, places: Ints, lines: Lines) -> Lines:
+    """The same lines, but kept within the slices where a branch's first ring juts out of the CCA.
+
+    The surface between that slice and the one below is a step that nobody traced. Its slope is not the
+    wall's, and a line at right angles to it would find a thin band.
+    """
+    flat, on_step = wall.in_stack(points, places), np.zeros(len(points), bool)
+    for side in (-1, 1):
+        for bottom, top in set(_steps(wall, side)) & set(_steps(lumen, side)):
+            on_step |= (side * flat[:, 0] > 0) & (flat[:, 2] > bottom - BESIDE) & (flat[:, 2] < top + BESIDE)
+    if not on_step.any():
+        return lines
+    level = in_plane(wall, lumen, points[on_step], places[on_step], -lines.directions[on_step])
+    directions, lengths = lines.directions.copy(), lines.lengths.copy()
+    directions[on_step], lengths[on_step] = level.directions, level.lengths
+    return Lines(directions, lengths)
+
+
+def _steps(stack: Stack, side: int) -> list[tuple[float, float]]:
+    """The pairs of heights between which the CCA suddenly reaches further to a `side` (±x)."""
+    trunk = (stack.index[0, :, MAIN] >= 0) & (stack.heights < 0) & (stack.heights > -LONGEST_MOUTH - 2)
+    heights = stack.heights[trunk]
+    gaps, gains = np.diff(heights), np.diff((side * stack.rings[stack.index[0, trunk, MAIN], :, 0]).max(1))
+    slopes = gains / gaps
+    sudden = gains[1:-1] - gaps[1:-1] * np.maximum(np.maximum(slopes[:-2], slopes[2:]), 0) > STEP
+    return [(heights[at], heights[at + 1]) for at in np.flatnonzero(sudden & (slopes[1:-1] > 1)) + 1]
 
 
 def _closing(gradient: Floats, outward: Floats) -> Floats:
