@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -27,6 +29,13 @@ def test_a_plaque_has_its_true_peak_area_length_and_volume():
         (np.sum(inside * (1 - inside / 2 / RADIUS)) * per_landmark,), rel=0.05
     )
     assert plaque.status == ""
+
+
+def test_the_verdict_says_how_much_more_could_have_been_missed_on_a_plaque():
+    result = findings_of(1 + bump(3, OLD), 1 + bump(3, OLD)).arteries[ARTERY]
+    usual, on_plaque = map(float, re.findall(r"under ([\d.]+) mm", result.sentence))
+    assert result.sentence.endswith("on a plaque.") and on_plaque > 1.25 * usual
+    assert on_plaque == pytest.approx(result.detectable[result.plaques[0].landmark], abs=0.05)
 
 
 def test_wall_that_one_visit_missed_does_not_shrink_a_plaque():

@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -85,6 +86,18 @@ def test_adding_keeps_the_rows_and_a_copy_of_the_manifest(opened, patient, cohor
     ]
     assert len(window.session.analysis.keys) == 4
     assert manifest.with_name("study.csv.bak").read_text() == text
+
+
+def test_images_can_be_dropped_on_an_open_study(opened, patient, tmp_path):
+    manifest = shutil.copytree(patient.parent, tmp_path / "study") / "study.csv"
+    window, images = opened(manifest), []
+    for record in read_manifest(manifest).records:
+        images.append(tmp_path / f"{Path(record.sources[0].file).stem}_mri.nrrd")
+        write_voxels(np.arange(512, dtype=np.int16).reshape(8, 8, 8), np.eye(4), images[-1])
+    dialog = study_table(window, images, adding=True)
+    assert not dialog.faults
+    applied(dialog)
+    assert [Path(record.image).name for record in read_manifest(manifest).records] == [f.name for f in images]
 
 
 def test_ambiguous_labels_are_asked_about_and_a_damaged_file_does_not_block(window, tmp_path):

@@ -1,6 +1,6 @@
 import pytest
 
-from carotidmap.readers.manifests.late_files import place_in_study
+from carotidmap.readers.manifests.late_files import place_in_study, with_images_placed
 from carotidmap.readers.manifests.proposal import propose
 
 
@@ -24,3 +24,22 @@ def test_a_late_file_finds_its_person(subjects, path, wanted, tmp_path):
     rows = {row["file"]: row for row in place_in_study(propose(paths), study)}
     assert (rows[str(paths[0])]["subject"], rows[str(paths[0])]["visit"]) == wanted
     assert rows[str(paths[1])]["subject"] not in subjects
+
+
+@pytest.mark.parametrize(
+    ("name", "scan"),
+    [
+        ("images/sim-01_left_baseline.nrrd", ("Patient", "baseline", "left")),
+        ("Patient_follow-up_left_mri.nii.gz", ("Patient", "follow-up", "left")),
+        ("images/sim-02_left_baseline.nrrd", None),
+        ("sim-01_left_baseline_mri_mask.nrrd", None),
+    ],
+)
+def test_a_late_image_finds_its_scan_and_no_segmentation_is_taken_for_one(name, scan, tmp_path):
+    listed = {
+        tmp_path / f"sim-01_left_{visit}_1.seg.nrrd": {"subject": "Patient", "visit": visit, "side": "left"}
+        for visit in ("baseline", "follow-up")
+    }
+    (row,) = with_images_placed(place_in_study(propose([tmp_path / name]), listed.values()), listed)
+    assert row.get("file" if scan is None else "image") == str(tmp_path / name)
+    assert scan is None or (row["subject"], row["visit"], row["side"], "file" in row) == (*scan, False)

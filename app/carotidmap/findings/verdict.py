@@ -11,6 +11,7 @@ from carotidmap.study.model import MappedStudy
 
 MOST_NAMED = 2
 """Focal changes that a sentence describes."""
+PLAINLY_MORE = 1.25
 
 
 def in_words(mapped: MappedStudy, result: ArteryResult) -> ArteryResult:
@@ -44,6 +45,25 @@ def withheld_sentence(doubts: tuple[str, ...]) -> str:
     return f"Withheld until a reviewer accepts the artery: {'; '.join(doubts)}."
 
 
+def missed_elsewhere(result: ArteryResult) -> str:
+    """What could have been missed beside the changes that were found; empty if none was."""
+    found = result.verdict in ("thickened", "thinned", "mixed") and np.isfinite(result.smallest_detectable)
+    return f"Elsewhere, a focal change {_missed(result)}." if found else ""
+
+
+def _missed(result: ArteryResult) -> str:
+    """Plaque is where change is looked for, and where the error is largest, so it has a limit of its own."""
+
+    def under(limit: float) -> str:
+        return f"under {limit:.{_digits(limit / 2)}f} {result.unit}".strip()
+
+    usual = result.smallest_detectable
+    quiet = [each.landmark for each in result.plaques if each.status == "no change found"]
+    on_plaque = np.fmax.reduce(result.detectable[quiet], initial=usual)
+    text = f"{under(usual)} could have been missed"
+    return f"{text}, or {under(on_plaque)} on a plaque" if on_plaque > PLAINLY_MORE * usual else text
+
+
 def _digits(size: float) -> int:
     """Decimals that show an interval of this half-width, or a limit of this size, to a useful figure."""
     return int(np.clip(np.ceil(-np.log10(size / 1.5)), 1, 6)) if size > 0 else 1
@@ -74,11 +94,10 @@ def _sentence(mapped: MappedStudy, result: ArteryResult) -> str:
         parts.append(f"{moved(result.diffuse)} {'elsewhere' if parts else 'throughout'}")
     visits = len(result.scans)
     if not parts:
-        limit = f"{result.smallest_detectable:.{_digits(result.smallest_detectable / 2)}f} {unit}".strip()
         return (
             f"No {'focal change' if np.isnan(result.diffuse.lower) else 'change'} found"
             f"{f' over {visits} visits' if visits > 2 else ''}; "
-            f"{'growth' if measure.has_repeats else 'a change'} under {limit} could have been missed."
+            f"{'growth' if measure.has_repeats else 'a change'} {_missed(result)}."
         )
     text = "; ".join(parts)
     if np.isfinite(result.trend.value):

@@ -16,6 +16,7 @@ from carotidmap.figures.pages.page import SMALL, SQUEEZE, Page
 from carotidmap.figures.pages.table import ROW, draw_table, table_width
 from carotidmap.figures.privacy import own_notices, without_others
 from carotidmap.figures.request import Request
+from carotidmap.findings.verdict import missed_elsewhere
 
 MOST_NOTICES, MOST_PLAQUES = 5, 4
 """What the page has room for."""
@@ -91,10 +92,7 @@ def _verdict(page: Page, request: Request) -> None:
     mapped, result = request.mapped, request.change
     artery = request.subject_view.artery
     page.paragraph(without_others(mapped, artery, result.sentence), 1.35, INK, bold=True, most=5)
-    details = []
-    if result.verdict in ("thickened", "thinned", "mixed") and np.isfinite(result.smallest_detectable):
-        limit = f"{result.smallest_detectable:.2g} {result.unit}".strip()
-        details.append(f"Elsewhere, a focal change under {limit} could have been missed.")
+    details = [missed] if (missed := missed_elsewhere(result)) else []
     if result.verdict not in ("", "withheld") and (
         result.focal or result.diffuse_significant or result.plaques
     ):

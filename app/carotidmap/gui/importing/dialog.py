@@ -35,7 +35,7 @@ from carotidmap.gui.widgets.controls import (
 )
 from carotidmap.gui.widgets.dialogs import Message
 from carotidmap.gui.widgets.layouts import GAP, card, column, growing, holding, row
-from carotidmap.readers.manifests.late_files import place_in_study
+from carotidmap.readers.manifests.late_files import place_in_study, with_images_placed
 from carotidmap.readers.manifests.proposal import propose, side_in_names
 from carotidmap.readers.manifests.rows import Row
 from carotidmap.study.decisions import Correction
@@ -154,7 +154,8 @@ class StudyTable(QDialog):
                 Message(self, "Nothing was added", "There is no new segmentation among these files.")
 
         def work(job: Job) -> list[Entry]:
-            return entries_of(place_in_study(propose(paths), known), kind)
+            files = {Path(entry["path"]): entry for entry in known}
+            return entries_of(with_images_placed(place_in_study(propose(paths), known), files), kind)
 
         if paths:
             self.runner.start(tuple(paths), work, done, title="Looking through the files")
@@ -276,6 +277,7 @@ class StudyTable(QDialog):
             "Cancel": None,
         }
         if named := side_in_names(entry["path"] for entry in entries):
+            answers = {name: answers[name] for name in ("Cancel", "Not known", "Left", "Right")}
             text = f"The files' names say {named}. {text}"
             answers[named.capitalize()] = answers.pop(named.capitalize())  # the last answer is the default
         Message(self, "Which carotid is this?", text, answers)

@@ -153,7 +153,7 @@ class Files(QObject):
             return
         answers = {"Don't save": act, "Cancel": None, "Save": partial(self.save, act)}
         text = "A project file keeps the scans, corrections, settings and results, and reopens at once."
-        Message(self.window, f"Save {self.session.document.name}?", text, answers)
+        Message(self.window, f"Save the project “{self.session.document.name}”?", text, answers)
 
     def save(self, then: Callable[[], object] = lambda: None, ask: bool = False) -> None:
         path = self.session.document.path

@@ -10,6 +10,7 @@ from carotidmap.core.text import sentence
 from carotidmap.figures.biomarker_table import VOLUME_CHANGE
 from carotidmap.findings.artery_result import ArteryResult, Interval
 from carotidmap.findings.subjects import quality_flags
+from carotidmap.findings.verdict import missed_elsewhere
 from carotidmap.gui.model.session import Session
 from carotidmap.gui.theme import theme
 from carotidmap.gui.widgets.choices import Segments
@@ -115,9 +116,8 @@ class Verdict(QFrame):
             return [f"No change is shown{pooled}."] if result.doubts else []
         if result.verdict and self.session.concluded is None:
             details.append("Provisional: the analysis has not finished.")
-        if result.verdict in ("thickened", "thinned", "mixed") and np.isfinite(result.smallest_detectable):
-            limit = f"{result.smallest_detectable:.1f} {result.unit}".strip()
-            details.append(f"Elsewhere, a change under {limit} could have been missed.")
+        if missed := missed_elsewhere(result):
+            details.append(missed)
         whole = []
         if np.isfinite(result.mean_change.value):
             change = result.mean_change.format(result.unit, mapped.measure.digits, "+")

@@ -1,14 +1,16 @@
 """Files that come late are named as the study's own are, in whatever folder they arrive."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from carotidmap.readers.files import fold
+from carotidmap.readers.manifests.proposal import is_called_an_image, scan_in_name
 from carotidmap.readers.manifests.rows import PATHS, Row
 
 NEAREST_PARTS = 5
 """Of a path, counted from its end. The folders above those say nothing of one file."""
+SCAN = ("subject", "visit", "side")
 _PIECES = re.compile(r"[^\W\d_]+|\d+")
 _GAP = r"[ _.-]?"
 
@@ -57,3 +59,24 @@ def place_in_study(proposed: Iterable[Row], study: Collection[Row]) -> list[Row]
         subject = subjects.find(parts, {*visits.known, _plain(visit)} - subjects.known.keys())
         placed.append(row | {"subject": subject or row.get("subject", ""), "visit": visit})
     return placed
+
+
+def with_images_placed(proposed: Iterable[Row], listed: Mapping[Path, Row]) -> list[Row]:
+    """Proposed rows, in which an image of a scan that is `listed` already is no longer a segmentation.
+
+    It belongs to the scan whose files are named as it is, or else to the one that its row names.
+    """
+    rows = []
+    for row in proposed:
+        if row.get("file") and is_called_an_image(file := Path(row["file"])):
+            named, own = scan_in_name(file), _scan_of(row)
+            scans = {_scan_of(known) for path, known in listed.items() if scan_in_name(path) == named}
+            scans = scans if len(scans) == 1 else {own} & set(map(_scan_of, listed.values()))
+            if scans:
+                row = dict(zip(SCAN, scans.pop(), strict=True), image=row["file"])
+        rows.append(row)
+    return rows
+
+
+def _scan_of(row: Row) -> tuple[str, ...]:
+    return tuple(row.get(name, "") for name in SCAN)

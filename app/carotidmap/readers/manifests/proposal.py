@@ -18,6 +18,7 @@ from carotidmap.readers.files import (
     OtherContentError,
     cascade_files,
     ending,
+    fold,
     format_of,
     reading,
     words,
@@ -68,6 +69,19 @@ def side_in_names(paths: Iterable[str | Path]) -> str:
     }
     named = set(filter(None, sides))
     return named.pop() if len(named) == 1 else ""
+
+
+def scan_in_name(file: Path) -> tuple[str, ...]:
+    """What a file's own name says of its scan, so that files of one scan give the same."""
+    cells = _parse([_stem(file)])
+    subject = cells.get("subject") or re.sub(r"(\d\S*) .*", r"\1", cells["rest"])
+    return tuple(fold(name) for name in (subject, cells.get("visit", ""), cells.get("side", "")))
+
+
+def is_called_an_image(file: Path) -> bool:
+    """By its own name or its folder's."""
+    cells = _parse([file.parent.name, _stem(file)])
+    return not _is_segmented(file, cells) and bool(IMAGE_WORDS & set(cells["kind"].split()))
 
 
 def _from_cascade(paths: list[Path]) -> list[Row]:
@@ -228,18 +242,14 @@ def _parse(parts: list[str]) -> Row:
     }
 
 
+def _is_segmented(file: Path, cells: Row) -> bool:
+    said = f"{cells['boundary']} {cells['kind']}".split()
+    return format_of(file) != "volume" or ending(file) in (".seg.nrrd", ".dcm") or bool(SEGMENTED & set(said))
+
+
 def _images(parsed: dict[Path, Row]) -> list[Path]:
     """Volumes that are not called segmentations, if they are called images or lie among files that are."""
-
-    def is_segmented(file: Path) -> bool:
-        said = f"{parsed[file]['boundary']} {parsed[file]['kind']}".split()
-        return (
-            format_of(file) != "volume"
-            or ending(file) in (".seg.nrrd", ".dcm")
-            or bool(SEGMENTED & set(said))
-        )
-
-    plain = [file for file in parsed if not is_segmented(file)]
+    plain = [file for file, cells in parsed.items() if not _is_segmented(file, cells)]
     if len(plain) == len(parsed):
         return []
     said = {
