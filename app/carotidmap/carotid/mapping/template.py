@@ -322,10 +322,10 @@ def _basis(template: CarotidTemplate, modes: int) -> Floats:
     root = np.sqrt(np.bincount(grid.cells.ravel(), np.repeat(areas / 3, 3)))
     vectors = linalg.eigh((stiffness / root / root[:, None]).astype(np.float32), driver="evd")[1][:, :modes]
     vectors *= (_fade(template._from_bifurcation[grid.landmarks]) / root)[:, None]
-    upsampling, count = template._upsampling(), vectors.shape[1]
+    upsampling, count = template._upsampling().astype(np.float32), vectors.shape[1]
     basis = np.zeros((len(template.points), 2, 2 * count), np.float32)
     for d in range(2):
         fields = vectors * template._free[grid.landmarks, d, None]
         fields /= np.sqrt(np.einsum("nk,nk->k", fields, stiffness @ fields) / areas.sum())
-        basis[:, d, d * count : (d + 1) * count] = upsampling @ fields
+        basis[:, d, d * count : (d + 1) * count] = upsampling @ fields.astype(np.float32)
     return basis
