@@ -89,7 +89,7 @@ class PointDetail(QWidget):
         here = result.at(landmark)
         found = np.isfinite(here.value) and bool(result.significant[landmark] or result.diffuse_significant)
         amount = here.format(result.unit, max(mapped.measure.digits - 1, 0), "+")
-        tested = "No change found here" if np.isfinite(here.value) else ""
+        tested = f"No change found: {amount}" if np.isfinite(here.value) else ""
         self.estimate.setText(f"Change {amount}" if found else tested)
         followed = mapped.settings.measure is not None and len(result.scans) > 1
         self.course.setVisible(followed)
