@@ -26,6 +26,7 @@ analysis = Analysis(
         *(f"matplotlib.backends.backend_{kind}" for kind in ("agg", "pdf", "svg")),
         *collect_submodules("pydicom.pixels"),
         "gdcm",
+        "isal.igzip_lib",
         "python_calamine",
     ],
     datas=[

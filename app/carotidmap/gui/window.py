@@ -216,7 +216,7 @@ class MainWindow(QMainWindow):
 
     def show_error(self, title: str, text: str) -> None:
         if all(shown.text != text or not shown.isVisible() for shown in self.findChildren(Message)):
-            Message(self, f"{title} did not work", text)
+            Message(self, f"{title or 'That'} did not work", text)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if dropped_files(event):
