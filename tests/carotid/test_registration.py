@@ -71,3 +71,12 @@ def test_the_shared_map_does_not_fold_back_where_the_visits_end(seed):
     for surface in mapped.layout.surfaces:
         rises = np.diff(surface.position[:, -20, 2])[surface.covered[1:, -20]]
         assert rises.min() > 0.1
+
+
+def test_a_tube_that_was_read_upside_down_is_turned_over():
+    made = retraced(Design(subjects=1, seed=310, repeats=1), ("whole", "tube"))
+    whole, tube = study_from(made.manifest, made.tracings).scans.values()
+    right, mended = (agree([whole, each])[1] for each in (tube, tube.upended()))
+    assert tube.upended().pose[2, :3] @ tube.pose[2, :3] == pytest.approx(-1)
+    assert mended.pose == pytest.approx(right.pose, abs=1e-3)
+    assert mended.outer.rings == pytest.approx(right.outer.rings, abs=1e-3)

@@ -5,6 +5,7 @@ ECA to the ICA. A right artery is mirrored in y. The slices lie across z, except
 turns them to follow a bend.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -22,6 +23,7 @@ RING_POINTS = 96
 MAIN, SIDE = 0, 1
 """A slice's two places for a ring: MAIN holds the CCA or the ICA, SIDE the ECA."""
 HALF_TURN = np.diag([-1.0, -1.0, 1.0, 1.0])
+UPENDING = np.diag([1.0, -1.0, -1.0, 1.0])
 
 Level = Literal["fork", "stated", "proposed"]
 """What fixed the bifurcation's level: the artery dividing; labels, the manifest or the file; or the bulb."""
@@ -87,6 +89,11 @@ class Stack:
         rings = np.roll(-self.rings, RING_POINTS // 2, axis=1)
         course = self.course and self.course.moved(HALF_TURN).exchanged()
         return replace(self, rings=rings, index=index, course=course)
+
+    def upended(self) -> "Stack":
+        """A straight tube, turned half a turn about x."""
+        rings = np.roll(self.rings[:, ::-1], 1, axis=1) * np.array([1, -1], np.float32)
+        return Stack(-self.heights[::-1], rings, self.index[:, ::-1].copy(), -self.split)
 
     def moved(self, motion: Floats) -> "Stack":
         """After a turn about z and a shift (4, 4). Each ring still starts about due +x of its centre."""
@@ -165,10 +172,17 @@ class CarotidScan:
 
     def moved(self, motion: Floats) -> "CarotidScan":
         """In another standard frame: turned about z and shifted (4, 4). Sectors are not carried."""
+        return self._reframed(motion, lambda stack: stack.moved(motion))
+
+    def upended(self) -> "CarotidScan":
+        """A straight tube, with its other end as the CCA."""
+        return self._reframed(UPENDING, Stack.upended)
+
+    def _reframed(self, motion: Floats, carry: Callable[[Stack], Stack]) -> "CarotidScan":
         return replace(
             self,
-            wall=self.wall and self.wall.moved(motion),
-            lumen=self.lumen and self.lumen.moved(motion),
+            wall=self.wall and carry(self.wall),
+            lumen=self.lumen and carry(self.lumen),
             pose=motion @ self.pose,
             samples=None if self.samples is None else transform(motion, self.samples),
             unobserved=None if self.unobserved is None else transform(motion, self.unobserved),

@@ -29,6 +29,8 @@ LARGEST_MISFIT = 1.0
 """mm. A slice that fits worse counts no more: it has changed, or shows the ECA in one scan only."""
 LEAST_OVERLAP = 8.0
 """mm"""
+OPPOSED = -0.7
+"""Cosine between two visits' axes. Scans of one neck seldom point so far apart."""
 
 
 def _resampled(stack: Stack, heights: Floats) -> Floats:
@@ -64,7 +66,28 @@ def _as_tube(rings: Floats, in_mouth: Mask) -> tuple[Floats, Mask]:
 
 
 def aligned_with(anchor: CarotidScan, scan: CarotidScan) -> CarotidScan:
-    """A scan with no ECA, turned and shifted to where its rings are most like those of `anchor`."""
+    """A scan with no ECA, turned and shifted to where its rings are most like those of `anchor`.
+
+    A short tube may hardly show which end is the CCA. If it runs against the `anchor` in their files'
+    coordinates, it is tried the other way up too.
+    """
+    misfit, rise, turn = _best_fit(anchor, scan)
+    if anchor.pose[2, :3] @ scan.pose[2, :3] < OPPOSED and _is_plain_tube(scan):
+        other, *motion = _best_fit(anchor, upended := scan.upended())
+        if other < misfit:
+            return _reposed(upended, *motion)
+    return _reposed(scan, rise, turn)
+
+
+def _is_plain_tube(scan: CarotidScan) -> bool:
+    """Straight, and with no trace of an ECA."""
+    stacks = [stack for stack in (scan.wall, scan.lumen) if stack]
+    forked = any((stack.index[..., SIDE] >= 0).any() for stack in stacks)
+    return not (forked or scan.outer.course or _shows_mouth(scan))
+
+
+def _best_fit(anchor: CarotidScan, scan: CarotidScan) -> tuple[float, float, float]:
+    """The least misfit, and the rise and turn that give it."""
     sd = float(np.hypot(LEVEL_SD[scan.level], LEVEL_SD.get(anchor.level, 0)))
     reach = round(min(3 * sd, 15) / STEP)
     heights = np.arange(SPAN[0], SPAN[1], 1.0)
@@ -88,7 +111,7 @@ def aligned_with(anchor: CarotidScan, scan: CarotidScan) -> CarotidScan:
         bent = np.abs(own - other * np.exp(1j * turns)) / BEND_SD
         costs *= 1 + PRIOR_WEIGHT * ((rise / sd) ** 2 + (turns / ANGLE_SD) ** 2 + bent**2)
         best = min(best, (float(costs.min()), rise, float(turns[costs.argmin()])))
-    return _reposed(scan, *best[1:])
+    return best
 
 
 def _misfits(fixed: Floats, moving: Floats, counted: Mask, heights: Floats, turns: Floats) -> Floats:
