@@ -130,7 +130,7 @@ def outcome(seed, damaged=True):
     return faults, result.verdict, result.sentence
 
 
-def main(count=300, first=70_000):
+def main(count=300, first=80_000):
     tally = {}
     for seed in range(first, first + count):
         faults, verdict, why = outcome(seed)

@@ -11,7 +11,7 @@ from carotidmap.findings.change import NO_REPEATS, subject_change, time_course
 from carotidmap.findings.pointwise_change import pointwise_result
 from carotidmap.findings.rescans import estimate_rescan_sd, with_rescan_error
 from carotidmap.study.settings import Settings
-from tests.study.synthetic import SIZE, bump, cohort, mapped_study, record
+from tests.study.synthetic import SIZE, TEMPLATE, bump, cohort, mapped_study, record
 
 ARTERY = Artery("000", "left")
 
@@ -37,6 +37,16 @@ def test_a_growth_is_found_measured_and_put_in_words():
     assert np.std(result.estimate - bump(0.9)) < 0.5 * np.std(result.change - bump(0.9))
     assert (result.lower <= result.estimate).all()
     assert (result.estimate <= result.upper).all()
+
+
+@pytest.mark.parametrize("start", [-9, -6, -3, 0])
+@pytest.mark.parametrize("layer", [0.0, 0.4])
+def test_a_map_that_a_break_cuts_in_two_has_its_true_diffuse_change(start, layer):
+    along = TEMPLATE.points[:, 1]
+    later = np.where((along > start) & (along < start + 8), np.nan, 1 + layer + 0.1 * np.sin(along / 3))
+    result = result_of(1.0, later, noise=0.3)
+    assert result.diffuse.value == pytest.approx(np.nanmean(result.change), abs=0.02)
+    assert result.verdict == ("thickened" if layer else "no change found")
 
 
 def test_an_unchanged_artery_looks_unchanged_and_says_what_it_could_have_missed():

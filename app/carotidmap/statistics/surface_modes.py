@@ -89,7 +89,7 @@ class SurfaceModes:
     centres: Floats  # (n, 3) mm
     adjacent: Ints  # (n, ADJACENT) the cells nearest to each
     pitch: float  # mm between cells
-    functions: Floats  # (n cells, n modes), smoothest first; orthonormal under `weights`
+    functions: Floats  # (n cells, n modes), the mean first, then by smoothness; orthonormal under `weights`
     wavenumbers: Floats  # (n,) radians a pitch
     spreading: sparse.csr_array  # (N, n) one step of diffusion, from the cells to the landmarks
 
@@ -110,7 +110,10 @@ class SurfaceModes:
         for _ in range(8):  # Sinkhorn's scaling: diffusion keeps a constant, at the surface's edges too
             balance = np.sqrt(balance / (step @ (balance * weights).astype(np.float32)))
         root = (balance * np.sqrt(weights)).astype(np.float32)
-        gains, vectors = linalg.eigh(step * root * root[:, None], driver="evd", check_finite=False)
+        even = np.sqrt(weights / len(weights)).astype(np.float32)
+        # A map in several pieces has as many modes that diffusion keeps. This puts the mean first among them.
+        diffusion = step * root * root[:, None] + np.outer(even, even)
+        gains, vectors = linalg.eigh(diffusion, driver="evd", check_finite=False)
         wavenumbers = np.sqrt(-2 * np.log(np.clip(gains[::-1].astype(float), 1e-3, 1))) / REACH
         functions = np.ascontiguousarray(vectors[:, ::-1] / np.sqrt(weights)[:, None], np.float32)
 
