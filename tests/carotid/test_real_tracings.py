@@ -96,6 +96,13 @@ def test_the_root_of_a_flap_is_no_plaque(way):
     assert np.nanmax(thickness[chart.s < -10]) < ARTERY.tubes[0].wall + 0.3
 
 
+def test_one_wall_round_both_branches_makes_no_plaque_of_the_grooves_between_them():
+    artery = forked(22)
+    _, thickness, points = whole_map(find_anatomy([WAYS["one wall round both branches"](artery)]))
+    known = np.isfinite(thickness)
+    assert np.nanmax(thickness[known] - artery.thickness(points[known])) < 0.5
+
+
 def test_a_flap_that_runs_on_toward_the_bifurcation_is_no_plaque():
     def flap(x, y, z, wall, lumen):
         slit = np.minimum(0.45 - np.abs(x - 0.3), np.minimum(z + 16, -5 - 0.7 * np.abs(y - 3) - z))

@@ -35,6 +35,12 @@ def test_visits_register_and_differ_only_by_their_noise(style):
     assert "withheld" not in {each.verdict for each in result.findings.arteries.values()}
 
 
+def test_a_lumen_volume_that_takes_in_the_mouth_at_one_visit_only_is_missing():
+    table = analyze(cohort("whole", "ICA alone")[1], COARSE).findings.biomarkers.set_index("region")
+    assert table.loc[["Whole", "Bulb"], "lumen_volume"].isna().all()
+    assert table.loc["ICA", "lumen_volume"].notna().all()
+
+
 def test_only_a_level_that_nothing_else_fixes_waits_for_a_reviewer():
     study = cohort("ICA alone", "ICA alone")[1]
     mapped = map_study(study, COARSE)

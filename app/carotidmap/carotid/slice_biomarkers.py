@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from carotidmap.carotid.biomarkers import Profile, profile
+from carotidmap.carotid.mapping.hidden import LONGEST_MOUTH
 from carotidmap.carotid.scan import MAIN, CarotidScan
 from carotidmap.core.arrays import Mask
 from carotidmap.core.motions import transform
@@ -52,6 +53,8 @@ class SliceBiomarkers:
             "lumen_diameter": slices.narrowest(low, high),
             "stenosis": slices.stenosis(self._top) if name == WHOLE else np.nan,
         }
+        if not self._traced_alike and low < 0 and high > -LONGEST_MOUTH:  # only some take in the ECA's mouth
+            found["lumen_volume"] = np.nan
         # Whole slices cannot give the wall under a drawn region, nor leave out what was not observed.
         whole = not np.any((self._unknown_rows > low + EDGE) & (self._unknown_rows < high - EDGE))
         if name and whole and self._traced_alike:

@@ -3,6 +3,8 @@
 Lumens stay apart where walls touch, so they say whose wall is whose.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from carotidmap.carotid.anatomy.branches import Fork
@@ -21,6 +23,8 @@ LEAST_SHARE = 0.35
 """Of an outline, what must be left for the rest to be filled in."""
 FACING_AWAY = np.cos(np.radians(75))
 """Of one outline drawn round two lumens, a lumen's own wall is at least this far round from the other."""
+GROOVE_LENGTH = 3.0
+"""mm below the lumen's division from which a groove runs between the branches."""
 
 
 def other_lumens(lumen: Fork) -> Ints:
@@ -71,14 +75,24 @@ def part_of(outline: Outline, kept: Mask) -> list[Outline]:
 
 
 def divided_by_lumens(walls: Sections, lumen: Fork, above: float) -> Sections:
-    """Wall sections `above` a height that were drawn round both branches, each as one section a branch."""
+    """Wall sections `above` a height that were drawn round both branches, each as one section a branch.
+
+    Just below, such a wall spans the grooves between the branches, and there it is not observed either.
+    """
     heights, centres = walls.centres[:, 2], lumen.sections.centres
     beside = [centres[arm[np.abs(heights[:, None] - centres[arm, 2]).argmin(1)]] for arm in lumen.arms]
     inside = np.all([walls.depths(each, np.arange(len(walls))) < 0 for each in beside], 0)
-    shared, added = np.flatnonzero(inside & (heights > above)), []
+    if not (inside & (heights > above)).any():
+        return walls
+    shared, added = np.flatnonzero(inside & (heights > lumen.split - GROOVE_LENGTH)), []
     for number in shared.tolist():
         outline = walls.outline(number)
-        for own, other in (beside, beside[::-1]):
-            toward = unit((other - own)[number, :2])
-            added += part_of(outline, unit((outline.points - own[number])[:, :2]) @ toward < FACING_AWAY)
+        first, second = (
+            unit((outline.points - own[number])[:, :2]) @ unit((other - own)[number, :2]) < FACING_AWAY
+            for own, other in (beside, beside[::-1])
+        )
+        if heights[number] > above:
+            added += part_of(outline, first) + part_of(outline, second)
+        else:
+            added.append(replace(outline, filled=outline.filled | ~(first | second)))
     return walls.edited(shared, added)

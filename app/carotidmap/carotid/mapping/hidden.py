@@ -4,10 +4,12 @@ import numpy as np
 
 from carotidmap.carotid.scan import MAIN, SIDE, CarotidScan, Stack
 from carotidmap.carotid.signed_distance import levels_of
-from carotidmap.core.arrays import Floats, Ints, Mask
+from carotidmap.core.arrays import Floats, Ints, Mask, length
 
 MARGIN = 0.55
 """mm round each point that was not observed: a little more than they lie apart."""
+NEAR_DIVIDER, SADDLE = 1.5, 3.5
+"""mm from the bifurcation within which a gap hides the divider, and to each side that its saddle runs."""
 CENTRE_SWING = 8.0
 """mm below the bifurcation over which the centre of a sector's angles passes from the CCA to the ICA."""
 MOUTH = 4.0
@@ -59,6 +61,15 @@ def unobserved(scan: CarotidScan, points: Floats) -> Mask:
 
     tree = KDTree(scan.unobserved)
     return np.isfinite(tree.query(np.nan_to_num(points, nan=1e6), distance_upper_bound=MARGIN)[0])
+
+
+def on_unseen_saddle(scan: CarotidScan, points: Floats) -> Mask:
+    """Which points (n, 3) in the stack lie between the CCA's last slice and a divider that was filled in."""
+    heights = scan.outer.heights
+    if not scan.has_eca or scan.unobserved is None or length(scan.unobserved).min() > NEAR_DIVIDER:
+        return np.zeros(len(points), bool)
+    below, above = heights[heights < 0].max(), heights[heights > 0].min()
+    return (np.abs(points[:, 0]) < SADDLE) & (points[:, 2] > below) & (points[:, 2] < above)
 
 
 def beside_lost_lumen(scan: CarotidScan, points: Floats, places: Ints) -> Mask:

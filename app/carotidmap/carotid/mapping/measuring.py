@@ -4,7 +4,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from carotidmap.carotid.mapping.chart import ROW_STEP, Chart
-from carotidmap.carotid.mapping.hidden import beside_lost_lumen, unobserved, unreadable
+from carotidmap.carotid.mapping.hidden import beside_lost_lumen, on_unseen_saddle, unobserved, unreadable
 from carotidmap.carotid.mapping.thickness import across_steps, along_normals, in_plane, repeat_offsets
 from carotidmap.carotid.mapping.unfolding import Unfolded
 from carotidmap.carotid.scan import MAIN, SIDE, CarotidScan, Stack
@@ -33,7 +33,7 @@ def measure(scan: CarotidScan, chart: Chart, surface: Unfolded, thickness: str) 
         out[covered] = values
         return out
 
-    hidden = unreadable(scan, flat) | unobserved(scan, points)
+    hidden = unreadable(scan, flat) | unobserved(scan, points) | on_unseen_saddle(scan, flat)
     values, ends, repeats, slope = {}, None, None, None
     if wall is None:
         values["radius"] = _radius(lumen, points)
