@@ -74,6 +74,12 @@ def test_real_progression_passes(grown):
     assert subject_change(mapped_from(a=(scan(ONE, 1), scan(grown, 2))), ARTERY).verdict == "thickened"
 
 
+def test_a_large_smooth_error_does_not_make_another_artery():
+    cohort = simulate(Design(subjects=10, seed=1033, noise=0.1, shared_error=0.28))
+    mapped = map_study(study_from(cohort.manifest, cohort.tracings), Settings(spacing=2, method="arc-length"))
+    assert "does not look like" not in str(doubts(mapped))
+
+
 def test_a_mirror_image_is_told_by_its_shape_where_the_wall_is_even():
     skewed = ArteryShape(oval=(0, 0.08), sway=1.0)
     assert (
@@ -103,11 +109,11 @@ def test_swapped_follow_ups_name_each_other_and_a_reviewer_can_accept_one():
 
 
 def test_people_who_look_alike_are_told_apart_by_their_exchanged_scans():
-    cohort = simulate(Design(subjects=2, repeats=1, seed=0))
+    cohort = simulate(Design(subjects=2, repeats=1, seed=29))
     first, second = [record.key for record in cohort.manifest.records if record.order]
     tracings = cohort.tracings | {first: cohort.tracings[second], second: cohort.tracings[first]}
-    own = {key.visit: tracings[key] for key in tracings if key.artery == first.artery}
-    assert not doubts(mapped_from(a=[own[visit] for visit in VISITS]))
+    for artery in (first.artery, second.artery):
+        assert not doubts(mapped_from(a=[tracings[ScanKey(*artery, visit)] for visit in VISITS]))
     mapped = map_study(study_from(cohort.manifest, tracings), Settings(spacing=1))
     assert list(withheld(mapped)) == [first.artery, second.artery]
     assert f"follow-up matches {second.subject}/left/baseline" in doubts(mapped)[first.artery][0]

@@ -28,11 +28,14 @@ BARE_LUMEN = 0.75
 """mm of thickening that is allowed for where a lumen has no wall round it to show it."""
 PATTERN_SD, USUAL_PATTERN = 0.02, 1.5
 """Plaque that has changed places counts in units of these mm, beyond as many units as error alone gives."""
-ROUGH_SHARES = np.array([0.8, 0.4])
-"""Of the scans' rough error, which add to the SDs of that pattern and of a radius."""
+ERROR_SHARES = np.array([[0.8, 0.4], [0.4, 0.25]])
+"""Of the scans' rough error or their smooth error, whichever gives more: what is added to the SD of that
+pattern, and to that of a radius."""
+THIN_PERCENTILE = 30
+"""Wall that is no thicker has no plaque in either scan, so it differs only by their error."""
 MOST_FROM_ONE = 3.6
 """SDs. One feature alone, such as an ECA with a side branch, cannot make two scans differ."""
-UNLIKE = 14.0
+UNLIKE = 13.0
 """The sum of squared SDs that about one pair in a hundred scans of the same artery exceeds."""
 MIRROR_WEIGHTS = np.array([1.0, 0.25, 0.5])
 """Of the pattern of thickness, the rings' centres and their shapes, by how many separate looks each gives."""
@@ -90,10 +93,8 @@ class CarotidSignature:
     def against(self, other: "CarotidSignature") -> Likeness:
         """How the `other` scan differs from this one, at the level of the bifurcation that suits best."""
         first, second = _blurred(self.thickness), _blurred(other.thickness)
-        rough = (other.thickness - second) - (self.thickness - first)
-        rough = rough[np.isfinite(rough)]
-        roughness = robust_sd(rough) if len(rough) else 0.0
-        pattern_sd, radius_sd = np.hypot([PATTERN_SD, RADIUS_SD], ROUGH_SHARES * roughness)
+        errors = _errors(first, second, other.thickness - self.thickness)
+        pattern_sd, radius_sd = np.hypot([PATTERN_SD, RADIUS_SD], np.max(ERROR_SHARES * errors, 1))
         turns = TURNS if self.has_eca and other.has_eca else range(SECTORS)
         direct = pattern_misfits(first, second, turns)
         mirrored = pattern_misfits(first, np.roll(second[:, ::-1], 1, 1), turns)
@@ -136,6 +137,16 @@ class CarotidSignature:
                 outline_misfits(self.outline, other.outline.conj()),
             )
         return bool(MIRROR_WEIGHTS @ [pattern_gain, *outline_gains] > MIRRORED)
+
+
+def _errors(first: Floats, second: Floats, change: Floats) -> Floats:
+    """SDs of the rough and the smooth error in a `change` of thickness, given both maps `_blurred`."""
+    known = np.isfinite(change)
+    if not known.any():
+        return np.zeros(2)
+    smooth, sums = (second - first)[known], (first + second)[known]
+    thin = sums <= np.percentile(sums, THIN_PERCENTILE)
+    return np.array([robust_sd(change[known] - smooth), smooth[thin].std()])
 
 
 def _gains(direct: Floats, mirrored: Floats) -> Floats:

@@ -101,7 +101,7 @@ def _compare_visits(mapped: MappedStudy) -> _Check:
         ]
         for (first, second), likeness in likenesses.items():
             if doubt := _doubt(likeness, names[first], names[second]):
-                why.append(doubt + matcher.better(first, second, names))
+                why.append(doubt + matcher.better(first, second, likeness.misfit, names))
             elif (other := matcher.exchanged(first, second, likeness.misfit)) is not None:
                 why.append(
                     f"{names[second]} may have been exchanged with another artery's scan "
@@ -160,10 +160,10 @@ class _Matcher:
             if likeness.misfit <= GOOD_MATCH and not _doubt(likeness, "", "")
         ]
 
-    def better(self, first: int, second: int, names: dict[int, str]) -> str:
-        """Such as " (it matches 007/left/baseline)"; empty if no scan matches well."""
+    def better(self, first: int, second: int, misfit: float, names: dict[int, str]) -> str:
+        """Such as " (it matches 007/left/baseline)"; empty if none matches well, and better than `misfit`."""
         for scan in (second, first):
-            if matches := self._matches(scan):
+            if (matches := self._matches(scan)) and min(matches)[0] < misfit:
                 return f" ({names[scan]} matches {self.keys[min(matches)[1]]} better)"
         return ""
 
