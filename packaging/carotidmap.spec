@@ -25,6 +25,7 @@ analysis = Analysis(
         *collect_submodules("vtkmodules", lambda name: name.split(".")[-1] not in UNUSED_VTK),
         *(f"matplotlib.backends.backend_{kind}" for kind in ("agg", "pdf", "svg")),
         *collect_submodules("pydicom.pixels"),
+        "_rl_accel",
         "gdcm",
         "isal.igzip_lib",
         "python_calamine",

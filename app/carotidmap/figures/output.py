@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from threadpoolctl import threadpool_limits
 
+from carotidmap.core.forking import is_copy
 from carotidmap.core.monitor import Monitor
 from carotidmap.core.parallel import can_copy, in_copies, workers_for
 from carotidmap.figures.choices import FigureChoices
@@ -141,7 +142,7 @@ def _write_in_turn(
                 drawing = make_drawing(name, own, width, height)
                 captions[name] = drawing.caption
                 waiting.append(pool.submit(_draw, drawing, paths, dpi))
-                wait_until(MOST_WAITING)
+                wait_until(0 if is_copy() else MOST_WAITING)  # other forks have the other cores
         wait_until(0)
     finally:
         pool.shutdown(cancel_futures=True)
