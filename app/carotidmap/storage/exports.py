@@ -187,9 +187,9 @@ def write_results(
         rest = beside.submit(_write_tables_and_maps, analysis, draft, formats)
         if runs:
             write_csv(runs_table([*runs, run_of(analysis, runs, monitor)]), draft / RUNS)
-        if "vtp" in formats:
-            write_surfaces(analysis, (draft / FORMATS["vtp"]).parent, monitor)
         save_project(analysis, draft / PROJECT, monitor, view=view, runs=runs)
+        if "vtp" in formats:  # last, since it alone can keep every core busy
+            write_surfaces(analysis, (draft / FORMATS["vtp"]).parent, monitor)
         rest.result()
 
 
