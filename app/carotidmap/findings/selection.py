@@ -117,6 +117,8 @@ def shared_volumes(mapped: MappedStudy, scan: int) -> Floats:
     Otherwise the visit with a hole would lose the part-cells round its edge, and seem to have shrunk.
     """
     maps, visits = mapped.maps, list(mapped.study.arteries[mapped.keys[scan].artery])
-    known = np.isfinite(maps.inner[visits]).all(2)
+    known: Mask = np.isfinite(maps.inner[visits].sum(2))
     shared = known[known.any(1)].all(0)
-    return mapped.template.volumes(np.where(shared[:, None], maps.shapes[scan], np.nan), maps.inner[scan])
+    return mapped.template.volumes(
+        np.where(np.expand_dims(shared, 1), maps.shapes[scan], np.nan), maps.inner[scan]
+    )

@@ -195,6 +195,7 @@ class MapGrid:
             page.lines([[(x, y), (tag.centre, tag.middle)]], BLACK, 0.5)
             page.dots((x, y), PAPER, 2.6)
             page.dots((x, y), BLACK, 1.6)
+        for tag, (_, text) in zip(tags, panel.labels, strict=True):  # over every leader
             page.fill(tag.corners, PAPER)
             page.frame(tag, width=0.3)
             page.text(tag.centre, tag.middle, text, SMALL, align="center")
