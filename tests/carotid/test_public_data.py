@@ -25,6 +25,11 @@ def test_the_near_occluded_branch_is_the_ica():
     assert np.nanmin(result.maps.values["radius"][0, result.template.points[:, 1] > 5]) < 0.6
 
 
+def test_the_underside_of_the_iliacs_oblique_branch_is_no_narrowing():
+    result = map_study(load_study(DATA / "rings-iliac" / "study.csv"))
+    assert np.nanmin(result.maps.values["radius"][0, np.abs(result.template.points[:, 1]) < 8]) > 1.4
+
+
 def test_both_sides_of_the_atlas_follow_their_ica_labels():
     import nrrd
 

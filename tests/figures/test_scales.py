@@ -43,3 +43,8 @@ def test_ranges_rise_and_hold_the_values(start, span):
         assert low < high
         assert np.abs(scale.position(values[:-1]) - 0.5).max() < 0.502
         assert scale.ticks[[0, -1]].tolist() == [low, high]
+
+
+def test_an_even_wall_is_not_stretched_over_the_whole_scale():
+    low, high = scales.sequential_range(np.linspace(0.99, 1.13, 50))
+    assert low <= 0.8 and high >= 1.3

@@ -97,6 +97,13 @@ class SignedDistance:
         value, gradient = self(points, places)
         return value / np.maximum(length(gradient), 0.3)
 
+    def shortest(self, points: Floats, places: Ints, gaps: Floats) -> Floats:
+        """(n,) 3D distance from points whose signed distance in plane is `gaps`, by trying other planes."""
+        rises = gaps[:, None] * np.linspace(-1, 1, 17)
+        tried = (points[:, None] + rises[..., None] * self.upward(points, places)[:, None]).reshape(-1, 3)
+        others = self(tried, np.repeat(places, rises.shape[1]))[0].reshape(rises.shape)
+        return np.fmin.reduce(np.hypot(np.maximum(np.sign(gaps)[:, None] * others, 0), rises), axis=1)
+
     def project(self, points: Floats, places: Ints, in_plane: bool = False) -> tuple[Floats, Mask]:
         """The nearest points of the surface, by Newton's method, and which of them the stack reaches."""
         points = points.astype(float)

@@ -120,12 +120,16 @@ def _spread(values: Floats) -> tuple[float, float]:
 
 
 def sequential_range(values: Floats) -> tuple[float, float]:
-    """Round limits for values of any shape: from zero, unless they all lie far from it."""
+    """Round limits for values of any shape: from zero, unless they all lie far from it.
+
+    They span at least half of the values' size, or the slightest ripple in an even wall would glare.
+    """
     low, high = _spread(values)
     if 0 <= low <= 0.5 * high:
         return 0.0, round_up(high) if high else 1.0
-    step = round_up(max(high - low, 0.1 * abs(high)))
-    step = 10 ** np.floor(np.log10(step / 2))
+    middle = (low + high) / 2
+    low, high = min(low, middle - abs(middle) / 4), max(high, middle + abs(middle) / 4)
+    step = 10 ** np.floor(np.log10(round_up(high - low) / 2))
     first = np.floor(low / step)
     return float(f"{first * step:.6g}"), float(f"{max(np.ceil(high / step), first + 1) * step:.6g}")
 

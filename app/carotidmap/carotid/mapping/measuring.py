@@ -101,7 +101,7 @@ def _radius(lumen: Stack, points: Floats) -> Floats:
     In each slice of the CCA, each branch's line passes through the deepest point on its own side.
     """
     line, forked = [], (lumen.index[0, :, SIDE] >= 0).any()
-    field = SignedDistance(lumen.straightened())
+    field, radii = SignedDistance(lumen.straightened()), _widths(lumen) / 2
     for place, extreme in ((MAIN, np.argmax), (SIDE, np.argmin))[: 2 if forked else 1]:
         levels = np.flatnonzero(levels_of(lumen, place))
         z, centres = lumen.heights[levels], lumen.centres()[levels, place]
@@ -109,7 +109,7 @@ def _radius(lumen: Stack, points: Floats) -> Floats:
             ring = lumen.rings[lumen.index[0, levels[i], MAIN]]
             way = np.linspace(ring.mean(0), ring[extreme(ring[:, 0])], 24, dtype=float)
             depths = _depths(field, way, z[i], place)
-            shallow = depths < SHALLOWEST * np.fmin(depths.max(), _widths(lumen)[place] / 2)
+            shallow = depths < SHALLOWEST * np.fmin(depths.max(), radii[place])
             merit = np.where(shallow, -np.inf, depths + SIDEWAYS * np.linalg.norm(way - way[0], axis=1))
             centres[i] = np.average(way, 0, np.exp(10 * (merit - merit.max())))
         dense = np.arange(z[0], z[-1], 0.1)
@@ -121,10 +121,8 @@ def _radius(lumen: Stack, points: Floats) -> Floats:
 
 def _depths(field: SignedDistance, points: Floats, height: float, place: int) -> Floats:
     """How far points (n, 2) of a slice lie inside, in 3D: a slice may just graze a branch's underside."""
-    rises = np.linspace(-3, 3, 13)
-    tried = np.column_stack([np.repeat(points, len(rises), 0), np.tile(height + rises, len(points))])
-    within = -field(tried, np.full(len(tried), place))[0].reshape(len(points), -1)
-    return np.fmin.reduce(np.hypot(np.maximum(within, 0), rises), 1)
+    points, places = np.column_stack([points, np.full(len(points), height)]), np.full(len(points), place)
+    return field.shortest(points, places, np.fmin(field(points, places)[0], 0))
 
 
 def _carry(samples: Floats, values: Floats, points: Floats) -> Floats:

@@ -52,7 +52,7 @@ def along_normals(lumen: Stack, points: Floats, places: Ints, normals: Floats) -
     slanting = np.flatnonzero(lengths * np.maximum(steepness, 1) > detour * np.abs(gap))
     lengths[slanting] = np.minimum(
         lengths[slanting],
-        detour[slanting] * _shortest(field, points[slanting], places[slanting], gap[slanting]),
+        detour[slanting] * field.shortest(points[slanting], places[slanting], gap[slanting]),
     )
     return Lines(-normals, lengths)
 
@@ -88,14 +88,6 @@ def _steps(stack: Stack, side: int) -> list[tuple[float, float]]:
 def _closing(gradient: Floats, outward: Floats) -> Floats:
     """(n,) how fast a distance falls along lines; never so slowly that a grazing line would overshoot."""
     return np.maximum(dot(gradient, outward), 0.5 * length(gradient) + 0.05)
-
-
-def _shortest(field: SignedDistance, points: Floats, places: Ints, gap: Floats) -> Floats:
-    """3D distance to a surface that is `gap` away in plane, by trying the planes above and below."""
-    rises = gap[:, None] * np.linspace(-1, 1, 17)
-    tried = (points[:, None] + rises[..., None] * field.upward(points, places)[:, None]).reshape(-1, 3)
-    gaps = field(tried, np.repeat(places, rises.shape[1]))[0].reshape(rises.shape)
-    return np.fmin.reduce(np.hypot(np.maximum(gaps, 0), rises), axis=1)
 
 
 def in_plane(wall: Stack, lumen: Stack, points: Floats, places: Ints, normals: Floats) -> Lines:

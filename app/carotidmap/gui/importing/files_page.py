@@ -66,9 +66,8 @@ class FilesPage(QWidget):
         self.table.setFocus()
 
     def _ask_files(self) -> None:
-        if names := QFileDialog.getOpenFileNames(self, "Add segmentations or images", str(self.table.root))[
-            0
-        ]:
+        names = QFileDialog.getOpenFileNames(self, "Add segmentations or images", str(self.table.root))[0]
+        if names:
             self._add([Path(name) for name in names])
 
     def _ask_folder(self) -> None:

@@ -1,6 +1,7 @@
 """Files that come late are named as the study's own are, in whatever folder they arrive."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
@@ -66,14 +67,16 @@ def with_images_placed(proposed: Iterable[Row], listed: Mapping[Path, Row]) -> l
 
     It belongs to the scan whose files are named as it is, or else to the one that its row names.
     """
-    rows = []
+    rows, known = [], set(map(_scan_of, listed.values()))
+    by_name = defaultdict(set)
+    for path, row in listed.items():
+        by_name[scan_in_name(path)].add(_scan_of(row))
     for row in proposed:
         if row.get("file") and is_called_an_image(file := Path(row["file"])):
-            named, own = scan_in_name(file), _scan_of(row)
-            scans = {_scan_of(known) for path, known in listed.items() if scan_in_name(path) == named}
-            scans = scans if len(scans) == 1 else {own} & set(map(_scan_of, listed.values()))
+            named = by_name[scan_in_name(file)]
+            scans = named if len(named) == 1 else {_scan_of(row)} & known
             if scans:
-                row = dict(zip(SCAN, scans.pop(), strict=True), image=row["file"])
+                row = dict(zip(SCAN, min(scans), strict=True), image=row["file"])
         rows.append(row)
     return rows
 
